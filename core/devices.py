@@ -1,0 +1,30 @@
+"""Choosing where torch runs, and seeding it without disturbing the caller."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from .errors import InputError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """The named device. `auto` takes CUDA, then Apple's MPS, then the CPU."""
+    available = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "cpu": lambda: True}
+    if name == "auto":
+        return torch.device(next(kind for kind, is_available in available.items() if is_available()))
+    if name not in available:
+        raise InputError(f"Unknown device '{name}'. Use auto, cpu, cuda or mps.")
+    if not available[name]():
+        raise InputError(f"This machine has no {name} device that torch can use. Use --device cpu or auto.")
+    return torch.device(name)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch for the block, then give the caller's random state back."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield

@@ -1,0 +1,21 @@
+"""Input past these limits is refused. docs/limits.md lists them for users."""
+
+from __future__ import annotations
+
+from .errors import InputError
+
+IMAGE_PIXELS = 150_000_000
+CANDIDATES = 1_000
+NAME_CHARACTERS = 200
+DEFINITION_CHARACTERS = 2_000
+SYNONYMS_PER_CATEGORY = 50
+FACTS_PER_CATEGORY = 200
+CATEGORIES_BYTES = 8 * 2**20
+EMBEDDING_DIMENSIONS = 1_024
+REQUEST_BYTES = 128 * 2**20
+REQUEST_IMAGES = 256
+
+
+def check_limit(amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        raise InputError(f"Too many {what}: {amount:,}, and the limit is {limit:,}.")

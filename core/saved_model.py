@@ -1,0 +1,124 @@
+"""The one format of every saved model: a folder with `manifest.json` and safetensors weights.
+
+The weights file is named after its content and the manifest is replaced last, so a save that is
+interrupted leaves the previous model whole.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from .errors import ModelError, describe_invalid
+from .files import write_atomically
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "manifest.json"
+
+Tensors = Mapping[str, NDArray[Any]]
+
+
+class EncoderRecord(BaseModel):
+    """Which image encoder made the features. `fingerprint` covers its weights and preprocessing."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    revision: str | None
+    fingerprint: str
+    preprocessing: dict[str, Any]
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    kind: str
+    seed: int | None = None
+    graph_fingerprint: str | None = None
+    vectors_fingerprint: str | None = None
+    encoder: EncoderRecord | None = None
+    settings: dict[str, Any] = {}
+    training_data: dict[str, Any] = {}
+    metrics: dict[str, float | None] = {}
+    labels: list[str] = []
+    entities: list[str] = []
+    relations: list[str] = []
+
+
+class _StoredManifest(Manifest):
+    weights_sha256: str
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    manifest: Manifest
+    tensors: Tensors
+
+
+def save_model(folder: str | Path, model: SavedModel) -> None:
+    folder = Path(folder)
+    check_destination(folder, model.manifest.kind)
+    previous = _read_manifest(folder).weights_sha256 if (folder / MANIFEST_FILE).exists() else None
+    weights = safetensors.numpy.save({name: np.asarray(t, order="C") for name, t in model.tensors.items()})
+    digest = hashlib.sha256(weights).hexdigest()
+    manifest = model.manifest.model_dump(mode="json") | {"weights_sha256": digest}
+    write_atomically(_weights_file(folder, digest), weights)
+    write_atomically(folder / MANIFEST_FILE, (json.dumps(manifest, indent=1) + "\n").encode())
+    if previous not in (None, digest):
+        _weights_file(folder, str(previous)).unlink(missing_ok=True)
+
+
+def check_destination(folder: Path, kind: str) -> None:
+    """Refuse a destination where saving would destroy something else. Call it before long training."""
+    if folder.exists() and not folder.is_dir():
+        raise ModelError(f"{folder} is a file, and a model is saved as a folder. Choose another path.")
+    if (folder / MANIFEST_FILE).exists():
+        try:
+            found = _read_manifest(folder).kind
+        except ModelError as error:
+            raise ModelError(f"Not saving over {folder}; choose another folder. {error}") from error
+        if found != kind:
+            raise ModelError(f"{folder} holds a '{found}' model, not a '{kind}' one. Choose another folder.")
+
+
+def load_model(folder: str | Path, kind: str) -> SavedModel:
+    folder = Path(folder)
+    stored = _read_manifest(folder)
+    if stored.kind != kind:
+        raise ModelError(f"{folder} holds a '{stored.kind}' model, and a '{kind}' one is needed here.")
+    weights_file = _weights_file(folder, stored.weights_sha256)
+    weights = weights_file.read_bytes() if weights_file.is_file() else b""
+    if hashlib.sha256(weights).hexdigest() != stored.weights_sha256:
+        raise ModelError(f"{weights_file} is missing or damaged. Restore it, or train the model again.")
+    manifest = Manifest.model_validate(stored.model_dump())
+    return SavedModel(manifest, safetensors.numpy.load(weights))
+
+
+def _weights_file(folder: Path, digest: str) -> Path:
+    return folder / f"weights-{digest[:12]}.safetensors"
+
+
+def _read_manifest(folder: Path) -> _StoredManifest:
+    path = folder / MANIFEST_FILE
+    if not path.is_file():
+        raise ModelError(f"{folder} is not a saved rskg model: it has no {MANIFEST_FILE}.")
+    try:
+        content = json.loads(path.read_bytes())
+        # Checked first: a later format may have other fields.
+        version = content.get("format_version") if isinstance(content, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise ModelError(f"{folder} was saved by a later rskg (format {version}). Upgrade rskg.")
+        return _StoredManifest.model_validate(content)
+    except ValueError as error:
+        reason = describe_invalid(error.errors()) if isinstance(error, ValidationError) else error
+        raise ModelError(f"{path} is damaged or is not an rskg manifest ({reason}).") from error

@@ -1,0 +1,53 @@
+"""Trained vectors, brought up to date with a graph that may have been edited since."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..core.arrays import Floats
+from ..core.errors import InputError
+from ..kg import Fact, Kind, KnowledgeGraph
+from .fold_in import fold_in
+from .vectors import GraphVectors
+
+
+class GraphSpace:
+    """A vector for each entity of the graph. Those whose facts changed since training are folded in."""
+
+    def __init__(self, graph: KnowledgeGraph, vectors: GraphVectors) -> None:
+        self.graph = graph
+        self.vectors = vectors
+        is_current = graph.fingerprint == vectors.manifest.graph_fingerprint
+        changed = frozenset() if is_current else vectors.facts.symmetric_difference(graph.facts)
+        stale = {entity for fact in changed for entity in self._described_by(fact)}
+        trained = {iri: vector for iri, vector in vectors.by_entity.items() if iri in graph.entities}
+        facts = {iri: graph.facts_about(graph.entities[iri]) for iri in stale if iri in graph.entities}
+        fixed = {iri: vector for iri, vector in trained.items() if iri not in stale}
+        #: The entities whose vectors were fitted here, not trained.
+        self.folded = fold_in(vectors, facts, fixed)
+        # Entities that changed together may be tied only to each other; their old vectors then start them.
+        if adrift := {iri: about for iri, about in facts.items() if about and iri not in self.folded}:
+            self.folded |= fold_in(vectors, adrift, fixed | self.folded, priors=trained)
+        self.by_entity = fixed | self.folded
+
+    def vector(self, name: str) -> Floats:
+        entity = self.graph.entity(name)
+        if entity.iri not in self.by_entity:
+            raise InputError(
+                f"'{entity.name}' has no vector: no fact ties it to the embedded graph. "
+                "Add facts about it, or run 'rskg embed'."
+            )
+        return self.by_entity[entity.iri]
+
+    def untrained_relations(self, facts: Iterable[Fact]) -> list[str]:
+        """The names of the relations, among these facts, that the vectors know nothing of."""
+        unknown = {fact.relation for fact in facts} - self.vectors.relation_rows.keys()
+        return sorted(self.graph.relations[iri].name for iri in unknown)
+
+    def _described_by(self, fact: Fact) -> list[str]:
+        """The ends that an added or removed fact moves. 'tree in orchard' moves orchard, and not tree."""
+        ends = [fact.head, fact.tail]
+        added_or_gone = [e for e in ends if e not in self.vectors.by_entity or e not in self.graph.entities]
+        if added_or_gone:
+            return added_or_gone
+        return [end for end in ends if self.graph.entities[end].kind == Kind.SCENE] or [fact.head]

@@ -1,0 +1,92 @@
+"""Trained graph vectors: what they hold, and how they are saved."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from ..core.arrays import Floats, Indices
+from ..core.errors import ModelError
+from ..core.saved_model import Manifest, SavedModel, load_model, save_model
+from ..kg import Fact
+from .geometry import GEOMETRIES, RelationGeometry
+
+KIND = "graph-vectors"
+_RELATION_PREFIX = "relation_"
+
+
+@dataclass(frozen=True)
+class GraphVectors:
+    manifest: Manifest
+    #: One unit row for each of `manifest.entities`.
+    entity_vectors: Floats
+    #: One row for each of `manifest.relations`. For TransH: `normal` and `translation`.
+    relation_tensors: Mapping[str, Floats]
+    #: The facts trained on, as rows of head, relation and tail numbers.
+    triples: Indices
+    _geometries: dict[str, RelationGeometry] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def model(self) -> str:
+        return str(self.manifest.settings["model"])
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.entity_vectors.shape[1])
+
+    @cached_property
+    def by_entity(self) -> dict[str, Floats]:
+        return dict(zip(self.manifest.entities, self.entity_vectors, strict=True))
+
+    @cached_property
+    def relation_rows(self) -> dict[str, int]:
+        return {relation: row for row, relation in enumerate(self.manifest.relations)}
+
+    @cached_property
+    def facts(self) -> frozenset[Fact]:
+        entities, relations = self.manifest.entities, self.manifest.relations
+        return frozenset(Fact(entities[h], relations[r], entities[t]) for h, r, t in self.triples.tolist())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells one training run's vectors from another's."""
+        digest = hashlib.sha256(json.dumps([self.manifest.entities, self.manifest.relations]).encode())
+        for tensor in (self.entity_vectors, *(t for _, t in sorted(self.relation_tensors.items()))):
+            digest.update(tensor.tobytes())
+        return digest.hexdigest()[:32]
+
+    def geometry(self, relation: str) -> RelationGeometry:
+        if relation not in self._geometries:
+            row = self.relation_rows[relation]
+            tensors = {name: tensor[row] for name, tensor in self.relation_tensors.items()}
+            self._geometries[relation] = GEOMETRIES[self.model](**tensors)
+        return self._geometries[relation]
+
+    def to_saved(self) -> SavedModel:
+        tensors = {_RELATION_PREFIX + name: tensor for name, tensor in self.relation_tensors.items()}
+        manifest = self.manifest.model_copy(update={"vectors_fingerprint": self.fingerprint})
+        return SavedModel(manifest, {"entities": self.entity_vectors, "triples": self.triples, **tensors})
+
+    @classmethod
+    def from_saved(cls, saved: SavedModel, folder: Path) -> GraphVectors:
+        relation_tensors = {
+            name.removeprefix(_RELATION_PREFIX): tensor
+            for name, tensor in saved.tensors.items()
+            if name.startswith(_RELATION_PREFIX)
+        }
+        vectors = cls(saved.manifest, saved.tensors["entities"], relation_tensors, saved.tensors["triples"])
+        is_known_model = saved.manifest.settings.get("model") in GEOMETRIES
+        if vectors.fingerprint != saved.manifest.vectors_fingerprint or not is_known_model:
+            raise ModelError(f"The manifest in {folder} doesn't match its vectors. Restore it, or train again.")
+        return vectors
+
+    def save(self, folder: str | Path) -> None:
+        save_model(folder, self.to_saved())
+
+    @classmethod
+    def load(cls, folder: str | Path) -> GraphVectors:
+        return cls.from_saved(load_model(folder, KIND), Path(folder))

@@ -1,0 +1,108 @@
+"""A pretrained encoder's files: finding or downloading them, and telling one encoder from another."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import EncoderUnavailableError, ModelError, first_line
+from ..core.files import cache_folder, write_atomically
+from ..core.saved_model import EncoderRecord
+
+DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
+
+_SETTINGS_PATTERNS = ["*.json", "*.txt", "*.model"]
+# In order of preference. Some well-known CLIP models are published only in the second form.
+_WEIGHT_PATTERNS = ["model*.safetensors", "pytorch_model*.bin"]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    config: dict[str, Any]
+    record: EncoderRecord
+
+
+def open_checkpoint(name: str | os.PathLike[str] | None = None) -> Checkpoint:
+    """The encoder in a folder, or of a Hugging Face name. The default is `$RSKG_ENCODER`, else SigLIP 2."""
+    name = os.fspath(name or os.environ.get("RSKG_ENCODER") or DEFAULT_ENCODER)
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        name, revision = str(folder.resolve()), None
+    elif folder.is_absolute() or name.startswith(".") or folder.exists():
+        raise ModelError(f"The encoder '{name}' is not a folder. Give a model's folder or its hub name.")
+    else:
+        folder = _download(name)
+        revision = folder.name
+    weights = _weight_files(folder)
+    config = _read_settings(folder / "config.json")
+    if not weights or not config:
+        raise ModelError(f"'{name}' is not a transformers or timm model: it needs config.json and weights.")
+    preprocessing = (
+        _read_settings(folder / "preprocessor_config.json")
+        or _read_settings(folder / "processor_config.json").get("image_processor")
+        or config.get("pretrained_cfg", {})
+    )
+    identity = json.dumps([[_digest(file) for file in weights], config, preprocessing], sort_keys=True)
+    fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:32]
+    record = EncoderRecord(name=name, revision=revision, fingerprint=fingerprint, preprocessing=preprocessing)
+    return Checkpoint(folder, config, record)
+
+
+def _download(name: str) -> Path:
+    """The model's folder in the hub's cache. The network is used only until one download has finished."""
+    from huggingface_hub import snapshot_download
+
+    # The hub's cache can't tell a finished download from an interrupted one without the network.
+    finished = cache_folder() / "encoders" / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.download"
+    with suppress(OSError):
+        folder = Path(finished.read_text(encoding="utf-8"))
+        if _weight_files(folder):
+            return folder
+    try:
+        for pattern in _WEIGHT_PATTERNS:
+            wanted = [*_SETTINGS_PATTERNS, pattern]
+            folder = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*"))
+            if _weight_files(folder):
+                with suppress(OSError):
+                    write_atomically(finished, str(folder).encode())
+                return folder
+        reason = "no transformers or timm weights arrived"
+    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        reason = first_line(error)
+    raise EncoderUnavailableError(
+        f"Can't download the encoder '{name}' ({reason}). Check the name and the network connection, "
+        "or give the folder of a downloaded copy with --encoder or RSKG_ENCODER."
+    )
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    matches = (sorted(file for file in folder.glob(p) if file.is_file()) for p in _WEIGHT_PATTERNS)
+    return next(filter(None, matches), [])
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except (ValueError, TypeError) as error:
+        raise ModelError(f"{path} is damaged ({first_line(error)}). Download the encoder again.") from error
+
+
+def _digest(file: Path) -> str:
+    """The file's SHA-256, remembered while the file is unchanged: weights run to gigabytes."""
+    stat = file.stat()
+    state = hashlib.sha256(os.fsencode(f"{file.resolve()} {stat.st_size} {stat.st_mtime_ns}")).hexdigest()
+    memo = cache_folder() / "encoders" / f"{state[:32]}.sha256"
+    with suppress(OSError):
+        if len(remembered := memo.read_bytes()) == hashlib.sha256().digest_size:
+            return remembered.hex()
+    with file.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").digest()
+    with suppress(OSError):
+        write_atomically(memo, digest)
+    return digest.hex()

@@ -1,0 +1,131 @@
+"""Any transformers or timm model as an `Encoder`. Nothing heavy loads until it is first needed."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ..core.arrays import Floats, unit
+from ..core.devices import choose_device
+from ..core.errors import InputError, ModelError, first_line
+from .checkpoint import open_checkpoint
+
+
+class PretrainedEncoder:
+    def __init__(self, name: str | os.PathLike[str] | None = None, device: str = "auto") -> None:
+        self._device = choose_device(device)
+        self.precision = _choose_precision(self._device)
+        self._checkpoint = open_checkpoint(name)
+        self.record = self._checkpoint.record
+        self.has_text_tower = "text_config" in self._checkpoint.config
+        # bfloat16 rounds differently with the batch size, and a result must depend on its image alone.
+        self._batch_size = 1 if self.precision == "bfloat16" else 8 if self._device.type == "cpu" else 64
+        self._lock = threading.Lock()
+
+    def encode_images(self, images: Sequence[Image.Image]) -> Floats:
+        with self._lock:
+            inputs = self._processor(list(images), return_tensors="pt", input_data_format="channels_last")
+            tower = self._model.get_image_features if self.has_text_tower else self._model
+            return unit(self._run(tower, inputs))
+
+    def encode_texts(self, texts: Sequence[str]) -> Floats:
+        if not self.has_text_tower:
+            raise InputError(f"The encoder '{self.record.name}' has no text tower, so it can't read words.")
+        with self._lock:
+            config = self._model.config
+            # SigLIP was trained on lower-case text, padded to full length, with no attention mask.
+            is_siglip = config.model_type.startswith("siglip")
+            inputs = self._tokenizer(
+                [text.lower() for text in texts],
+                max_length=config.text_config.max_position_embeddings,
+                padding="max_length" if is_siglip else "longest",
+                truncation=True,
+                return_overflowing_tokens=True,
+                return_attention_mask=not is_siglip,
+                return_tensors="pt",
+            )
+            # A text longer than the tower reads is cut into windows, which count by their length.
+            owners = inputs.pop("overflow_to_sample_mapping").numpy()
+            lengths = (inputs["input_ids"] != self._tokenizer.pad_token_id).sum(dim=1, keepdim=True).numpy()
+            windows = unit(self._run(self._model.get_text_features, inputs)) * lengths
+        return unit([windows[owners == index].sum(axis=0) for index in range(len(texts))])
+
+    def _run(self, tower: Callable[..., Any], inputs: Mapping[str, torch.Tensor]) -> Floats:
+        vectors = []
+        reduced = torch.autocast(self._device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
+        with torch.inference_mode(), reduced:
+            for batch in zip(*(tensor.split(self._batch_size) for tensor in inputs.values()), strict=True):
+                output = tower(**{key: t.to(self._device) for key, t in zip(inputs, batch, strict=True)})
+                pooled = output.get("pooler_output")
+                pooled = output["last_hidden_state"][:, 0] if pooled is None else pooled
+                vectors.append(pooled.flatten(1).float().cpu().numpy())
+        return np.concatenate(vectors)
+
+    @cached_property
+    def _model(self) -> Any:
+        with self._loading() as transformers:
+            model, report = transformers.AutoModel.from_pretrained(
+                self._checkpoint.folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            )
+        # transformers fills missing weights with random numbers. Classification checkpoints lack a pooler.
+        missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+        if missing:
+            raise ModelError(f"The encoder '{self.record.name}' lacks weights, such as {missing[0]}.")
+        if report["missing_keys"]:
+            model.pooler = None
+        if self.precision == "bfloat16":
+            # Cast once, not on every call. Norms, embeddings and the residual stream stay in float32.
+            for module in model.modules():
+                if isinstance(module, torch.nn.Linear):
+                    module.bfloat16()
+        return model.to(self._device).eval()
+
+    @cached_property
+    def _processor(self) -> Any:
+        with self._loading() as transformers:
+            folder = self._checkpoint.folder
+            return transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        with self._loading() as transformers:
+            return transformers.AutoTokenizer.from_pretrained(self._checkpoint.folder, trust_remote_code=False)
+
+    @contextmanager
+    def _loading(self) -> Iterator[Any]:
+        """transformers, silenced for the block, with its many kinds of load error turned into ours."""
+        import transformers
+
+        logging = transformers.utils.logging
+        verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            yield transformers
+        except Exception as error:
+            raise ModelError(
+                f"Can't load the encoder in {self._checkpoint.folder} ({first_line(error)}). "
+                "It must be a whole image model in transformers' or timm's format."
+            ) from error
+        finally:
+            logging.set_verbosity(verbosity)
+            if had_bars:
+                logging.enable_progress_bar()
+
+
+def _choose_precision(device: torch.device) -> str:
+    """bfloat16 on processors with instructions for it, unless `$RSKG_PRECISION` says otherwise."""
+    chosen = os.environ.get("RSKG_PRECISION") or "auto"
+    if chosen not in ("auto", "float32", "bfloat16"):
+        raise InputError(f"RSKG_PRECISION is '{chosen}'. Set it to auto, float32 or bfloat16.")
+    if chosen != "auto":
+        return chosen
+    return "bfloat16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "float32"

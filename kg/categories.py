@@ -1,0 +1,71 @@
+"""A category as a user describes it, in a file or a request."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
+
+from ..core import limits
+from ..core.errors import InputError, describe_invalid
+from .names import name_key
+
+
+def _has_a_name_in_it(name: str) -> str:
+    if not name_key(name):
+        raise ValueError("a name can't be empty")
+    return name
+
+
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=limits.NAME_CHARACTERS), AfterValidator(_has_a_name_in_it)
+]
+Definition = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.DEFINITION_CHARACTERS)]
+
+
+class Category(BaseModel):
+    """Every field but `name` is optional. A fact is a head, a relation and a tail."""
+
+    # A misspelt field would otherwise be dropped, and the category classified without it.
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: Name
+    synonyms: tuple[Name, ...] = Field((), max_length=limits.SYNONYMS_PER_CATEGORY)
+    definition: Definition | None = None
+    facts: tuple[tuple[Name, Name, Name], ...] = Field((), max_length=limits.FACTS_PER_CATEGORY)
+
+
+_CATEGORIES = TypeAdapter(list[Category])
+
+
+def as_categories(described: Iterable[Category | Mapping[str, Any]], origin: str = "categories") -> list[Category]:
+    items = [described] if isinstance(described, Mapping | Category) else list(described)
+    limits.check_limit(len(items), limits.CANDIDATES, "categories")
+    given = [{k: v for k, v in item.items() if v is not None} if isinstance(item, Mapping) else item for item in items]
+    try:
+        return _CATEGORIES.validate_python(given)
+    except ValidationError as error:
+        raise InputError(
+            f"{origin}: {describe_invalid(error.errors())}. A category has a name, and may have synonyms (a list), "
+            "a definition, and facts (a list of [head, relation, tail])."
+        ) from error
+
+
+def parse_categories(text: str | bytes, origin: str = "categories") -> list[Category]:
+    """Categories from JSON: a list of them, or one alone."""
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{origin} is not valid JSON: {error}.") from error
+    return as_categories(content if isinstance(content, list) else [content], origin)
+
+
+def read_categories(path: Path) -> list[Category]:
+    with path.open("rb") as file:
+        content = file.read(limits.CATEGORIES_BYTES + 1)
+    if len(content) > limits.CATEGORIES_BYTES:
+        raise InputError(f"{path} is larger than {limits.CATEGORIES_BYTES >> 20} MiB, the limit for categories.")
+    return parse_categories(content, str(path))

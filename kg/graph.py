@@ -1,0 +1,88 @@
+"""The graph as the rest of rskg sees it: entities, relations and facts."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from .names import NameIndex, Term
+from .vocabulary import DATA_GROUP, Kind
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entity(Term):
+    kind: Kind
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relation(Term):
+    #: Every property above this one in the hierarchy, nearest first.
+    groups: tuple[str, ...] = ()
+
+    @property
+    def takes_attribute(self) -> bool:
+        return DATA_GROUP in self.groups
+
+
+class Fact(NamedTuple):
+    """Three IRIs."""
+
+    head: str
+    relation: str
+    tail: str
+
+
+class KnowledgeGraph:
+    """Immutable, and ordered by IRI whatever the order of its file."""
+
+    def __init__(
+        self, entities: Iterable[Entity], relations: Iterable[Relation], facts: Iterable[Fact], source: str
+    ) -> None:
+        self.entities = dict(sorted({entity.iri: entity for entity in entities}.items()))
+        self.relations = dict(sorted({relation.iri: relation for relation in relations}.items()))
+        self.facts = tuple(sorted(set(facts)))
+        #: `default`, `published` or the file's absolute path.
+        self.source = source
+
+    @cached_property
+    def entity_names(self) -> NameIndex[Entity]:
+        return NameIndex(self.entities.values(), "entity")
+
+    @cached_property
+    def relation_names(self) -> NameIndex[Relation]:
+        return NameIndex(self.relations.values(), "relation")
+
+    def entity(self, name: str) -> Entity:
+        """The entity of this name, label, synonym or IRI."""
+        return self.entity_names.get(name)
+
+    def relation(self, name: str) -> Relation:
+        return self.relation_names.get(name)
+
+    def of_kind(self, kind: Kind) -> list[Entity]:
+        return [entity for entity in self.entities.values() if entity.kind == kind]
+
+    def facts_about(self, entity: Entity) -> list[Fact]:
+        """The facts that have the entity as head or tail."""
+        return self._facts_by_entity.get(entity.iri, [])
+
+    def named(self, fact: Fact) -> tuple[str, str, str]:
+        return self.entities[fact.head].name, self.relations[fact.relation].name, self.entities[fact.tail].name
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when the facts do. Words don't count, because they are not embedded."""
+        return hashlib.sha256(json.dumps(self.facts).encode()).hexdigest()[:32]
+
+    @cached_property
+    def _facts_by_entity(self) -> dict[str, list[Fact]]:
+        index = defaultdict(list)
+        for fact in self.facts:
+            for end in {fact.head, fact.tail}:
+                index[end].append(fact)
+        return index

@@ -1,0 +1,123 @@
+"""From RDF triples to entities, relations and facts."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import pyoxigraph as ox
+
+from ..core.errors import InputError
+from . import vocabulary as v
+from .graph import Entity, Fact, KnowledgeGraph, Relation
+from .names import as_words, local_name
+from .sources import GraphSource, locate
+
+
+def load_graph(source: GraphSource = None) -> KnowledgeGraph:
+    """Read a Turtle file, `published` or `default`. Without a source: `$RSKG_GRAPH`, else `default`."""
+    files = locate(source)
+    reading = Reading(files.triples(), files.name)
+    if not reading.graph.entities:
+        raise InputError(f"{files.name} has no rskg entities. Start a graph with 'rskg kg init'.")
+    # Leaving these out would silently give results for a graph other than the one the user wrote.
+    if reading.broken_facts:
+        raise InputError(
+            f"{files.name}: {reading.why_broken(reading.broken_facts[0])} "
+            "'rskg kg validate' lists every problem."
+        )
+    return reading.graph
+
+
+class Reading:
+    """What a set of triples says, and which of its facts can't be understood."""
+
+    def __init__(self, triples: Iterable[ox.Triple], source: str) -> None:
+        #: Subject to predicate IRI to objects.
+        self.index: dict[Any, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+        for subject, predicate, value in triples:
+            self.index[subject][predicate.value].append(value)
+        self.index = dict(self.index)
+        self._ancestors: dict[tuple[Any, str], tuple[str, ...]] = {}
+
+        entities, relations = {}, {}
+        for node in self.index:
+            if isinstance(node, ox.NamedNode):
+                classes = self.classes(node)
+                if kind := next((kind for kind, iri in v.KIND_CLASSES.items() if iri in classes), None):
+                    entities[node] = Entity(kind=kind, **self._words(node))
+                elif v.RELATION_CLASS in classes:
+                    groups = self.ancestors(node, v.SUB_PROPERTY)
+                    relations[node.value] = Relation(groups=groups, **self._words(node))
+
+        facts = []
+        self.broken_facts: list[ox.Triple] = []
+        for head, properties in self.index.items():
+            for relation, tails in properties.items():
+                if relation in relations or relation.startswith(v.RELATION):
+                    for tail in tails:
+                        if relation in relations and head in entities and tail in entities:
+                            facts.append(Fact(entities[head].iri, relation, entities[tail].iri))
+                        else:
+                            self.broken_facts.append(ox.Triple(head, ox.NamedNode(relation), tail))
+        self.graph = KnowledgeGraph(entities.values(), relations.values(), facts, source)
+
+    def objects(self, node: Any, predicate: str) -> list[Any]:
+        return self.index.get(node, {}).get(predicate, [])
+
+    def classes(self, node: Any) -> set[str]:
+        direct = [cls for cls in self.objects(node, v.TYPE) if isinstance(cls, ox.NamedNode)]
+        return {iri for cls in direct for iri in (cls.value, *self.ancestors(cls, v.SUB_CLASS))}
+
+    def ancestors(self, node: Any, predicate: str) -> tuple[str, ...]:
+        """The IRIs reached by following the predicate, nearest first."""
+        if (node, predicate) not in self._ancestors:
+            reached = [node]
+            for current in reached:
+                parents = {p for p in self.objects(current, predicate) if isinstance(p, ox.NamedNode)}
+                reached += sorted(parents.difference(reached), key=str)
+            self._ancestors[node, predicate] = tuple(parent.value for parent in reached[1:])
+        return self._ancestors[node, predicate]
+
+    def why_broken(self, fact: ox.Triple) -> str:
+        head, relation, tail = map(node_name, fact)
+        stated = f"the fact '{head} {relation} {tail}'"
+        if fact.predicate.value not in self.graph.relations:
+            hint = self.graph.relation_names.did_you_mean(relation)
+            return f"{stated} uses the relation '{relation}', which is not defined.{hint}"
+        is_head_known = isinstance(fact.subject, ox.NamedNode) and fact.subject.value in self.graph.entities
+        unknown = tail if is_head_known else head
+        hint = self.graph.entity_names.did_you_mean(unknown)
+        return f"{stated} names '{unknown}', which is not defined as an entity.{hint}"
+
+    def _words(self, node: ox.NamedNode) -> dict[str, Any]:
+        labels, foreign_labels = self._texts(node, v.PREFERRED_LABEL, v.LABEL)
+        synonyms, foreign_synonyms = self._texts(node, v.SYNONYM)
+        hidden, foreign_hidden = self._texts(node, v.HIDDEN_NAME)
+        definitions, foreign_definitions = self._texts(node, v.DEFINITION)
+        return {
+            "iri": node.value,
+            "label": labels[0] if labels else as_words(local_name(node.value)),
+            "synonyms": tuple(dict.fromkeys(labels[1:] + synonyms)),
+            "hidden_names": tuple(hidden + foreign_labels + foreign_synonyms + foreign_hidden),
+            "definition": "; ".join(definitions or foreign_definitions[:1]) or None,
+        }
+
+    def _texts(self, node: ox.NamedNode, *predicates: str) -> tuple[list[str], list[str]]:
+        """The texts in English or in no stated language, and those in other languages."""
+        own: list[str] = []
+        foreign: list[str] = []
+        for predicate in predicates:
+            for text in sorted(set(self.objects(node, predicate)), key=str):
+                if isinstance(text, ox.Literal) and text.value.strip():
+                    is_english = (text.language or "en").split("-")[0] == "en"
+                    (own if is_english else foreign).append(text.value.strip())
+        return own, foreign
+
+
+def node_name(node: Any) -> str:
+    """What a message calls an RDF term."""
+    if isinstance(node, ox.NamedNode):
+        return local_name(node.value)
+    return "[]" if isinstance(node, ox.BlankNode) else str(node)

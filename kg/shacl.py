@@ -1,0 +1,103 @@
+"""Applying shapes.ttl with pySHACL.
+
+pySHACL is slow on large graphs, but the shapes see little of a node: its classes, whether its words are
+text, the classes of what is broader than it, and the relation groups that it is a head or tail of. Nodes
+that are alike in all this pass or fail together, so pySHACL checks one of each sort.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import pyoxigraph as ox
+import pyshacl
+import rdflib
+from rdflib.namespace import RDF, SH
+
+import rskg_data
+
+from . import vocabulary as v
+from .names import local_name
+from .problems import Problem, Severity
+from .reader import Reading, node_name
+
+_SEVERITIES = {SH.Violation: Severity.ERROR, SH.Warning: Severity.WARNING, SH.Info: Severity.INFO}
+_WORDS = (v.LABEL, v.PREFERRED_LABEL, v.SYNONYM, v.HIDDEN_NAME, v.DEFINITION)
+_HIERARCHY = (v.TYPE, v.SUB_CLASS, v.SUB_PROPERTY)
+_ROLES = (SH.targetSubjectsOf, SH.targetObjectsOf)
+
+Roles = dict[Any, set[tuple[rdflib.URIRef, str]]]
+
+
+def shape_problems(reading: Reading) -> Iterator[Problem]:
+    roles = _roles(reading)
+    alike = defaultdict(list)
+    for node in reading.index.keys() | roles.keys():
+        alike[_sort_of(node, reading), frozenset(roles.get(node, ()))].append(node)
+    samples = {_to_rdflib(nodes[0]): nodes for nodes in alike.values()}
+
+    shapes = rdflib.Graph().parse(rskg_data.SHAPES)
+    data = rdflib.Graph()
+    for sample, (node, *_) in samples.items():
+        for role, group in roles.get(node, ()):
+            for shape in list(shapes.subjects(role, rdflib.URIRef(group))):
+                shapes.add((shape, SH.targetNode, sample))
+    _copy_context([nodes[0] for nodes in samples.values()], reading, data)
+
+    _, report, _ = pyshacl.validate(data, shacl_graph=shapes, inplace=True)
+    for result in report.objects(report.value(None, RDF.type, SH.ValidationReport), SH.result):
+        severity, shape, message, focus = (
+            report.value(result, key) for key in (SH.resultSeverity, SH.sourceShape, SH.resultMessage, SH.focusNode)
+        )
+        for name in map(node_name, samples.get(focus, ())):
+            yield Problem(_SEVERITIES[severity], name, local_name(str(shape)), f"'{name}' {message}")
+
+
+def _roles(reading: Reading) -> Roles:
+    """For each node, the relation groups that it is a head or a tail of."""
+    ends: dict[str, tuple[set[Any], set[Any]]] = {iri: (set(), set()) for iri in reading.graph.relations}
+    for head, properties in reading.index.items():
+        for relation in properties.keys() & ends.keys():
+            ends[relation][0].add(head)
+            ends[relation][1].update(properties[relation])
+    roles: Roles = defaultdict(set)
+    for iri, relation in reading.graph.relations.items():
+        for role, nodes in zip(_ROLES, ends[iri], strict=True):
+            played = {(role, group) for group in (v.ROOT_GROUP, *relation.groups)}
+            for node in nodes:
+                roles[node] |= played
+    return roles
+
+
+def _sort_of(node: Any, reading: Reading) -> Hashable:
+    words = frozenset(
+        (predicate, isinstance(text, ox.Literal) and bool(text.value.strip()))
+        for predicate in _WORDS
+        for text in reading.objects(node, predicate)
+    )
+    hierarchy = tuple(frozenset(reading.objects(node, predicate)) for predicate in _HIERARCHY)
+    broader = frozenset(frozenset(reading.classes(parent)) for parent in reading.objects(node, v.BROADER))
+    return type(node), words, hierarchy, broader
+
+
+def _copy_context(samples: list[Any], reading: Reading, data: rdflib.Graph) -> None:
+    """Copy what the shapes read of the samples, and the place in the hierarchy of all that it names."""
+    pending = [(node, (*_WORDS, v.BROADER, *_HIERARCHY)) for node in samples]
+    copied = set(samples)
+    for node, predicates in pending:
+        for predicate in predicates:
+            for value in reading.objects(node, predicate):
+                data.add((_to_rdflib(node), rdflib.URIRef(predicate), _to_rdflib(value)))
+                if value not in copied:
+                    copied.add(value)
+                    pending.append((value, _HIERARCHY))
+
+
+def _to_rdflib(node: Any) -> rdflib.term.Identifier:
+    if isinstance(node, ox.NamedNode):
+        return rdflib.URIRef(node.value)
+    if isinstance(node, ox.Literal):
+        return rdflib.Literal(node.value)
+    return rdflib.BNode(str(node))

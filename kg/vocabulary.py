@@ -1,0 +1,39 @@
+"""The namespaces and terms of an rskg graph."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+ENTITY = "urn:rskg:entity:"
+RELATION = "urn:rskg:relation:"
+ONTOLOGY = "urn:rskg:ontology:"
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+RDFS = "http://www.w3.org/2000/01/rdf-schema#"
+SKOS = "http://www.w3.org/2004/02/skos/core#"
+
+TYPE = RDF + "type"
+LABEL = RDFS + "label"
+SUB_CLASS = RDFS + "subClassOf"
+SUB_PROPERTY = RDFS + "subPropertyOf"
+PREFERRED_LABEL = SKOS + "prefLabel"
+SYNONYM = SKOS + "altLabel"
+HIDDEN_NAME = SKOS + "hiddenLabel"
+DEFINITION = SKOS + "definition"
+BROADER = SKOS + "broader"
+
+RELATION_CLASS = ONTOLOGY + "Relation"
+ROOT_GROUP = ONTOLOGY + "relation"
+DATA_GROUP = ONTOLOGY + "dataRelation"
+
+
+class Kind(StrEnum):
+    SCENE = "scene"
+    ELEMENT = "element"
+    ATTRIBUTE = "attribute"
+
+
+KIND_CLASSES = {
+    Kind.SCENE: ONTOLOGY + "SceneCategory",
+    Kind.ELEMENT: ONTOLOGY + "Element",
+    Kind.ATTRIBUTE: ONTOLOGY + "AttributeValue",
+}

@@ -1,0 +1,13 @@
+"""The bundled graphs and default models. `make defaults` rebuilds the models."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).resolve().parent
+
+PUBLISHED_GRAPH = FOLDER / "rskg.ttl"
+SCENES_GRAPH = FOLDER / "scenes.ttl"
+SHAPES = FOLDER / "shapes.ttl"
+
+VECTORS = FOLDER / "vectors"
+DAN = FOLDER / "dan"
+TEXT_VECTORS = FOLDER / "text_vectors"
