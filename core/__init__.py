@@ -2,11 +2,4 @@
 
 from .errors import EncoderUnavailableError, ImageError, InputError, ModelError, RskgError, UnknownNameError
 
-__all__ = [
-    "EncoderUnavailableError",
-    "ImageError",
-    "InputError",
-    "ModelError",
-    "RskgError",
-    "UnknownNameError",
-]
+__all__ = ["EncoderUnavailableError", "ImageError", "InputError", "ModelError", "RskgError", "UnknownNameError"]

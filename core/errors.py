@@ -45,8 +45,6 @@ def first_line(error: BaseException) -> str:
 
 def describe_invalid(problems: Iterable[Mapping[str, Any]], most: int = 5) -> str:
     """Pydantic's list of problems as one line."""
-    lines = [
-        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ") for problem in problems
-    ]
+    lines = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ") for problem in problems]
     more = [f"and {len(lines) - most} more"] if len(lines) > most else []
     return "; ".join(lines[:most] + more)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +22,11 @@ def rank_metrics(vectors: GraphVectors, held_out: Indices, known: Indices) -> di
     return {"mrr": float(np.mean(1 / ranks)), **{f"hits_at_{k}": float(np.mean(ranks <= k)) for k in HITS}}
 
 
-def _end_ranks(vectors: GraphVectors, held_out: Indices, known: Indices, of_heads: bool) -> list[float]:
+def _end_ranks(vectors: GraphVectors, held_out: Indices, known: Indices, of_heads: bool) -> list[Any]:
     given, sought = (2, 0) if of_heads else (0, 2)
     entities = vectors.entity_vectors
     step = max(1, _SCORES_AT_ONCE // len(entities))
-    ranks = []
+    ranks: list[Any] = []
     for relation in np.unique(held_out[:, 1]):
         geometry = vectors.geometry(vectors.manifest.relations[relation])
         geometry = geometry.reversed() if of_heads else geometry

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from ..core.arrays import Floats
 from ..core.errors import InputError
 from ..kg import Fact, Kind, KnowledgeGraph
@@ -38,11 +36,6 @@ class GraphSpace:
                 "Add facts about it, or run 'rskg embed'."
             )
         return self.by_entity[entity.iri]
-
-    def untrained_relations(self, facts: Iterable[Fact]) -> list[str]:
-        """The names of the relations, among these facts, that the vectors know nothing of."""
-        unknown = {fact.relation for fact in facts} - self.vectors.relation_rows.keys()
-        return sorted(self.graph.relations[iri].name for iri in unknown)
 
     def _described_by(self, fact: Fact) -> list[str]:
         """The ends that an added or removed fact moves. 'tree in orchard' moves orchard, and not tree."""

@@ -16,10 +16,10 @@ from .vectors import GraphVectors
 VectorsSource = GraphVectors | str | os.PathLike[str] | None
 
 
-def cached_vectors_folder(graph: KnowledgeGraph) -> Path:
+def cached_vectors_folder(graph_source: str) -> Path:
     """Where `rskg embed` keeps a graph's vectors. It follows the graph's path, so that it survives edits."""
-    digest = hashlib.sha256(os.fsencode(graph.source)).hexdigest()[:16]
-    return cache_folder() / "vectors" / f"{Path(graph.source).stem[:40]}-{digest}"
+    digest = hashlib.sha256(os.fsencode(graph_source)).hexdigest()[:16]
+    return cache_folder() / "vectors" / f"{Path(graph_source).stem[:40]}-{digest}"
 
 
 def find_vectors(graph: KnowledgeGraph, source: VectorsSource = None) -> GraphVectors:
@@ -28,5 +28,5 @@ def find_vectors(graph: KnowledgeGraph, source: VectorsSource = None) -> GraphVe
         return source
     if source is not None:
         return GraphVectors.load(Path(source))
-    cached = cached_vectors_folder(graph)
+    cached = cached_vectors_folder(graph.source)
     return GraphVectors.load(cached if (cached / MANIFEST_FILE).exists() else rskg_data.VECTORS)

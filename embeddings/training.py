@@ -11,9 +11,10 @@ from typing import Any
 import torch
 from pykeen.losses import MarginRankingLoss
 from pykeen.models import ERModel
-from pykeen.training import SLCWATrainingLoop
+from pykeen.training import SLCWATrainingLoop, TrainingCallback
 from pykeen.triples import CoreTriplesFactory
 from pykeen.utils import NoRandomSeedNecessary
+from tqdm import tqdm
 
 from ..core.arrays import Indices
 from ..core.devices import seeded
@@ -30,6 +31,18 @@ class _Loop(SLCWATrainingLoop):
 
     def _create_training_data_loader(self, *args: Any, **kwargs: Any) -> Any:
         return self.batches
+
+
+class _Progress(TrainingCallback):
+    """PyKEEN's own bar redraws on every epoch, which floods a log."""
+
+    def __init__(self, bar: Any) -> None:
+        super().__init__()
+        self._bar = bar
+
+    def post_epoch(self, epoch: int, epoch_loss: float, **kwargs: Any) -> None:
+        self._bar.set_postfix(loss=epoch_loss, refresh=False)
+        self._bar.update()
 
 
 def train_model(
@@ -51,25 +64,29 @@ def train_model(
             optimizer_kwargs={"lr": settings.learning_rate},
             automatic_memory_optimization=False,
         )
-        loop.batches = Batches(factory.mapped_triples.to(device), numbering.shape, settings.batch_size, settings.negatives)
-        loop.train(
-            factory,
-            num_epochs=settings.epochs,
-            batch_size=settings.batch_size,
-            use_tqdm=progress is not None,
-            use_tqdm_batch=False,
-            tqdm_kwargs={"desc": f"{progress} ({device})"},
+        loop.batches = Batches(
+            factory.mapped_triples.to(device), numbering.shape, settings.batch_size, settings.negatives
         )
+        with tqdm(
+            desc=f"{progress} ({device})", total=settings.epochs, unit="epoch", mininterval=0.5, disable=not progress
+        ) as bar:
+            loop.train(factory, settings.epochs, settings.batch_size, use_tqdm=False, callbacks=_Progress(bar))
     return model
 
 
-def read_vectors(model: ERModel[Any, Any, Any], numbering: Numbering, triples: Indices, settings: EmbeddingSettings) -> GraphVectors:
+def read_vectors(
+    model: ERModel[Any, Any, Any], numbering: Numbering, triples: Indices, settings: EmbeddingSettings
+) -> GraphVectors:
     with torch.no_grad():
         entities, normals, translations = (
             part().cpu().numpy() for part in (*model.entity_representations, *model.relation_representations)
         )
     manifest = Manifest(
-        kind=KIND, seed=settings.seed, settings=asdict(settings), entities=numbering.entities, relations=numbering.relations
+        kind=KIND,
+        seed=settings.seed,
+        settings=asdict(settings),
+        entities=numbering.entities,
+        relations=numbering.relations,
     )
     return GraphVectors(manifest, entities, {"normal": normals, "translation": translations}, triples)
 

@@ -56,7 +56,9 @@ class VectorCache:
             yield
         except (sqlite3.Error, OSError) as error:
             if not self._has_warned:
-                _log.warning("The feature cache %s can't be used (%s), so features are computed again.", self._path, error)
+                _log.warning(
+                    "The feature cache %s can't be used (%s), so features are computed again.", self._path, error
+                )
             self._has_warned = True
             if getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 with suppress(OSError):

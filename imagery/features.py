@@ -39,7 +39,7 @@ class Features:
 
     def __init__(self, encoder: Encoder, *, progress: bool = False) -> None:
         self.encoder = encoder
-        self._progress = progress
+        self.progress = progress
         self._cache = VectorCache(cache_folder() / "features.sqlite")
         self._key_prefix = f"{encoder.record.fingerprint} {encoder.precision} ".encode()
 
@@ -52,7 +52,7 @@ class Features:
     def of_texts(self, texts: Sequence[str]) -> Floats:
         vectors = {text: self._bundled_texts[text] for text in texts if text in self._bundled_texts}
         others = [text for text in dict.fromkeys(texts) if text not in vectors]
-        for start in track(range(0, len(others), _CHUNK), "Reading words", "batch", show=self._progress):
+        for start in track(range(0, len(others), _CHUNK), "Reading words", "batch", show=self.progress):
             chunk = others[start : start + _CHUNK]
             keys = [self._key(b"text", text.encode(errors="replace")) for text in chunk]
             encoded = self._cached(dict(zip(keys, chunk, strict=True)), self.encoder.encode_texts)
@@ -97,7 +97,7 @@ class Features:
         return dict(zip(saved.manifest.labels, unit(saved.tensors["vectors"]), strict=True))
 
 
-def pack_text_vectors(encoder: Encoder, texts: Sequence[str]) -> SavedModel:
+def pack_text_vectors(features: Features, texts: Sequence[str]) -> SavedModel:
     """Texts with their vectors, in the form that `Features` finds bundled."""
-    manifest = Manifest(kind=_TEXT_VECTORS, encoder=encoder.record, labels=list(texts))
-    return SavedModel(manifest, {"vectors": encoder.encode_texts(texts).astype(np.float16)})
+    manifest = Manifest(kind=_TEXT_VECTORS, encoder=features.encoder.record, labels=list(texts))
+    return SavedModel(manifest, {"vectors": features.of_texts(texts).astype(np.float16)})

@@ -8,8 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from ..core.errors import InputError
-from .images import SUFFIXES
+from .images import SUFFIXES, ImageBytes, ImageSource
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> FoundImages:
         for file in _files_below(path, frozenset()):
             (found.images if file.suffix.lower() in SUFFIXES else found.skipped).append(file)
     return found
+
+
+def expand_sources(sources: ImageSource | Iterable[ImageSource]) -> Iterator[ImageSource]:
+    """One source or many, with each folder replaced by its images. A 4-D array is a batch."""
+    if isinstance(sources, np.ndarray):
+        yield from sources if sources.ndim == 4 else [sources]
+        return
+    for source in [sources] if isinstance(sources, str | os.PathLike | ImageBytes | Image.Image) else sources:
+        yield from find_images([source]).images if isinstance(source, str | os.PathLike) else [source]
 
 
 def find_classes(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:

@@ -69,9 +69,7 @@ def _from_array(array: NDArray[Any], name: str) -> Image.Image:
         array = array[:, :, 0]
     has_image_shape = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
     if array.dtype != np.uint8 or not has_image_shape or not array.size:
-        raise ImageError(
-            name, f"expected a uint8 array of shape (height, width, 3), got {array.dtype} {array.shape}."
-        )
+        raise ImageError(name, f"expected a uint8 array of shape (height, width, 3), got {array.dtype} {array.shape}.")
     return Image.fromarray(array)
 
 

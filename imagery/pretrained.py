@@ -17,6 +17,9 @@ from ..core.arrays import Floats, unit
 from ..core.devices import choose_device
 from ..core.errors import InputError, ModelError, first_line
 from .checkpoint import open_checkpoint
+from .encoder import Encoder
+
+EncoderSource = Encoder | str | os.PathLike[str] | None
 
 
 class PretrainedEncoder:
@@ -32,7 +35,7 @@ class PretrainedEncoder:
 
     def encode_images(self, images: Sequence[Image.Image]) -> Floats:
         with self._lock:
-            inputs = self._processor(list(images), return_tensors="pt", input_data_format="channels_last")
+            inputs = self._processor(list(images), return_tensors="pt")
             tower = self._model.get_image_features if self.has_text_tower else self._model
             return unit(self._run(tower, inputs))
 
@@ -119,6 +122,11 @@ class PretrainedEncoder:
             logging.set_verbosity(verbosity)
             if had_bars:
                 logging.enable_progress_bar()
+
+
+def as_encoder(source: EncoderSource, device: str = "auto") -> Encoder:
+    """An encoder as it is, or the one of this name or folder."""
+    return PretrainedEncoder(source, device) if source is None or isinstance(source, str | os.PathLike) else source
 
 
 def _choose_precision(device: torch.device) -> str:

@@ -6,4 +6,14 @@ from .sources import GraphSource, init_graph
 from .validation import validate_graph
 from .vocabulary import Kind
 
-__all__ = ["Entity", "Fact", "GraphSource", "Kind", "KnowledgeGraph", "Relation", "init_graph", "load_graph", "validate_graph"]
+__all__ = [
+    "Entity",
+    "Fact",
+    "GraphSource",
+    "Kind",
+    "KnowledgeGraph",
+    "Relation",
+    "init_graph",
+    "load_graph",
+    "validate_graph",
+]

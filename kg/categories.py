@@ -33,9 +33,9 @@ class Category(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: Name
-    synonyms: tuple[Name, ...] = Field((), max_length=limits.SYNONYMS_PER_CATEGORY)
+    synonyms: tuple[Name, ...] = Field(default=(), max_length=limits.SYNONYMS_PER_CATEGORY)
     definition: Definition | None = None
-    facts: tuple[tuple[Name, Name, Name], ...] = Field((), max_length=limits.FACTS_PER_CATEGORY)
+    facts: tuple[tuple[Name, Name, Name], ...] = Field(default=(), max_length=limits.FACTS_PER_CATEGORY)
 
 
 _CATEGORIES = TypeAdapter(list[Category])

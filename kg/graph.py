@@ -72,7 +72,7 @@ class KnowledgeGraph:
         return self._facts_by_entity.get(entity.iri, [])
 
     def named(self, fact: Fact) -> tuple[str, str, str]:
-        return self.entities[fact.head].name, self.relations[fact.relation].name, self.entities[fact.tail].name
+        return (self.entities[fact.head].name, self.relations[fact.relation].name, self.entities[fact.tail].name)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -15,8 +15,10 @@ from .names import as_words, local_name
 from .sources import GraphSource, locate
 
 
-def load_graph(source: GraphSource = None) -> KnowledgeGraph:
+def load_graph(source: KnowledgeGraph | GraphSource = None) -> KnowledgeGraph:
     """Read a Turtle file, `published` or `default`. Without a source: `$RSKG_GRAPH`, else `default`."""
+    if isinstance(source, KnowledgeGraph):
+        return source
     files = locate(source)
     reading = Reading(files.triples(), files.name)
     if not reading.graph.entities:
@@ -24,8 +26,7 @@ def load_graph(source: GraphSource = None) -> KnowledgeGraph:
     # Leaving these out would silently give results for a graph other than the one the user wrote.
     if reading.broken_facts:
         raise InputError(
-            f"{files.name}: {reading.why_broken(reading.broken_facts[0])} "
-            "'rskg kg validate' lists every problem."
+            f"{files.name}: {reading.why_broken(reading.broken_facts[0])} 'rskg kg validate' lists every problem."
         )
     return reading.graph
 

@@ -8,7 +8,7 @@ that are alike in all this pass or fail together, so pySHACL checks one of each 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pyoxigraph as ox
@@ -59,9 +59,9 @@ def _roles(reading: Reading) -> Roles:
     """For each node, the relation groups that it is a head or a tail of."""
     ends: dict[str, tuple[set[Any], set[Any]]] = {iri: (set(), set()) for iri in reading.graph.relations}
     for head, properties in reading.index.items():
-        for relation in properties.keys() & ends.keys():
-            ends[relation][0].add(head)
-            ends[relation][1].update(properties[relation])
+        for iri in properties.keys() & ends.keys():
+            ends[iri][0].add(head)
+            ends[iri][1].update(properties[iri])
     roles: Roles = defaultdict(set)
     for iri, relation in reading.graph.relations.items():
         for role, nodes in zip(_ROLES, ends[iri], strict=True):
@@ -71,7 +71,7 @@ def _roles(reading: Reading) -> Roles:
     return roles
 
 
-def _sort_of(node: Any, reading: Reading) -> Hashable:
+def _sort_of(node: Any, reading: Reading) -> tuple[Any, ...]:
     words = frozenset(
         (predicate, isinstance(text, ox.Literal) and bool(text.value.strip()))
         for predicate in _WORDS
@@ -84,7 +84,7 @@ def _sort_of(node: Any, reading: Reading) -> Hashable:
 
 def _copy_context(samples: list[Any], reading: Reading, data: rdflib.Graph) -> None:
     """Copy what the shapes read of the samples, and the place in the hierarchy of all that it names."""
-    pending = [(node, (*_WORDS, v.BROADER, *_HIERARCHY)) for node in samples]
+    pending: list[tuple[Any, tuple[str, ...]]] = [(node, (*_WORDS, v.BROADER, *_HIERARCHY)) for node in samples]
     copied = set(samples)
     for node, predicates in pending:
         for predicate in predicates:

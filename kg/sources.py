@@ -15,10 +15,7 @@ from ..core.files import write_atomically
 
 GraphSource = str | os.PathLike[str] | None
 
-_BUNDLED = {
-    "published": (rskg_data.PUBLISHED_GRAPH,),
-    "default": (rskg_data.PUBLISHED_GRAPH, rskg_data.SCENES_GRAPH),
-}
+_BUNDLED = {"published": (rskg_data.PUBLISHED_GRAPH,), "default": (rskg_data.PUBLISHED_GRAPH, rskg_data.SCENES_GRAPH)}
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ def validate_graph(source: GraphSource = None) -> Report:
     problems = list(shape_problems(reading))
     for fact in reading.broken_facts:
         if fact.predicate.value not in reading.graph.relations:
-            problems.append(Problem(Severity.ERROR, node_name(fact.subject), "UnknownRelation", reading.why_broken(fact)))
+            problems.append(
+                Problem(Severity.ERROR, node_name(fact.subject), "UnknownRelation", reading.why_broken(fact))
+            )
     problems.sort(key=lambda problem: (problem.severity.rank, problem.entity, problem.message))
     return Report(all(problem.severity != Severity.ERROR for problem in problems), problems)

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+RSKG_TEST_DATA ?= ../shared/data
+UCM ?= $(RSKG_TEST_DATA)/ucm/images
+PACKAGES := core kg embeddings imagery classifiers api cli
+
+.PHONY: serve install test lint defaults
+
+serve: install
+	$(BIN)/rskg serve $(ARGS)
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rskg needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --editable '.[dev]'
+	touch $@
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+# mypy finds the folders as rskg.* only through a link of that name.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p $(VENV)/mypy && ln -sfn ../.. $(VENV)/mypy/rskg
+	MYPYPATH=$(VENV)/mypy $(BIN)/mypy $(addprefix -p rskg.,$(PACKAGES)) -p rskg_data
+
+defaults: install
+	$(BIN)/python scripts/build_defaults.py "$(UCM)"

@@ -1,0 +1,50 @@
+"""Errors as RFC 9457 problem documents."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from ..core.errors import InputError, RskgError, UnknownNameError, describe_invalid
+
+MEDIA_TYPE = "application/problem+json"
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    printable = detail.encode(errors="replace").decode()  # a client's text may hold lone surrogates
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
+    return JSONResponse(document.model_dump(), status, headers, MEDIA_TYPE)
+
+
+def answer_errors_with_problems(app: FastAPI) -> None:
+    @app.exception_handler(RskgError)
+    async def _ours(_: Request, error: RskgError) -> JSONResponse:
+        if isinstance(error, UnknownNameError):
+            return problem(404, str(error))
+        # Anything but bad input is a conflict with the models or the graph that the service was given.
+        return problem(422 if isinstance(error, InputError) else 409, str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        return problem(422, describe_invalid(error.errors()))
+
+    @app.exception_handler(HTTPException)
+    async def _http(_: Request, error: HTTPException) -> JSONResponse:
+        return problem(error.status_code, error.detail, error.headers)
+
+    @app.exception_handler(Exception)
+    async def _unexpected(_: Request, error: Exception) -> JSONResponse:
+        return problem(500, "The service failed on this request. Its log has the cause.")

@@ -1,0 +1,149 @@
+"""Fitting a DAN to image features and class vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from ..core.arrays import Floats, Indices
+from ..core.devices import seeded
+from ..core.errors import InputError, ModelError
+from ..core.progress import track
+from ..embeddings import GraphSpace
+from ..embeddings.fold_in import fold_in
+from .dan import DeepAlignmentNetwork, GaussianEncoder
+from .dan_head import DanHead, Projections, standard_class_vectors
+
+_VARIANTS = 8
+_FACT_KEPT = 0.8
+_CLASS_NOISE = 0.05
+_WARM_UP = 0.3
+_IMAGINED_SHARE = 0.85
+# An imagined class is drawn further from the image's own than real classes lie, which sharpens it.
+_IMAGINED_BOOST = 1.5
+
+
+@dataclass(frozen=True)
+class DanSettings:
+    steps: int = 1000
+    batch_size: int = 256
+    learning_rate: float = 2e-3
+    hidden: int = 256
+    latent: int = 64
+    divergence_weight: float = 0.25
+    cmfr_weight: float = 2.37
+    vsdm_weight: float = 30.0
+    mcdd_weight: float = 1.0
+    #: Also learn the graph's categories that have no images, from their words. Needs a text tower.
+    use_words: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if min(self.steps, self.batch_size, self.hidden, self.latent) < 1:
+            raise InputError("A DAN's steps, batch size and layer sizes must be at least 1.")
+
+
+@dataclass(frozen=True)
+class DanData:
+    features: Floats
+    #: For each feature, its class's row in the two arrays below. Some rows may have no image.
+    targets: Indices
+    #: Shape (classes, variants, dimensions), from `class_vector_variants`.
+    class_vectors: Floats
+    text_vectors: Floats | None
+
+
+def class_vector_variants(space: GraphSpace, entities: Sequence[str], seed: int) -> Floats:
+    """Each entity's vector, and the vectors that fold-in gives it from some of its facts. A new category
+    arrives by fold-in, so the DAN must know what such vectors look like."""
+    random = np.random.default_rng(seed)
+    variants = np.stack([[space.by_entity[iri]] * _VARIANTS for iri in entities])
+    for row, iri in enumerate(entities):
+        facts = space.graph.facts_about(space.graph.entities[iri])
+        for variant in range(_VARIANTS // 2, _VARIANTS):
+            kept = [fact for fact in facts if random.random() < _FACT_KEPT]
+            variants[row, variant] = fold_in(space.vectors, {iri: kept}, space.by_entity).get(iri, variants[row, 0])
+    return variants
+
+
+def fit_dan(data: DanData, settings: DanSettings, device: torch.device, progress: bool = False) -> Projections:
+    features, targets = torch.tensor(data.features, device=device), torch.tensor(data.targets, device=device)
+    class_vectors = torch.tensor(data.class_vectors, device=device)
+    texts = None if data.text_vectors is None else torch.tensor(data.text_vectors, device=device)
+    sizes = (features.shape[1], class_vectors.shape[2], settings.hidden, settings.latent)
+    with seeded(settings.seed):
+        network, projections = DeepAlignmentNetwork(*sizes).to(device), Projections(*sizes).to(device)
+        projections.visual, projections.semantic = network.visual_encoder, network.semantic_encoder
+        _measure(projections, features, None if texts is None else texts[targets])
+        class_balance = 1 / torch.bincount(targets)[targets]
+        optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
+        for step in track(range(settings.steps), f"Training DAN ({device})", "step", show=progress):
+            rows = torch.multinomial(class_balance, settings.batch_size, replacement=True)
+            batch, classes = features[rows], targets[rows]
+            if texts is not None:
+                # Move real features towards other categories' words, to stand in for images of them.
+                is_imagined = torch.rand(len(rows), device=device) < _IMAGINED_SHARE
+                imagined = torch.randint_like(classes, len(texts)).where(is_imagined, classes)
+                batch, classes = batch + projections.text_gain * (texts[imagined] - texts[classes]), imagined
+            losses = network(projections.standard_features(batch), _draw(class_vectors, classes))
+            done = step / settings.steps
+            loss = losses.reconstruction + min(1.0, done / _WARM_UP) * (
+                settings.divergence_weight * losses.divergence
+                + settings.cmfr_weight * losses.cmfr
+                + settings.vsdm_weight * losses.vsdm
+                + settings.mcdd_weight * losses.mcdd
+            )
+            optimizer.param_groups[0]["lr"] = settings.learning_rate * min(1.0, 3 * (1 - done))
+            _descend(optimizer, loss)
+    return projections.cpu()
+
+
+def realign(head: DanHead, space: GraphSpace) -> DanHead:
+    """The head, moved to other vectors without its training images. The latent space and the visual
+    encoder stay; a new semantic encoder learns to put each category where the old one did."""
+    shared = [e for e in head.manifest.entities if e in space.by_entity and e in head.vectors.by_entity]
+    if len(shared) < 2:
+        raise ModelError("These vectors have none of the DAN's categories. Train one on them with 'rskg train dan'.")
+    old = torch.tensor(np.stack([head.vectors.by_entity[iri] for iri in shared]))
+    new = torch.tensor(class_vector_variants(space, shared, seed=0))
+    hidden, latent = head.manifest.settings["hidden"], head.manifest.settings["latent"]
+    with torch.no_grad():
+        places = head.projections.semantic(standard_class_vectors(old)).mean
+    with seeded(0), torch.enable_grad():
+        semantic = GaussianEncoder(space.vectors.dimensions, hidden, latent)
+        optimizer = torch.optim.Adam(semantic.parameters(), 5e-3, fused=True)
+        for _ in range(300):
+            drawn = _draw(new, torch.arange(len(shared)))
+            _descend(optimizer, (semantic(drawn).mean - places).square().mean())
+        projections = Projections(len(head.projections.feature_mean), space.vectors.dimensions, hidden, latent)
+    moved = {f"semantic.{name}": tensor for name, tensor in semantic.state_dict().items()}
+    projections.load_state_dict(head.projections.state_dict() | moved)
+    update = {"entities": shared, "vectors_fingerprint": space.vectors.fingerprint}
+    return replace(
+        head, manifest=head.manifest.model_copy(update=update), projections=projections, vectors=space.vectors
+    )
+
+
+def _measure(projections: Projections, features: torch.Tensor, own_texts: torch.Tensor | None) -> None:
+    projections.feature_mean = features.mean(dim=0)
+    centred = features - projections.feature_mean
+    projections.feature_scale = centred.std().clamp(min=1e-6)
+    if own_texts is not None:
+        projections.text_mean = own_texts.mean(dim=0)
+        texts = own_texts - projections.text_mean
+        slope = (centred * texts).sum() / texts.square().sum().clamp(min=1e-6)
+        projections.text_gain = _IMAGINED_BOOST * slope.clamp(min=0.1)
+
+
+def _draw(variants: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
+    vectors = variants[classes, torch.randint_like(classes, variants.shape[1])]
+    return standard_class_vectors(vectors + _CLASS_NOISE * torch.randn_like(vectors))
+
+
+def _descend(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()

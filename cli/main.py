@@ -1,0 +1,49 @@
+"""The entry point: the list of commands, and how errors end one."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from ..core.errors import RskgError
+from . import classify, embed, kg, serve, train
+from .output import print_note
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(classify.classify)
+app.command()(serve.serve)
+app.command()(embed.embed)
+app.add_typer(kg.app, name="kg")
+app.add_typer(train.app, name="train")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"rskg {version('rskg')}")
+        raise typer.Exit
+
+
+@app.callback()
+def rskg(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Classify aerial and satellite scenes into categories described in a knowledge graph."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log = logging.getLogger("rskg")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="rskg")
+    except RskgError as error:
+        print_note(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        print_note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
+        sys.exit(2)

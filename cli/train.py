@@ -1,0 +1,59 @@
+"""`rskg train`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from .options import Device, DeviceOption, EncoderOption, GraphOption, JsonOption, SeedOption, VectorsOption
+from .output import print_json, print_line, print_note
+
+app = typer.Typer(no_args_is_help=True, help="Train a classifier.")
+
+
+@app.command()
+def dan(
+    images: Annotated[Path, Argument(help="A folder with one subfolder a class.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where to save.")],
+    unseen: Annotated[list[str] | None, Option(metavar="A,B", help="Classes to measure on, and not train on.")] = None,
+    words: Annotated[bool, Option(help="Also learn the categories that have no images, from their words.")] = True,
+    steps: Annotated[int, Option(min=1, help="Training steps.")] = 1000,
+    vectors: VectorsOption = None,
+    encoder: EncoderOption = None,
+    graph: GraphOption = None,
+    device: DeviceOption = Device.AUTO,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a Deep Alignment Network, which ties image features to graph vectors."""
+    from ..classifiers import DanSettings, train_dan
+    from ..classifiers.dan_head import KIND
+    from ..core.saved_model import check_destination
+
+    check_destination(out, KIND)
+    settings = DanSettings(steps=steps, use_words=words, seed=seed)
+    run = train_dan(
+        images,
+        unseen=",".join(unseen or ()),
+        graph=graph,
+        vectors=vectors,
+        encoder=encoder,
+        settings=settings,
+        device=device,
+        progress=True,
+    )
+    run.head.save(out)
+    for error in run.unreadable:
+        print_note(f"Error: {error} It was left out.")
+    manifest = run.head.manifest
+    if as_json:
+        print_json({"out": str(out), "seen": manifest.labels, **manifest.training_data, **manifest.metrics})
+    else:
+        print_line(f"Trained on {manifest.training_data['images']} images of {len(manifest.labels)} classes.")
+        if accuracy := manifest.metrics.get("unseen_accuracy"):
+            print_line(f"Mean class accuracy among the unseen classes: {accuracy:.1%}.")
+        print_line(f"Saved to {out}")
+    raise typer.Exit(1 if run.unreadable else 0)

@@ -1,0 +1,42 @@
+"""The features of a folder that has one subfolder a class."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..core.arrays import Floats, Indices
+from ..core.errors import ImageError, InputError
+from ..core.progress import track
+from .features import Features
+
+
+@dataclass(frozen=True)
+class LabelledFeatures:
+    labels: list[str]
+    images: list[str]
+    features: Floats
+    #: For each image, its label's position in `labels`.
+    targets: Indices
+    unreadable: list[ImageError]
+
+
+def encode_classes(features: Features, classes: Mapping[str, Sequence[Path]]) -> LabelledFeatures:
+    paths = [path for images in classes.values() for path in images]
+    targets = [number for number, images in enumerate(classes.values()) for _ in images]
+    outcomes = list(track(features.of_images(paths), "Encoding", "image", show=features.progress, total=len(paths)))
+    read = [(o, target) for o, target in zip(outcomes, targets, strict=True) if not isinstance(o, ImageError)]
+    present = {target for _, target in read}
+    for target, outcome in zip(targets, outcomes, strict=True):
+        if target not in present:
+            raise InputError(f"No image of the class '{list(classes)[target]}' can be read. {outcome}")
+    return LabelledFeatures(
+        labels=list(classes),
+        images=[feature.image for feature, _ in read],
+        features=np.stack([feature.vector for feature, _ in read]),
+        targets=np.array([target for _, target in read], dtype=np.int64),
+        unreadable=[outcome for outcome in outcomes if isinstance(outcome, ImageError)],
+    )

@@ -1,0 +1,31 @@
+"""Rebuild the models in rskg_data from the default graph and UC Merced's images."""
+
+from __future__ import annotations
+
+import sys
+
+import rskg_data
+from rskg.classifiers import train_dan
+from rskg.classifiers.candidates import entity_candidate
+from rskg.classifiers.prompts import all_prompts
+from rskg.core.saved_model import save_model
+from rskg.embeddings import embed_graph
+from rskg.imagery import DEFAULT_ENCODER, Features, PretrainedEncoder
+from rskg.imagery.features import pack_text_vectors
+from rskg.kg import Kind, load_graph
+
+
+def build(ucm_images: str) -> None:
+    graph = load_graph("default")
+    encoder = PretrainedEncoder(DEFAULT_ENCODER, "cpu")
+    vectors = embed_graph(graph, device="cpu", progress=True).vectors
+    things = [entity for entity in graph.entities.values() if entity.kind != Kind.ATTRIBUTE]
+    prompts = all_prompts([entity_candidate(graph, entity) for entity in things])
+    save_model(rskg_data.TEXT_VECTORS, pack_text_vectors(Features(encoder, progress=True), prompts))
+    run = train_dan(ucm_images, graph=graph, vectors=vectors, encoder=encoder, device="cpu", progress=True)
+    vectors.save(rskg_data.VECTORS)
+    run.head.save(rskg_data.DAN)
+
+
+if __name__ == "__main__":
+    build(sys.argv[1])

@@ -1,0 +1,177 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+REPOSITORY = Path(__file__).parents[1]
+COLOURS = {"beach": (230, 200, 120), "forest": (20, 110, 30), "harbor": (20, 40, 160), "desert": (220, 90, 30)}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("RSKG_") and name != "RSKG_TEST_DATA"]:
+            patch.delenv(name)
+        patch.setenv("RSKG_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("RSKG_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("this machine has no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("RSKG_TEST_DATA") or REPOSITORY.parent / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("the public test data is absent: set RSKG_TEST_DATA (see docs/development.md)")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def graph():
+    from rskg.kg import load_graph
+
+    return load_graph("default")
+
+
+@pytest.fixture
+def graph_file(tmp_path):
+    from rskg.kg import init_graph
+
+    init_graph(tmp_path / "mine.ttl")
+    return tmp_path / "mine.ttl"
+
+
+@pytest.fixture
+def append(graph_file):
+    """Add Turtle to the end of `graph_file`."""
+
+    def append(turtle):
+        with graph_file.open("a", encoding="utf-8") as file:
+            file.write(f"\n{turtle}\n")
+        return graph_file
+
+    return append
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def rskg(capsys):
+    """Run the command in this process."""
+    from rskg.cli.main import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """A folder a class, each of noisy images of one colour."""
+    root = tmp_path_factory.mktemp("scenes")
+    random = np.random.default_rng(0)
+    for name, colour in COLOURS.items():
+        (root / name).mkdir()
+        for number in range(6):
+            pixels = np.clip(colour + random.normal(0, 12, (40, 48, 3)), 0, 255).astype(np.uint8)
+            Image.fromarray(pixels).save(root / name / f"{name}{number}.png")
+    return root
+
+
+@pytest.fixture(scope="session")
+def tiny_encoders(tmp_path_factory):
+    """Folders of small models with random weights, by architecture."""
+    import timm
+    import torch
+    import transformers as t
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    letters = ["<pad>", "<unk>", *"abcdefghijklmnopqrstuvwxyz.,"]
+    backend = Tokenizer(models.BPE({letter: n for n, letter in enumerate(letters)}, [], unk_token="<unk>"))
+    backend.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer = t.PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="<pad>", unk_token="<unk>")
+    layers = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2}
+    vision = layers | {"image_size": 32, "patch_size": 8}
+    text = layers | {"vocab_size": len(letters), "max_position_embeddings": 64, "bos_token_id": 1, "eos_token_id": 2}
+    square = {"height": 32, "width": 32}
+    torch.manual_seed(0)
+    parts = {
+        "siglip": [
+            t.SiglipModel(t.SiglipConfig(text_config=text, vision_config=vision)),
+            t.SiglipImageProcessor(size=square),
+            tokenizer,
+        ],
+        "clip": [
+            t.CLIPModel(t.CLIPConfig(text_config=text, vision_config=vision, projection_dim=24)),
+            t.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=square),
+            tokenizer,
+        ],
+        "dinov2": [t.Dinov2Model(t.Dinov2Config(**vision)), t.BitImageProcessor(size=square, crop_size=square)],
+        "vit": [t.ViTForImageClassification(t.ViTConfig(**vision)), t.ViTImageProcessor(size=square)],
+    }
+    root = tmp_path_factory.mktemp("encoders")
+    for name, pieces in parts.items():
+        for piece in pieces:
+            piece.save_pretrained(root / name)
+    timm.models.save_for_hf(timm.create_model("test_resnet"), root / "timm", safe_serialization=True)
+    return {folder.name: folder for folder in root.iterdir()}
+
+
+@pytest.fixture(scope="session")
+def tiny_dans(tiny_encoders, scenes, tmp_path_factory):
+    """Saved DANs for a tiny encoder with a text tower, and for one without."""
+    from rskg.classifiers import DanSettings, train_dan
+
+    root = tmp_path_factory.mktemp("dans")
+    for name in ("siglip", "dinov2"):
+        settings = DanSettings(steps=200, batch_size=64, hidden=64, latent=16)
+        train_dan(scenes, encoder=tiny_encoders[name], settings=settings, device="cpu").head.save(root / name)
+    return {folder.name: folder for folder in root.iterdir()}
+
+
+@pytest.fixture(scope="session")
+def real_encoder():
+    from rskg.core import EncoderUnavailableError
+    from rskg.imagery import DEFAULT_ENCODER, PretrainedEncoder
+
+    try:
+        return PretrainedEncoder(DEFAULT_ENCODER, "cpu")
+    except EncoderUnavailableError:
+        pytest.skip(f"{DEFAULT_ENCODER} can't be downloaded here")

@@ -1,0 +1,127 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from PIL import Image
+
+from rskg.core import InputError, ModelError
+from rskg.imagery import Features, PretrainedEncoder, read_image
+from rskg.imagery.cache import VectorCache
+
+
+@pytest.fixture
+def images(scenes):
+    return [read_image(path) for path in sorted(scenes.glob("*/*0.png"))]
+
+
+@pytest.fixture
+def copy(tiny_encoders, tmp_path):
+    return shutil.copytree(tiny_encoders["siglip"], tmp_path / "copy")
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("name", ["siglip", "clip", "dinov2", "vit", "timm"])
+def test_every_encoder_keeps_the_contract(tiny_encoders, images, name, precision, monkeypatch):
+    monkeypatch.setenv("RSKG_PRECISION", precision)
+    encoder = PretrainedEncoder(tiny_encoders[name], "cpu")
+    vectors = encoder.encode_images([*images, Image.new("RGB", (3, 1))])
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+    alone = PretrainedEncoder(tiny_encoders[name], "cpu").encode_images(images[1:2])
+    np.testing.assert_allclose(alone[0], vectors[1], atol=1e-5)
+    assert encoder.has_text_tower == (name in ("siglip", "clip"))
+    if encoder.has_text_tower:
+        texts = encoder.encode_texts(["A Beach", "a longer text about a forest"])
+        assert texts.shape == (2, vectors.shape[1])
+        np.testing.assert_allclose(encoder.encode_texts(["a beach"])[0], texts[0], atol=1e-5)
+    else:
+        with pytest.raises(InputError, match="no text tower"):
+            encoder.encode_texts(["a beach"])
+
+
+@pytest.mark.cuda
+def test_cuda_matches_the_cpu(tiny_encoders, images):
+    cpu, cuda = (PretrainedEncoder(tiny_encoders["siglip"], d).encode_images(images) for d in ("cpu", "cuda"))
+    assert (cpu * cuda).sum(axis=1).min() > 0.999
+
+
+def test_text_past_the_towers_length_still_counts(tiny_encoders):
+    start = "sand " * 30
+    first, second = PretrainedEncoder(tiny_encoders["siglip"]).encode_texts([start + "and sea", start + "or hills"])
+    assert not np.allclose(first, second)
+
+
+def test_identity_follows_weights_and_preprocessing_and_not_the_path(tiny_encoders, copy):
+    original = PretrainedEncoder(tiny_encoders["siglip"]).record.fingerprint
+    assert PretrainedEncoder(copy).record.fingerprint == original
+    weights = safetensors.torch.load((copy / "model.safetensors").read_bytes())
+    safetensors.torch.save_file({name: w + 1 for name, w in weights.items()}, copy / "model.safetensors")
+    retrained = PretrainedEncoder(copy).record.fingerprint
+    settings = copy / "preprocessor_config.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"image_mean": [0.4] * 3}))
+    assert len({original, retrained, PretrainedEncoder(copy).record.fingerprint}) == 3
+
+
+def test_weights_in_torchs_own_format_load(tiny_encoders, copy, images):
+    torch.save(safetensors.torch.load((copy / "model.safetensors").read_bytes()), copy / "pytorch_model.bin")
+    (copy / "model.safetensors").unlink()
+    expected = PretrainedEncoder(tiny_encoders["siglip"]).encode_images(images)
+    np.testing.assert_allclose(PretrainedEncoder(copy).encode_images(images), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "weights", [b"cut off", safetensors.torch.save({"other": torch.ones(1)})], ids=["cut", "other"]
+)
+def test_unusable_weights_are_refused(copy, images, weights):
+    (copy / "model.safetensors").write_bytes(weights)
+    with pytest.raises(ModelError, match=r"Can't load|lacks weights"):
+        PretrainedEncoder(copy).encode_images(images)
+
+
+def test_no_network_gives_one_clear_message(scenes, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        offline = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "NO_PROXY": "127.0.0.1"}
+        empty = dict.fromkeys(["HF_HOME", "HF_HUB_CACHE", "RSKG_CACHE"], str(tmp_path))
+        command = [sys.executable, "-c", "from rskg.cli.main import main; main()", "classify", scenes]
+        done = subprocess.run(command, env=os.environ | offline | empty, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 2
+    assert done.stderr.startswith("Error: Can't download the encoder") and done.stderr.count("\n") == 1
+
+
+def test_features_are_cached_by_content_and_encoder(tiny_encoders, scenes, empty_cache, tmp_path, monkeypatch):
+    calls = []
+    encode = PretrainedEncoder.encode_images
+    monkeypatch.setattr(PretrainedEncoder, "encode_images", lambda self, batch: calls.append(1) or encode(self, batch))
+
+    def feature(name, path):
+        return next(Features(PretrainedEncoder(tiny_encoders[name])).of_images([path])).vector
+
+    first = feature("siglip", scenes / "beach/beach0.png")
+    renamed = shutil.copy(scenes / "beach/beach0.png", tmp_path / "x.png")
+    np.testing.assert_array_equal(feature("siglip", renamed), first)
+    assert len(calls) == 1
+    assert not np.array_equal(feature("dinov2", renamed), first)
+    shutil.copy(scenes / "forest/forest0.png", renamed)
+    assert not np.array_equal(feature("siglip", renamed), first)
+
+
+def test_the_cache_keeps_its_newest_vectors(tmp_path):
+    cache = VectorCache(tmp_path / "cache.sqlite", capacity=3)
+    keys = [bytes([n]) for n in range(5)]
+    cache.put({key: np.full(2, key[0], np.float32) for key in keys})
+    assert {key[0]: vector[0] for key, vector in cache.get(keys).items()} == {2: 2, 3: 3, 4: 4}
+
+
+def test_a_damaged_cache_heals(tmp_path):
+    (tmp_path / "cache.sqlite").write_bytes(b"not a database" * 100)
+    cache = VectorCache(tmp_path / "cache.sqlite")
+    assert cache.get([b"k"]) == {}
+    cache.put({b"k": np.ones(2, np.float32)})
+    assert list(cache.get([b"k"])[b"k"]) == [1, 1]

@@ -1,0 +1,83 @@
+"""The default encoder and the bundled models, on real images from the second half of their classes."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx2
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from rskg.classifiers import ZeroShotClassifier
+from rskg.embeddings import EmbeddingSettings, embed_graph
+from rskg.imagery import DEFAULT_ENCODER, Features, find_images, read_image
+
+pytestmark = pytest.mark.real
+
+AID_CLASSES = ["Airport", "Beach", "Desert", "Forest", "Mountain", "Parking", "Stadium", "Viaduct"]
+
+
+def last_images(folder, count):
+    return find_images([folder]).images[-count:]
+
+
+@pytest.fixture(scope="module")
+def classifier(real_encoder):
+    return ZeroShotClassifier(encoder=real_encoder)
+
+
+def aid_accuracy(classifier, data, method):
+    images = [image for name in AID_CLASSES for image in last_images(data / "aid/images" / name, 4)]
+    results = classifier.classify(images, AID_CLASSES, method=method)
+    assert results[0].method == method
+    return np.mean([result.label == image.parent.name for result, image in zip(results, images, strict=True)])
+
+
+def test_features_match_transformers_own_recipe(real_encoder, data):
+    image, text = read_image(data / "ucm/images/beach/beach70.jpg"), "a satellite image of beach."
+    processor = transformers.AutoProcessor.from_pretrained(DEFAULT_ENCODER)
+    inputs = processor(text=[text], images=[image], padding="max_length", max_length=64, return_tensors="pt")
+    with torch.no_grad():
+        expected = transformers.AutoModel.from_pretrained(DEFAULT_ENCODER)(**inputs)
+    assert real_encoder.encode_images([image])[0] @ expected.image_embeds[0].numpy() > 0.998
+    assert real_encoder.encode_texts([text.upper()])[0] @ expected.text_embeds[0].numpy() > 0.998
+    assert Features(real_encoder).of_texts([text])[0] @ expected.text_embeds[0].numpy() > 0.998
+
+
+@pytest.mark.parametrize(("method", "least"), [("text", 0.85), ("fused", 0.85), ("dan", 0.7)])
+def test_each_method_recognises_real_scenes(classifier, data, method, least):
+    assert aid_accuracy(classifier, data, method) >= least
+
+
+def test_the_bundled_dan_follows_new_vectors(real_encoder, graph, data):
+    vectors = embed_graph(graph, EmbeddingSettings(seed=9)).vectors
+    classifier = ZeroShotClassifier(encoder=real_encoder, vectors=vectors)
+    assert any("realigned" in note for note in classifier.prepare(AID_CLASSES).notes)
+    assert aid_accuracy(classifier, data, "dan") >= 0.7
+
+
+def test_the_readmes_request_labels_real_images_on_a_real_server(real_encoder, data, graph):
+    readme = (Path(__file__).parents[1] / "README.md").read_text()
+    form = {key: re.search(rf"'{key}=(.*?)'", readme, re.DOTALL)[1] for key in ("labels", "categories")}
+    (category,) = json.loads(form["categories"])
+    assert graph.entity_names.find(category["name"]) is None
+    expected = {"harbor": category["name"], "beach": "beach", "parkinglot": "parking lot"}
+    images = [image for name in expected for image in last_images(data / "ucm/images" / name, 3)]
+
+    command = [sys.executable, "-c", "from rskg.cli.main import main; main()", "serve", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(line for line in server.stderr if line.startswith("Ready at")).split()[-1]
+            assert address.startswith("http://127.0.0.1:")
+            with httpx2.Client(base_url=address, timeout=120, trust_env=False) as client:
+                for method in ("fused", "text", "dan"):
+                    files = [("image", (image.name, image.read_bytes())) for image in images]
+                    results = client.post("/v1/classify", files=files, data=form | {"method": method}).json()["results"]
+                    labels = [result["predictions"][0]["label"] for result in results]
+                    assert labels == [expected[image.parent.name] for image in images], method
+        finally:
+            server.terminate()
