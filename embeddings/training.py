@@ -37,7 +37,7 @@ class _Progress(TrainingCallback):
     """PyKEEN's own bar redraws on every epoch, which floods a log."""
 
     def __init__(self, bar: Any) -> None:
-        super().__init__()
+        TrainingCallback.__init__(self)
         self._bar = bar
 
     def post_epoch(self, epoch: int, epoch_loss: float, **kwargs: Any) -> None:

@@ -75,8 +75,15 @@ class PretrainedEncoder:
     @cached_property
     def _model(self) -> Any:
         with self._loading() as transformers:
+            config = transformers.AutoConfig.from_pretrained(self._checkpoint.folder, trust_remote_code=False)
+            # timm saves this argument, and transformers' wrapper then passes it a second time.
+            (getattr(config, "model_args", None) or {}).pop("num_classes", None)
             model, report = transformers.AutoModel.from_pretrained(
-                self._checkpoint.folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+                self._checkpoint.folder,
+                config=config,
+                dtype=torch.float32,
+                output_loading_info=True,
+                trust_remote_code=False,
             )
         # transformers fills missing weights with random numbers. Classification checkpoints lack a pooler.
         missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
