@@ -87,7 +87,4 @@ def entity_embedding(classifier: Classifier, name: str) -> EntityEmbedding:
 @router.get("/v1/entities/{name:path}")
 def show_entity(classifier: Classifier, name: str) -> EntityDetail:
     """An entity with its words and facts, by name or synonym."""
-    graph = classifier.graph
-    entity = graph.entity(name)
-    summary = EntitySummary.model_validate(entity, from_attributes=True)
-    return EntityDetail(**summary.model_dump(), facts=[graph.named(fact) for fact in graph.facts_about(entity)])
+    return EntityDetail(**classifier.graph.profile(classifier.graph.entity(name).iri))

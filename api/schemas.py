@@ -28,6 +28,8 @@ class EntitySummary(BaseModel):
 
 
 class EntityDetail(EntitySummary):
+    broader: list[str]
+    narrower: list[str]
     facts: list[tuple[str, str, str]]
 
 

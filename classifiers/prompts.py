@@ -20,8 +20,6 @@ _DEFINITION_WEIGHT = 1.5
 _FACTS_WEIGHT = 0.3
 _FACTS_WEIGHT_WITHOUT_DEFINITION = 1.5
 
-_HOLDING_RELATIONS = ("have", "contain")
-
 
 def prompt_groups(candidate: Candidate) -> list[tuple[float, list[str]]]:
     """Each kind of evidence that the candidate has: its weight and its prompts."""
@@ -41,7 +39,7 @@ def describe(links: Sequence[Link]) -> str:
     """Facts as a phrase: 'a dense, low-rise area with buildings, tree, near road'."""
     attributes, parts, places = [], [], []
     for link in links:
-        if not link.is_head or link.relation.name in _HOLDING_RELATIONS:
+        if not link.is_head or link.relation.inner_end == "tail":
             parts.append(link.other)
         elif link.relation.takes_attribute:
             attributes.append(link.other)

@@ -9,14 +9,17 @@ from typing import Annotated
 import typer
 
 from ..core.errors import RskgError
-from . import classify, embed, kg, serve, train
+from . import classify, embed, kg_edit, kg_read, serve, train
 from .output import print_note
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(classify.classify)
 app.command()(serve.serve)
 app.command()(embed.embed)
-app.add_typer(kg.app, name="kg")
+kg = typer.Typer(no_args_is_help=True, help="Edit, check, query and draw the knowledge graph.")
+kg.add_typer(kg_edit.app)
+kg.add_typer(kg_read.app)
+app.add_typer(kg, name="kg")
 app.add_typer(train.app, name="train")
 
 

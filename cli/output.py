@@ -7,7 +7,10 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..kg.diff import GraphDiff
 
 # In a file name or a label, these would move the cursor or recolour the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -38,3 +41,22 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)).rstrip())
+
+
+def print_written(path: object, as_json: bool) -> None:
+    if as_json:
+        print_json({"out": str(path)})
+    else:
+        print_line(f"Wrote {path}")
+
+
+def print_diff(diff: GraphDiff, most: int | None = None) -> None:
+    lines = []
+    for sign, changes in (("-", diff.removed), ("+", diff.added)):
+        lines += [f"{sign} entity {name}" for name in changes.entities]
+        lines += [f"{sign} relation {name}" for name in changes.relations]
+        lines += [f"{sign} {name} {field}: {value}" for name, field, value in changes.words]
+        lines += [f"{sign} {' '.join(fact)}" for fact in changes.facts]
+        lines += [f"{sign} {triple}" for triple in changes.other]
+    hidden = [f"... and {len(lines) - most:,} more changes"] if most and len(lines) > most else []
+    print_line("\n".join(lines[:most] + hidden) or "No changes.")

@@ -1,16 +1,19 @@
-"""Atomic writes, and where recomputable things are kept."""
+"""Bounded reads, atomic writes, and where recomputable things are kept."""
 
 from __future__ import annotations
 
+import json
 import os
 import secrets
 import shutil
 from pathlib import Path
 
-import platformdirs
+from .errors import InputError
 
 
 def cache_folder() -> Path:
+    import platformdirs
+
     return Path(os.environ.get("RSKG_CACHE") or platformdirs.user_cache_dir("rskg")).expanduser()
 
 
@@ -29,3 +32,21 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    if path.stat().st_size > limit:
+        raise InputError(f"{path} is larger than the limit of {limit >> 20} MiB.")
+    return path.read_bytes()
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A UTF-8 or UTF-16 file, with its line ends as '\\n'."""
+    content = read_bytes(path, limit)
+    try:
+        return content.decode(json.detect_encoding(content)).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: the text is not UTF-8. Save it as UTF-8 ('CSV UTF-8' in Excel)."
+        ) from error

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from ..core import limits
 from ..core.errors import InputError, describe_invalid
+from ..core.files import read_text
 from .names import name_key
 
 
@@ -64,8 +65,4 @@ def parse_categories(text: str | bytes, origin: str = "categories") -> list[Cate
 
 
 def read_categories(path: Path) -> list[Category]:
-    with path.open("rb") as file:
-        content = file.read(limits.CATEGORIES_BYTES + 1)
-    if len(content) > limits.CATEGORIES_BYTES:
-        raise InputError(f"{path} is larger than {limits.CATEGORIES_BYTES >> 20} MiB, the limit for categories.")
-    return parse_categories(content, str(path))
+    return parse_categories(read_text(path, limits.CATEGORIES_BYTES), str(path))

@@ -8,15 +8,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from .names import NameIndex, Term
-from .vocabulary import DATA_GROUP, Kind
+from .names import NameIndex, Term, local_name
+from .vocabulary import GROUPS, Kind
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entity(Term):
     kind: Kind
+    #: The IRIs of the entities that this is a kind of.
+    broader: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +28,22 @@ class Relation(Term):
 
     @property
     def takes_attribute(self) -> bool:
-        return DATA_GROUP in self.groups
+        return GROUPS["data"] in self.groups
+
+    @property
+    def inner_end(self) -> Literal["head", "tail"] | None:
+        """Which end is found in the other: the head of 'ship dock_at harbor', the tail of 'park have tree'."""
+        if self.name in ("have", "contain"):
+            return "tail"
+        is_inside = self.name in ("in", "pass_through", "intersect_at", "cover", "around", "along")
+        return "head" if is_inside or {GROUPS["object"], GROUPS["position"]} & set(self.groups) else None
+
+    def accepts(self, head: Kind, tail: Kind) -> bool:
+        """Whether shapes.ttl allows a fact between entities of these kinds."""
+        if head == Kind.ATTRIBUTE:
+            return False
+        is_grouped = not set(GROUPS.values()).isdisjoint(self.groups)
+        return not is_grouped or self.takes_attribute == (tail == Kind.ATTRIBUTE)
 
 
 class Fact(NamedTuple):
@@ -73,6 +90,31 @@ class KnowledgeGraph:
 
     def named(self, fact: Fact) -> tuple[str, str, str]:
         return (self.entities[fact.head].name, self.relations[fact.relation].name, self.entities[fact.tail].name)
+
+    def profile(self, name: str) -> dict[str, Any]:
+        """An entity's or a relation's words and facts, by name and ready for JSON."""
+        relation = None if self.entity_names.find(name) else self.relation_names.find(name)
+        term: Term = relation or self.entity(name)
+        if isinstance(term, Entity):
+            narrower = [entity.name for entity in self.entities.values() if term.iri in entity.broader]
+            own = {"kind": term.kind, "broader": list(map(local_name, term.broader)), "narrower": narrower}
+            facts = self.facts_about(term)
+        else:
+            own = {"kind": "relation", "groups": [local_name(group) for group in self.relations[term.iri].groups]}
+            facts = [fact for fact in self.facts if fact.relation == term.iri]
+        words = {
+            "synonyms": list(term.synonyms),
+            "hidden_names": list(term.hidden_names),
+            "definition": term.definition,
+        }
+        return {
+            "name": term.name,
+            "iri": term.iri,
+            "label": term.label,
+            **words,
+            **own,
+            "facts": list(map(self.named, facts)),
+        }
 
     @cached_property
     def fingerprint(self) -> str:

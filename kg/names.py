@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, TypeVar
 from urllib.parse import quote, unquote
 
@@ -18,6 +17,8 @@ _SEPARATORS = re.compile(r"[\s_\-\u2010-\u2015]+")
 
 def name_key(name: str) -> str:
     """Two names match when their keys are equal: case, spaces, hyphens and underscores don't count."""
+    if name.isascii():
+        return _SEPARATORS.sub("", name.lower())
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
     return unicodedata.normalize("NFKC", _SEPARATORS.sub("", folded))
 
@@ -34,7 +35,7 @@ def local_name(iri: str) -> str:
 def mint_iri(namespace: str, name: str) -> str:
     """An IRI that shows the name, in any script."""
     words = "_".join(as_words(unicodedata.normalize("NFC", name)).lower().split())
-    return namespace + re.sub(r"[^\w-]", lambda match: quote(match[0], safe=""), words)
+    return namespace + "".join(c if unicodedata.category(c)[0] in "LMN" else quote(c, safe="") for c in words)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +49,12 @@ class Term:
     hidden_names: tuple[str, ...] = ()
     definition: str | None = None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return local_name(self.iri)
+
+    def ranked_names(self) -> list[tuple[int, str]]:
+        return [(0, self.name), (1, self.label), *((2, name) for name in (*self.synonyms, *self.hidden_names))]
 
     def is_called(self, name: str) -> bool:
         """Whether this is the term's own name or label, and not just a synonym."""
@@ -65,26 +69,40 @@ class NameIndex(Generic[T]):
 
     def __init__(self, terms: Iterable[T], noun: str) -> None:
         self._noun = noun
-        self._by_iri = {term.iri: term for term in terms}
-        ranks: list[dict[str, dict[str, T]]] = [defaultdict(dict) for _ in range(3)]
+        self._terms: dict[str, T] = {}
+        #: A name's key, to the IRIs that bear it, to the name's rank among theirs.
+        self._bearers: dict[str, dict[str, int]] = {}
         self._spellings: dict[str, str] = {}
-        for term in self._by_iri.values():
-            names = ([term.name], [term.label], [*term.synonyms, *term.hidden_names])
-            for rank, spellings in zip(ranks, names, strict=True):
-                for spelling in spellings:
-                    key = name_key(spelling)
-                    rank[key][term.iri] = term
-                    self._spellings[key] = spelling
-        self._by_key = {key: list(found.values()) for rank in reversed(ranks) for key, found in rank.items()}
+        for term in terms:
+            self.add(term)
+
+    def add(self, term: T) -> None:
+        """Index a term, in place of an earlier state of it."""
+        for _, name in self._terms[term.iri].ranked_names() if term.iri in self._terms else ():
+            self._bearers[name_key(name)].pop(term.iri, None)
+        self._terms[term.iri] = term
+        for rank, name in term.ranked_names():
+            key = name_key(name)
+            self._bearers.setdefault(key, {}).setdefault(term.iri, rank)
+            self._spellings.setdefault(key, name)
+
+    def bearers(self, name: str) -> list[str]:
+        """The IRIs of all the terms that have this name or synonym."""
+        return list(self._bearers.get(name_key(name), ()))
 
     def find(self, name: str) -> T | None:
-        if name in self._by_iri:
-            return self._by_iri[name]
-        matches = self._by_key.get(name_key(name), [])
-        if len(matches) > 1:
-            choices = " and ".join(f"<{term.iri}>" for term in matches)
-            raise InputError(f"'{name}' could mean {choices}. Use the one's own name, or its IRI.")
-        return matches[0] if matches else None
+        if name in self._terms:
+            return self._terms[name]
+        ranks = self._bearers.get(name_key(name), {})
+        best = [iri for iri, rank in ranks.items() if rank == min(ranks.values())]
+        if len(best) > 1:
+            raise InputError(f"'{name}' could mean {' or '.join(best[:5])}. Use the one's own name, or its IRI.")
+        return self._terms[best[0]] if best else None
+
+    def own(self, name: str) -> T | None:
+        """The term that this is the name, label or IRI of, and not just a synonym."""
+        is_own = name in self._terms or any(self._terms[iri].is_called(name) for iri in self.bearers(name))
+        return self.find(name) if is_own else None
 
     def get(self, name: str) -> T:
         term = self.find(name)
@@ -94,5 +112,10 @@ class NameIndex(Generic[T]):
 
     def did_you_mean(self, name: str) -> str:
         """A sentence that offers near misses, after a space; or nothing."""
-        close = difflib.get_close_matches(name_key(name), self._spellings, n=3, cutoff=0.8)
-        return f" Did you mean {' or '.join(repr(self._spellings[key]) for key in close)}?" if close else ""
+        from rapidfuzz import fuzz, process
+
+        key = name_key(name)
+        cutoff = 80 if len(key) > 4 else 75
+        close = process.extract(key, self._spellings.keys(), scorer=fuzz.ratio, score_cutoff=cutoff, limit=3)
+        spellings = [repr(self._spellings[found]) for found, *_ in close if self._bearers[found]]
+        return f" Did you mean {' or '.join(spellings)}?" if spellings else ""

@@ -23,5 +23,12 @@ class Problem:
     severity: Severity
     entity: str
     rule: str
-    #: The cause, then the fix.
     message: str
+    fix: str
+    #: The offending fact, where one entity can break a rule in several.
+    fact: str | None = None
+
+    @property
+    def identity(self) -> tuple[str, str, str | None]:
+        """What makes it the same problem after an edit, which may change its wording."""
+        return self.rule, self.entity, self.fact

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import pyoxigraph as ox
@@ -21,7 +22,7 @@ def load_graph(source: KnowledgeGraph | GraphSource = None) -> KnowledgeGraph:
         return source
     files = locate(source)
     reading = Reading(files.triples(), files.name)
-    if not reading.graph.entities:
+    if not reading.graph.entities and not reading.graph.relations:
         raise InputError(f"{files.name} has no rskg entities. Start a graph with 'rskg kg init'.")
     # Leaving these out would silently give results for a graph other than the one the user wrote.
     if reading.broken_facts:
@@ -34,7 +35,8 @@ def load_graph(source: KnowledgeGraph | GraphSource = None) -> KnowledgeGraph:
 class Reading:
     """What a set of triples says, and which of its facts can't be understood."""
 
-    def __init__(self, triples: Iterable[ox.Triple], source: str) -> None:
+    def __init__(self, triples: Sequence[ox.Triple], source: str) -> None:
+        self.triples = triples
         #: Subject to predicate IRI to objects.
         self.index: dict[Any, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
         for subject, predicate, value in triples:
@@ -47,10 +49,10 @@ class Reading:
             if isinstance(node, ox.NamedNode):
                 classes = self.classes(node)
                 if kind := next((kind for kind, iri in v.KIND_CLASSES.items() if iri in classes), None):
-                    entities[node] = Entity(kind=kind, **self._words(node))
+                    entities[node] = Entity(kind=kind, broader=self._iris(node, v.BROADER), **self.words(node))
                 elif v.RELATION_CLASS in classes:
                     groups = self.ancestors(node, v.SUB_PROPERTY)
-                    relations[node.value] = Relation(groups=groups, **self._words(node))
+                    relations[node.value] = Relation(groups=groups, **self.words(node))
 
         facts = []
         self.broken_facts: list[ox.Triple] = []
@@ -63,6 +65,15 @@ class Reading:
                         else:
                             self.broken_facts.append(ox.Triple(head, ox.NamedNode(relation), tail))
         self.graph = KnowledgeGraph(entities.values(), relations.values(), facts, source)
+
+    @cached_property
+    def mentions(self) -> dict[Any, list[ox.Triple]]:
+        """For each node, the triples that have it as subject or object."""
+        found = defaultdict(list)
+        for triple in self.triples:
+            for node in {triple.subject, triple.object}:
+                found[node].append(triple)
+        return found
 
     def objects(self, node: Any, predicate: str) -> list[Any]:
         return self.index.get(node, {}).get(predicate, [])
@@ -92,7 +103,10 @@ class Reading:
         hint = self.graph.entity_names.did_you_mean(unknown)
         return f"{stated} names '{unknown}', which is not defined as an entity.{hint}"
 
-    def _words(self, node: ox.NamedNode) -> dict[str, Any]:
+    def _iris(self, node: Any, predicate: str) -> tuple[str, ...]:
+        return tuple(sorted({o.value for o in self.objects(node, predicate) if isinstance(o, ox.NamedNode)}))
+
+    def words(self, node: ox.NamedNode) -> dict[str, Any]:
         labels, foreign_labels = self._texts(node, v.PREFERRED_LABEL, v.LABEL)
         synonyms, foreign_synonyms = self._texts(node, v.SYNONYM)
         hidden, foreign_hidden = self._texts(node, v.HIDDEN_NAME)
@@ -112,9 +126,13 @@ class Reading:
         for predicate in predicates:
             for text in sorted(set(self.objects(node, predicate)), key=str):
                 if isinstance(text, ox.Literal) and text.value.strip():
-                    is_english = (text.language or "en").split("-")[0] == "en"
-                    (own if is_english else foreign).append(text.value.strip())
+                    (own if is_english(text) else foreign).append(text.value.strip())
         return own, foreign
+
+
+def is_english(text: ox.Literal) -> bool:
+    """Text in no stated language counts as English."""
+    return (text.language or "en").split("-")[0] == "en"
 
 
 def node_name(node: Any) -> str:

@@ -24,7 +24,6 @@ from .problems import Problem, Severity
 from .reader import Reading, node_name
 
 _SEVERITIES = {SH.Violation: Severity.ERROR, SH.Warning: Severity.WARNING, SH.Info: Severity.INFO}
-_WORDS = (v.LABEL, v.PREFERRED_LABEL, v.SYNONYM, v.HIDDEN_NAME, v.DEFINITION)
 _HIERARCHY = (v.TYPE, v.SUB_CLASS, v.SUB_PROPERTY)
 _ROLES = (SH.targetSubjectsOf, SH.targetObjectsOf)
 
@@ -51,8 +50,24 @@ def shape_problems(reading: Reading) -> Iterator[Problem]:
         severity, shape, message, focus = (
             report.value(result, key) for key in (SH.resultSeverity, SH.sourceShape, SH.resultMessage, SH.focusNode)
         )
-        for name in map(node_name, samples.get(focus, ())):
-            yield Problem(_SEVERITIES[severity], name, local_name(str(shape)), f"'{name}' {message}")
+        cause, _, fix = str(message).partition(". ")
+        for node in samples.get(focus, ()):
+            name = node_name(node)
+            for fact in _offending_facts(node, shape, shapes, reading) or [None]:
+                stated = f"In '{fact}', '{name}' {cause}." if fact else f"'{name}' {cause}."
+                yield Problem(_SEVERITIES[severity], name, local_name(str(shape)), stated, fix, fact)
+
+
+def _offending_facts(node: Any, shape: Any, shapes: rdflib.Graph, reading: Reading) -> list[str | None]:
+    """The facts that made the node a target of the shape."""
+    as_head, as_tail = ({str(group) for group in shapes.objects(shape, role)} for role in _ROLES)
+    facts: list[str | None] = []
+    for fact in reading.mentions.get(node, ()) if as_head or as_tail else ():
+        if relation := reading.graph.relations.get(fact.predicate.value):
+            groups = {v.ROOT_GROUP, *relation.groups}
+            if (fact.subject == node and groups & as_head) or (fact.object == node and groups & as_tail):
+                facts.append(" ".join(map(node_name, fact)))
+    return facts
 
 
 def _roles(reading: Reading) -> Roles:
@@ -74,7 +89,7 @@ def _roles(reading: Reading) -> Roles:
 def _sort_of(node: Any, reading: Reading) -> tuple[Any, ...]:
     words = frozenset(
         (predicate, isinstance(text, ox.Literal) and bool(text.value.strip()))
-        for predicate in _WORDS
+        for predicate in v.WORDS
         for text in reading.objects(node, predicate)
     )
     hierarchy = tuple(frozenset(reading.objects(node, predicate)) for predicate in _HIERARCHY)
@@ -84,7 +99,7 @@ def _sort_of(node: Any, reading: Reading) -> tuple[Any, ...]:
 
 def _copy_context(samples: list[Any], reading: Reading, data: rdflib.Graph) -> None:
     """Copy what the shapes read of the samples, and the place in the hierarchy of all that it names."""
-    pending: list[tuple[Any, tuple[str, ...]]] = [(node, (*_WORDS, v.BROADER, *_HIERARCHY)) for node in samples]
+    pending: list[tuple[Any, tuple[str, ...]]] = [(node, (*v.WORDS, v.BROADER, *_HIERARCHY)) for node in samples]
     copied = set(samples)
     for node, predicates in pending:
         for predicate in predicates:

@@ -10,8 +10,9 @@ import pyoxigraph as ox
 
 import rskg_data
 
+from ..core import limits
 from ..core.errors import InputError
-from ..core.files import write_atomically
+from ..core.files import read_text
 
 GraphSource = str | os.PathLike[str] | None
 
@@ -23,17 +24,15 @@ class GraphFiles:
     name: str
     paths: tuple[Path, ...]
 
+    @property
+    def is_bundled(self) -> bool:
+        return self.paths[0].resolve().parent == rskg_data.FOLDER
+
+    def turtle(self) -> str:
+        return "\n".join(read_text(path, limits.GRAPH_BYTES) for path in self.paths)
+
     def triples(self) -> list[ox.Triple]:
-        try:
-            return [
-                quad.triple
-                for path in self.paths
-                for quad in ox.parse(path.read_text(encoding="utf-8-sig"), ox.RdfFormat.TURTLE)
-            ]
-        except UnicodeDecodeError as error:
-            raise InputError(f"{self.name} is not UTF-8 text. Save it as UTF-8, as Turtle requires.") from error
-        except SyntaxError as error:
-            raise InputError(f"{self.name} is not valid Turtle. {error.msg}") from error
+        return parse_turtle(self.turtle(), self.name)
 
 
 def locate(source: GraphSource = None) -> GraphFiles:
@@ -47,12 +46,15 @@ def locate(source: GraphSource = None) -> GraphFiles:
             f"No graph file at {path}. Give a Turtle file, 'default' or 'published', "
             "or make a file with 'rskg kg init'."
         )
-    return GraphFiles(str(path.resolve()), (path,))
+    return GraphFiles(str(path.resolve()), (path.resolve(),))
 
 
-def init_graph(path: str | os.PathLike[str]) -> None:
-    """Write a full copy of the default graph, to edit."""
-    path = Path(path)
-    if path.exists():
-        raise InputError(f"{path} already exists. Choose another path, or delete it first.")
-    write_atomically(path, b"\n".join(file.read_bytes() for file in locate("default").paths))
+def parse_turtle(turtle: str, origin: str) -> list[ox.Triple]:
+    try:
+        return [quad.triple for quad in ox.parse(turtle, ox.RdfFormat.TURTLE)]
+    except SyntaxError as error:
+        raise invalid_turtle(origin, error) from error
+
+
+def invalid_turtle(origin: str, error: SyntaxError) -> InputError:
+    return InputError(f"{origin} is not valid Turtle. {error.msg}")

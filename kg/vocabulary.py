@@ -10,6 +10,18 @@ ONTOLOGY = "urn:rskg:ontology:"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 SKOS = "http://www.w3.org/2004/02/skos/core#"
+XSD = "http://www.w3.org/2001/XMLSchema#"
+OWL = "http://www.w3.org/2002/07/owl#"
+PREFIXES = {
+    "": ENTITY,
+    "rel": RELATION,
+    "rskg": ONTOLOGY,
+    "owl": OWL,
+    "rdf": RDF,
+    "rdfs": RDFS,
+    "skos": SKOS,
+    "xsd": XSD,
+}
 
 TYPE = RDF + "type"
 LABEL = RDFS + "label"
@@ -19,11 +31,15 @@ PREFERRED_LABEL = SKOS + "prefLabel"
 SYNONYM = SKOS + "altLabel"
 HIDDEN_NAME = SKOS + "hiddenLabel"
 DEFINITION = SKOS + "definition"
+NOTE = SKOS + "note"
+WORDS = (LABEL, PREFERRED_LABEL, SYNONYM, HIDDEN_NAME, DEFINITION)
 BROADER = SKOS + "broader"
 
 RELATION_CLASS = ONTOLOGY + "Relation"
 ROOT_GROUP = ONTOLOGY + "relation"
-DATA_GROUP = ONTOLOGY + "dataRelation"
+GROUPS = {
+    name: f"{ONTOLOGY}{name}Relation" for name in ("data", "object", "position", "topological", "fuzzy", "spatial")
+}
 
 
 class Kind(StrEnum):

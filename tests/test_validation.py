@@ -19,6 +19,17 @@ SHAPE_FAULTS = {
     "DataTailIsValue": (":beach rel:color :sand .", "sand"),
     "OtherTailIsThing": (":beach rel:near :green .", "green"),
 }
+RULE_FAULTS = {
+    "UnknownRelation": (":beach rel:naer :sea .", "beach"),
+    "NoKind": (':harbr skos:altLabel "haven" .', "harbr"),
+    "PartOfCycle": (":sea rel:is_part_of :beach . :beach rel:is_member_of :sea .", "beach"),
+    "BroaderCycle": (":sea skos:broader :beach . :beach skos:broader :sea .", "beach"),
+    "AmbiguousName": (':beach skos:altLabel "Nice Place" . :sea skos:altLabel "nice-place" .', "sea"),
+    "ShadowedSynonym": (':beach skos:altLabel "sea" .', "beach"),
+    "LookAlike": (":a a rskg:SceneCategory ; rel:near :sea . :b a rskg:SceneCategory ; rel:near :sea .", "b"),
+    "Orphan": (":lone a rskg:Element .", "lone"),
+    "SelfFact": (":sea rel:near :sea .", "sea"),
+}
 
 
 @pytest.mark.parametrize("name", ["default", "published"])
@@ -36,10 +47,16 @@ def test_every_shape_has_a_fixture():
     assert {local_name(shape) for shape in shapes.subjects(SH.message)} == set(SHAPE_FAULTS)
 
 
-@pytest.mark.parametrize("rule", SHAPE_FAULTS)
-def test_each_shape_fails_its_fixture(append, rule):
-    turtle, entity = SHAPE_FAULTS[rule]
-    assert [p.entity for p in validate_graph(append(turtle)).problems if p.rule == rule] == [entity]
+@pytest.mark.parametrize("rule", SHAPE_FAULTS | RULE_FAULTS)
+def test_each_rule_fails_its_fixture(append, rule):
+    turtle, entity = (SHAPE_FAULTS | RULE_FAULTS)[rule]
+    (problem,) = [problem for problem in validate_graph(append(turtle)).problems if problem.rule == rule]
+    assert problem.entity == entity and entity in problem.message and problem.fix
+
+
+@pytest.mark.parametrize(("level", "status"), [("error", 0), ("warning", 1), ("info", 1)])
+def test_fail_on_sets_the_exit_status(rskg, append, level, status):
+    assert rskg("kg", "validate", "--graph", append(RULE_FAULTS["Orphan"][0]), "--fail-on", level).status == status
 
 
 def test_checking_samples_finds_what_pyshacl_finds_in_the_whole_graph(append):

@@ -1,0 +1,148 @@
+"""The `rskg kg` commands that write a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from ..core.errors import InputError
+from .options import GraphOption, JsonOption
+from .output import print_diff, print_json, print_line, print_note, print_written
+
+if TYPE_CHECKING:
+    from ..kg.editor import GraphEditor
+
+app = typer.Typer()
+
+_MOST_LINES = 200
+
+
+@contextmanager
+def _editing(graph: str | None, as_json: bool) -> Iterator[GraphEditor]:
+    from ..kg import edit_graph
+
+    with edit_graph(graph) as editor:
+        yield editor
+    if as_json:
+        print_json({**vars(editor.changes), "notes": editor.notes, "warnings": editor.warnings})
+        return
+    if editor.changes is not None:
+        print_diff(editor.changes, _MOST_LINES)
+    for line in editor.notes + [f"Warning: {w.message} {w.fix}" for w in editor.warnings[:_MOST_LINES]]:
+        print_note(line)
+
+
+@app.command()
+def init(
+    path: Annotated[Path, Argument(help="The Turtle file to create.")],
+    empty: Annotated[bool, Option("--empty", help="Only the ontology and the relations.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a copy of the default graph, to edit with --graph and keep in git."""
+    from ..kg import init_graph
+
+    init_graph(path, empty=empty)
+    print_written(path, as_json)
+
+
+@app.command()
+def define(
+    name: str,
+    kind: Annotated[
+        Literal["scene", "element", "attribute", "relation"] | None, Option(show_default="scene, if new")
+    ] = None,
+    synonym: Annotated[list[str] | None, Option(help="Another name for it. Repeatable.")] = None,
+    definition: Annotated[str | None, Option(help="What it looks like from above, in one line.")] = None,
+    broader: Annotated[str | None, Option(metavar="NAME", help="The entity that it is a kind of.")] = None,
+    group: Annotated[
+        str | None, Option(help="A relation's group: data, object, position, topological, fuzzy or spatial.")
+    ] = None,
+    remove_synonym: Annotated[list[str] | None, Option(help="A synonym to drop. Repeatable.")] = None,
+    graph: GraphOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make an entity or a relation, or change the words of one."""
+    with _editing(graph, as_json) as editor:
+        added, dropped = synonym or (), remove_synonym or ()
+        if kind == "relation" or (
+            not kind and (group or (editor.relations.own(name) and not editor.entities.own(name)))
+        ):
+            if broader:
+                raise InputError("A relation has a --group, and no --broader.")
+            editor.define_relation(name, group, synonyms=added, definition=definition, remove_synonyms=dropped)
+        elif group:
+            raise InputError("Only a relation has a --group. Add --kind relation.")
+        else:
+            editor.define(name, kind, synonyms=added, definition=definition, broader=broader, remove_synonyms=dropped)
+
+
+@app.command()
+def add(head: str, relation: str, tail: str, graph: GraphOption = None, as_json: JsonOption = False) -> None:
+    """State a fact. Its three names must be defined."""
+    with _editing(graph, as_json) as editor:
+        editor.add(head, relation, tail)
+
+
+@app.command()
+def remove(
+    head: str,
+    relation: Annotated[str | None, Argument()] = None,
+    tail: Annotated[str | None, Argument()] = None,
+    graph: GraphOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove a fact; or an entity with all its facts; or an unused relation."""
+    with _editing(graph, as_json) as editor:
+        editor.remove(head, relation, tail)
+
+
+@app.command()
+def rename(old: str, new: str, graph: GraphOption = None, as_json: JsonOption = False) -> None:
+    """Give an entity or a relation another name, everywhere."""
+    with _editing(graph, as_json) as editor:
+        editor.rename(old, new)
+
+
+@app.command()
+def merge(source: str, target: str, graph: GraphOption = None, as_json: JsonOption = False) -> None:
+    """Fold one entity or relation into another. To join two graph files, use import."""
+    with _editing(graph, as_json) as editor:
+        editor.merge(source, target)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, Argument(help=".ttl, .nt, .jsonld, .rdf, .csv, .tsv, .xlsx, or .json categories.")],
+    graph: GraphOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add a file's facts and words to the graph, creating the entities that it lacks."""
+    from ..kg import import_file
+
+    with _editing(graph, as_json) as editor:
+        import_file(editor, file)
+
+
+@app.command()
+def fmt(
+    file: Annotated[str | None, Argument(help="The Turtle file.", show_default="--graph")] = None,
+    check: Annotated[bool, Option("--check", help="Write nothing; exit with 1 if it would change.")] = False,
+    graph: GraphOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Put the graph file in the standard form, keeping its comments."""
+    from ..kg import format_graph
+
+    was_formatted = format_graph(file or graph, check=check)
+    if as_json:
+        print_json({"was_formatted": was_formatted})
+    else:
+        print_line(
+            "Already formatted." if was_formatted else "Not formatted. Run 'rskg kg fmt'." if check else "Formatted."
+        )
+    raise typer.Exit(int(check and not was_formatted))

@@ -1,0 +1,175 @@
+"""The `rskg kg` commands that only read a graph."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from .options import GraphOption, JsonOption
+from .output import print_diff, print_json, print_line, print_table, print_written
+
+app = typer.Typer()
+
+DepthOption = Annotated[int, Option(min=1, help="How many facts away to reach.")]
+
+
+@app.command()
+def show(
+    name: Annotated[str, Argument(help="An entity or a relation.")],
+    graph: GraphOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show an entity or a relation, with its words and facts."""
+    from ..kg import load_graph
+
+    profile = load_graph(graph).profile(name)
+    if as_json:
+        return print_json(profile)
+    fields = {key.replace("_", " "): value for key, value in profile.items() if value and key != "facts"}
+    print_table((key, ", ".join(value) if isinstance(value, list) else value) for key, value in fields.items())
+    print_line("")
+    print_table(profile["facts"] or [["No facts."]])
+
+
+@app.command()
+def stats(graph: GraphOption = None, as_json: JsonOption = False) -> None:
+    """Count the entities, relations and facts, and describe how they connect."""
+    from ..kg import graph_stats, load_graph
+
+    found = graph_stats(load_graph(graph))
+    if as_json:
+        return print_json(found)
+    print_table(
+        (key.replace("_", " "), ", ".join(f"{k} {n}" for k, n in value.items()) if isinstance(value, dict) else value)
+        for key, value in vars(found).items()
+    )
+
+
+@app.command()
+def validate(
+    fail_on: Annotated[Literal["error", "warning", "info"], Option(help="Exit with 1 from this severity.")] = "error",
+    graph: GraphOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Report every problem of the graph, each with its fix."""
+    from ..kg import validate_graph
+    from ..kg.problems import Severity
+
+    report = validate_graph(graph)
+    if as_json:
+        print_json(report)
+    else:
+        print_table((problem.severity, f"{problem.message} {problem.fix}") for problem in report.problems)
+        print_line(f"The graph is {'valid' if report.valid else 'not valid'}: {len(report.problems)} problem(s).")
+    raise typer.Exit(int(report.reaches(Severity(fail_on))))
+
+
+@app.command()
+def diff(
+    old: Annotated[str, Argument(help="A Turtle file, 'published' or 'default'.")],
+    new: Annotated[str | None, Argument(help="The same.", show_default="--graph")] = None,
+    check: Annotated[bool, Option("--check", help="Exit with 1 if the graphs differ.")] = False,
+    graph: GraphOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what differs between two graphs in meaning."""
+    from ..kg import diff_graphs
+
+    changes = diff_graphs(old, new or graph)
+    if as_json:
+        print_json(changes)
+    else:
+        print_diff(changes)
+    raise typer.Exit(int(check and bool(changes)))
+
+
+@app.command()
+def query(
+    sparql: Annotated[str, Argument(help="A query, a .rq or .sparql file, or - for standard input.")],
+    form: Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print.")] = "table",
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    graph: GraphOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a read-only SPARQL 1.1 query. The prefixes :, rel:, rskg:, rdf:, rdfs:, skos: and the file's are declared."""
+    from ..core import limits
+    from ..core.files import read_text
+    from ..kg import SparqlEngine
+
+    if sparql == "-":
+        sparql = sys.stdin.read()
+    elif sparql.lower().endswith((".rq", ".sparql")):
+        sparql = read_text(Path(sparql), 2**20 + limits.QUERY_CHARACTERS)
+    # Python handles no signal while Oxigraph computes, so Ctrl-C must end the process itself.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        result = SparqlEngine(graph).query(sparql)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if as_json or form == "json":
+        print(result.to_json())
+    elif as_csv or form == "csv":
+        print(result.to_csv(), end="")
+    else:
+        print_table(result.to_table())
+
+
+@app.command()
+def path(start: str, end: str, graph: GraphOption = None, as_json: JsonOption = False) -> None:
+    """Show the fewest facts that lead from one entity to another. Exits with 1 if none do."""
+    from ..kg import load_graph, shortest_path
+
+    loaded = load_graph(graph)
+    found = shortest_path(loaded, start, end)
+    facts = None if found is None else [loaded.named(fact) for fact in found]
+    if as_json:
+        print_json({"path": facts})
+    else:
+        print_table(facts or [["No facts lead from one to the other." if facts is None else "They are one entity."]])
+    raise typer.Exit(int(facts is None))
+
+
+@app.command()
+def neighbours(name: str, depth: DepthOption = 1, graph: GraphOption = None, as_json: JsonOption = False) -> None:
+    """Show the facts around an entity."""
+    from ..kg import load_graph, neighbourhood
+
+    near = neighbourhood(load_graph(graph), name, depth)
+    facts = [near.named(fact) for fact in near.facts]
+    if as_json:
+        return print_json({"entities": [entity.name for entity in near.entities.values()], "facts": facts})
+    print_table(facts)
+
+
+@app.command()
+def draw(
+    name: Annotated[str | None, Argument(help="Draw only this entity's neighbourhood.")] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="An .svg or .png file.")] = Path("graph.svg"),
+    depth: DepthOption = 1,
+    graph: GraphOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Draw the graph or a neighbourhood, coloured by kind."""
+    from ..kg import draw_graph, load_graph
+
+    draw_graph(load_graph(graph), out, name, depth)
+    print_written(out, as_json)
+
+
+@app.command()
+def export(
+    file: Annotated[Path, Argument(help=".ttl, .nt, .jsonld, .rdf, .csv, .tsv, .xlsx, .graphml or .cypher (Neo4j).")],
+    table: Annotated[Literal["facts", "entities", "relations"], Option(help="What a CSV or TSV holds.")] = "facts",
+    graph: GraphOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the graph in the format that the file's extension names."""
+    from ..kg import export_graph
+
+    export_graph(file, graph, table=table)
+    print_written(file, as_json)

@@ -1,0 +1,168 @@
+"""Tables as people save them: CSV with any separator, TSV and xlsx. And tables that are safe to open."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from . import limits
+from .errors import InputError, first_line
+from .files import read_bytes, read_text
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+
+_SEPARATORS = ",;\t|"
+_ROWS_ABOVE_HEADER = 30
+# A spreadsheet runs a cell that starts like this, unless it is just a number. An apostrophe in front makes it text.
+_FORMULA = re.compile(r"(?!-[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?\Z)'*(?:\s*[=+\-@]|[\t\r])")
+
+
+class Row(NamedTuple):
+    #: As a spreadsheet shows it.
+    number: int
+    cells: list[str]
+
+    def cell(self, column: int | None) -> str:
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """One sheet, with its cells trimmed and its empty rows left out."""
+
+    path: Path
+    sheet: str | None
+    rows: list[Row]
+
+    def where(self, row: Row | None = None, column: int | None = None) -> str:
+        """A place, for a message."""
+        from openpyxl.utils import get_column_letter
+
+        place = [str(self.path), *([f"sheet '{self.sheet}'"] if self.sheet else [])]
+        place += [f"row {row.number}"] if row else []
+        return ", ".join(place + ([] if column is None else [f"column {get_column_letter(column + 1)}"]))
+
+    def find_header(self, columns: Mapping[str, Collection[str]], required: Collection[str]) -> Headed | None:
+        """The table below the first row that titles all the required columns. `columns` gives each
+        column's possible titles, in lower case and without separators, the preferred one first."""
+        for position, row in enumerate(self.rows[:_ROWS_ABOVE_HEADER]):
+            keys = [title_key(cell) for cell in row.cells]
+            present = {name: [title for title in titles if title in keys] for name, titles in columns.items()}
+            found = {name: keys.index(titles[0]) for name, titles in present.items() if titles}
+            if found.keys() >= set(required):
+                if twice := [row.cells[column] for column in found.values() if keys.count(keys[column]) > 1]:
+                    raise InputError(f"{self.where(row)}: two columns are titled '{twice[0]}'. Keep one.")
+                # Pasting one table below another repeats the header.
+                body = [r for r in self.rows[position + 1 :] if [title_key(cell) for cell in r.cells] != keys]
+                return Headed(row, found, body)
+        return None
+
+
+class Headed(NamedTuple):
+    header: Row
+    columns: dict[str, int]
+    rows: list[Row]
+
+
+def title_key(title: str) -> str:
+    return re.sub(r"[\W_]+", "", title.casefold())
+
+
+def read_tables(path: Path, titles: Collection[str] = ()) -> list[Table]:
+    """Every sheet that has cells. `titles`, the keys of likely column titles, help to tell the separator."""
+    sheets = _read_workbook(path) if path.suffix.lower() == ".xlsx" else {None: _read_delimited(path, titles)}
+    tables = [Table(path, name, _tidy(rows)) for name, rows in sheets.items()]
+    if not any(table.rows for table in tables):
+        raise InputError(f"{path} is empty.")
+    return [table for table in tables if table.rows]
+
+
+def _tidy(rows: Iterable[Sequence[str]]) -> list[Row]:
+    tidied = []
+    for number, row in enumerate(rows, start=1):
+        cells = [cell.strip().strip("\u200b\ufeff") for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            tidied.append(Row(number, cells))
+    return tidied
+
+
+def _read_delimited(path: Path, titles: Collection[str]) -> list[list[str]]:
+    text = read_text(path, limits.TABLE_BYTES)
+
+    def reader(separator: str, content: str, strict: bool) -> Any:
+        return csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True, strict=strict)
+
+    def fit(separator: str) -> tuple[int, int]:
+        rows = [row for row in islice(reader(separator, text[:100_000], False), 200) if len(row) > 1]
+        titled = max((sum(title_key(cell) in titles for cell in row) for row in rows[:_ROWS_ABOVE_HEADER]), default=0)
+        return titled * (titled > 1), len(rows) + max(Counter(map(len, rows)).values(), default=0)
+
+    separator = max(_SEPARATORS, key=fit)
+    rows: list[list[str]] = []
+    try:
+        # Strict, so that a quote that is never closed can't swallow the rows below it.
+        for row in reader(separator, re.sub(rf'(?<=[^"{separator}\n])" +(?=[{separator}\n]|\Z)', '"', text), True):
+            rows.append([cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in row])
+    except csv.Error as error:
+        raise InputError(f"{path}, row {len(rows) + 1}: a quotation mark is out of place ({error}).") from error
+    return rows
+
+
+def _read_workbook(path: Path) -> dict[str | None, list[list[str]]]:
+    import openpyxl
+
+    content = io.BytesIO(read_bytes(path, limits.TABLE_BYTES))
+    try:
+        if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > 4 * limits.TABLE_BYTES:
+            raise ValueError(f"it unpacks to more than {4 * limits.TABLE_BYTES >> 20} MiB")
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which don't matter here
+            sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
+            for sheet in sheets:
+                sheet.reset_dimensions()  # some programs record a wrong size
+            return {s.title: [["" if c is None else str(c) for c in row] for row in s.values] for s in sheets}
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise InputError(f"{path} can't be read as an xlsx workbook ({first_line(error)}).") from error
+
+
+def delimited_text(rows: Iterable[Sequence[str]], separator: str = ",") -> str:
+    """CSV or TSV in which no cell is a formula. `read_tables` reads the cells back as they were."""
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(
+        [f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows
+    )
+    return text.getvalue()
+
+
+def workbook_bytes(sheets: Mapping[str, Sequence[Sequence[str]]]) -> bytes:
+    """An xlsx workbook in which every cell is text."""
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.utils import get_column_letter
+
+    workbook = openpyxl.Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        sheet.freeze_panes = "A2"
+        for number, column in enumerate(zip(*rows, strict=True), start=1):
+            sheet.column_dimensions[get_column_letter(number)].width = min(60, 2 + max(map(len, column)))
+        for row in rows:
+            cells = [WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", text)) for text in row]
+            for cell in cells:
+                cell.data_type = "s"
+                if _FORMULA.match(cell.value):
+                    cell.quotePrefix = True  # stays text when someone edits it, too
+            sheet.append(cells)
+    content = io.BytesIO()
+    workbook.save(content)
+    return content.getvalue()

@@ -1,0 +1,98 @@
+"""Writing a graph in other formats."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pyoxigraph as ox
+
+from ..core.errors import InputError
+from ..core.files import write_atomically
+from ..core.tables import delimited_text, workbook_bytes
+from .blank_nodes import canonical
+from .graph import KnowledgeGraph
+from .importing import RDF_FORMATS
+from .reader import load_graph
+from .saving import standard_form
+from .sheets import graph_sheets
+from .sources import GraphFiles, GraphSource, locate
+
+_CYPHER_BATCH = 1_000
+
+
+def export_graph(path: str | os.PathLike[str], source: GraphSource = None, *, table: str = "facts") -> None:
+    """Write the format that the extension names. CSV and TSV hold one `table`: facts, entities or relations."""
+    path, files = Path(path), locate(source)
+    suffix = path.suffix.lower()
+    if table not in ("facts", "entities", "relations"):
+        raise InputError(f"Unknown table '{table}'. Use facts, entities or relations.")
+
+    # The byte-order mark tells Excel that the text is UTF-8. Other readers like plain ASCII without it.
+    def delimited(graph: KnowledgeGraph, separator: str) -> bytes:
+        text = delimited_text(graph_sheets(graph)[table], separator)
+        return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+    writers: dict[str, Callable[[KnowledgeGraph], bytes]] = {
+        ".csv": lambda graph: delimited(graph, ","),
+        ".tsv": lambda graph: delimited(graph, "\t"),
+        ".xlsx": lambda graph: workbook_bytes(graph_sheets(graph)),
+        ".graphml": _graphml,
+        ".cypher": lambda graph: "".join(f"{statement};\n" for statement in _cypher(graph)).encode(),
+    }
+    if suffix not in writers and suffix not in RDF_FORMATS:
+        raise InputError(f"Can't export {path}: its extension must be one of {', '.join([*RDF_FORMATS, *writers])}.")
+    if path.resolve() in files.paths or GraphFiles("", (path,)).is_bundled:
+        raise InputError(f"{path} is the graph itself, or a bundled one. Export to another file.")
+    write_atomically(
+        path, writers[suffix](load_graph(source)) if suffix in writers else _rdf(files, RDF_FORMATS[suffix])
+    )
+
+
+def _rdf(files: GraphFiles, rdf_format: ox.RdfFormat) -> bytes:
+    document = standard_form(files)
+    if rdf_format == ox.RdfFormat.TURTLE:
+        return document.turtle().encode()
+    # JSON-LD has no empty prefix, and XML's would hide the RDF vocabulary.
+    prefixes = {name or "entity": iri for name, iri in document.prefixes.items() if ":" in iri}
+    return ox.serialize(sorted(canonical(document.triples()), key=str), format=rdf_format, prefixes=prefixes) or b""
+
+
+def _graphml(graph: KnowledgeGraph) -> bytes:
+    import networkx as nx
+
+    from .structure import to_networkx
+
+    network = to_networkx(graph)
+    for iri, entity in graph.entities.items():
+        network.nodes[iri].update(synonyms="; ".join(entity.synonyms), definition=entity.definition or "")
+    content = io.BytesIO()
+    nx.write_graphml(network, content)
+    return content.getvalue()
+
+
+def _cypher(graph: KnowledgeGraph) -> Iterator[str]:
+    """Statements for cypher-shell. They merge, so running them twice changes nothing."""
+    yield "CREATE CONSTRAINT rskg_entity_iri IF NOT EXISTS FOR (e:Entity) REQUIRE e.iri IS UNIQUE"
+    actions: dict[str, list[str]] = {}
+    for e in graph.entities.values():
+        texts = {"iri": e.iri, "name": e.name, "label": e.label, "definition": e.definition or ""}
+        fields = [f"{key}: {_quoted(text)}" for key, text in texts.items()]
+        row = f"{{{', '.join(fields)}, synonyms: [{', '.join(map(_quoted, e.synonyms))}]}}"
+        actions.setdefault(f"MERGE (e:Entity {{iri: row.iri}}) SET e += row, e:{e.kind.title()}", []).append(row)
+    links = [(fact.head, graph.relations[fact.relation].name, fact.tail) for fact in graph.facts]
+    links += [(e.iri, "broader", parent) for e in graph.entities.values() for parent in e.broader]
+    for head, relation, tail in links:
+        # Neo4j expands \u0060 to a backtick even inside a quoted name.
+        kind = relation.upper().replace("\\", "_").replace("`", "``")
+        action = f"MATCH (h:Entity {{iri: row[0]}}), (t:Entity {{iri: row[1]}}) MERGE (h)-[:`{kind}`]->(t)"
+        actions.setdefault(action, []).append(f"[{_quoted(head)}, {_quoted(tail)}]")
+    for action, rows in actions.items():
+        for start in range(0, len(rows), _CYPHER_BATCH):
+            yield "UNWIND [\n  " + ",\n  ".join(rows[start : start + _CYPHER_BATCH]) + f"\n] AS row\n{action}"
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.translate({ord("\\"): "\\\\", ord("'"): "\\'", ord("\n"): "\\n", ord("\r"): "\\r"}) + "'"

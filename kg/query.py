@@ -1,0 +1,135 @@
+"""Read-only SPARQL 1.1 over a graph, on Oxigraph."""
+
+from __future__ import annotations
+
+import json
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import pyoxigraph as ox
+
+from ..core import limits
+from ..core.errors import InputError, first_line
+from ..core.tables import delimited_text
+from . import vocabulary as v
+from .sources import GraphSource, invalid_turtle, locate
+from .turtle_writer import Spelling
+
+_REACHING_KEYWORDS = re.compile("service|from", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    """A table of RDF terms. CONSTRUCT and DESCRIBE give a row a triple; ASK gives only `boolean`."""
+
+    variables: list[str]
+    rows: list[tuple[Any, ...]]
+    prefixes: Mapping[str, str]
+    boolean: bool | None = None
+
+    def to_json(self) -> str:
+        """The SPARQL 1.1 JSON results format."""
+        if self.boolean is not None:
+            return json.dumps({"head": {}, "boolean": self.boolean})
+        bindings = [
+            {n: _binding(t) for n, t in zip(self.variables, row, strict=True) if t is not None} for row in self.rows
+        ]
+        return json.dumps({"head": {"vars": self.variables}, "results": {"bindings": bindings}})
+
+    def to_csv(self) -> str:
+        if self.boolean is not None:
+            return f"{str(self.boolean).lower()}\n"
+        return delimited_text([self.variables, *([_csv_cell(term) for term in row] for row in self.rows)])
+
+    def to_table(self) -> list[list[str]]:
+        """Text for people: a header row, then IRIs with their prefixes and literals as plain values."""
+        if self.boolean is not None:
+            return [[str(self.boolean).lower()]]
+        spelling = Spelling(self.prefixes, set(), {})
+
+        def cell(term: Any) -> str:
+            return "" if term is None else term.value if isinstance(term, ox.Literal) else spelling.term(term)
+
+        return [self.variables, *([cell(term) for term in row] for row in self.rows)]
+
+
+class SparqlEngine:
+    """Loads the graph once, for any number of queries. The project's prefixes and the file's are declared."""
+
+    def __init__(self, source: GraphSource = None) -> None:
+        files = locate(source)
+        self._store = ox.Store()
+        parser = ox.parse(files.turtle(), ox.RdfFormat.TURTLE)
+        try:
+            self._store.extend(parser)
+        except SyntaxError as error:
+            raise invalid_turtle(files.name, error) from error
+        self._prefixes = v.PREFIXES | parser.prefixes
+
+    def query(self, sparql: str) -> QueryResult:
+        limits.check_limit(len(sparql), limits.QUERY_CHARACTERS, "characters in the query")
+        _check_nesting(sparql)
+        try:
+            self._refuse_other_sources(sparql)
+            answer = self._store.query(sparql, prefixes=self._prefixes)
+            if isinstance(answer, ox.QueryBoolean):
+                return QueryResult([], [], self._prefixes, bool(answer))
+            rows = [tuple(row) for row in islice(answer, limits.QUERY_ROWS + 1)]
+        except SyntaxError as error:
+            raise InputError(
+                f"This is not a SPARQL SELECT, ASK, CONSTRUCT or DESCRIBE query: {_brief(error)}"
+            ) from error
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"The query failed: {first_line(error)}") from error
+        if len(rows) > limits.QUERY_ROWS:
+            raise InputError(f"The query gives more than {limits.QUERY_ROWS:,} rows. Add a LIMIT.")
+        if isinstance(answer, ox.QuerySolutions):
+            return QueryResult([variable.value for variable in answer.variables], rows, self._prefixes)
+        return QueryResult(["subject", "predicate", "object"], rows, self._prefixes)
+
+    def _refuse_other_sources(self, sparql: str) -> None:
+        """SERVICE opens a connection and FROM names another graph. Oxigraph shows no parse tree, and another
+        parser might read the query differently, so ask Oxigraph's: with those words spoilt wherever they
+        stand, a query parses only if neither was a keyword."""
+        if not _REACHING_KEYWORDS.search(sparql):
+            return
+        spoiler = f"x{secrets.token_hex(8)}"
+
+        def spoilt(text: str) -> str:
+            return _REACHING_KEYWORDS.sub(lambda word: word[0][0] + spoiler + word[0][1:], text)
+
+        try:
+            ox.Store().query(spoilt(sparql), prefixes={spoilt(name): iri for name, iri in self._prefixes.items()})
+        except SyntaxError as error:
+            raise InputError(
+                "The query uses SERVICE or FROM, which are refused because a query reads only this graph; "
+                f"or it has a syntax error ({_brief(error)})"
+            ) from error
+
+
+def _check_nesting(sparql: str) -> None:
+    """Oxigraph parses by recursion, and running out of stack would end the process."""
+    limits.check_limit(len(re.findall(r"[({\[!|&/+*-]|<<", sparql)), limits.QUERY_OPERATORS, "brackets and operators")
+
+
+def _brief(error: SyntaxError) -> str:
+    text = " ".join(str(error).split())
+    return text if len(text) < 200 else f"{text[:200]}..."
+
+
+def _binding(term: Any) -> dict[str, str]:
+    if not isinstance(term, ox.Literal):
+        kind = "uri" if isinstance(term, ox.NamedNode) else "bnode" if isinstance(term, ox.BlankNode) else "literal"
+        return {"type": kind, "value": getattr(term, "value", str(term))}
+    if term.language:
+        return {"type": "literal", "value": term.value, "xml:lang": term.language}
+    typed = {} if term.datatype.value == v.XSD + "string" else {"datatype": term.datatype.value}
+    return {"type": "literal", "value": term.value, **typed}
+
+
+def _csv_cell(term: Any) -> str:
+    return "" if term is None else term.value if isinstance(term, ox.Literal | ox.NamedNode) else str(term)

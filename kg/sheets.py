@@ -1,0 +1,183 @@
+"""A graph as tables of facts, entities and relations, in both directions."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.tables import Headed, Row, Table, read_tables, title_key
+from . import vocabulary as v
+from .additions import Additions, Description, Text, add_entities_and_facts, add_relations
+from .editor import GraphEditor
+from .graph import KnowledgeGraph
+from .names import local_name
+
+_FACT_COLUMNS = {
+    "head": ("head", "subject", "headentity", "source", "from"),
+    "relation": ("relation", "predicate", "relationship", "property"),
+    "tail": ("tail", "object", "tailentity", "target", "to"),
+}
+_WORD_COLUMNS = {"synonyms": ("synonyms", "synonym", "aliases"), "definition": ("definition", "description")}
+_ENTITY_COLUMNS = _WORD_COLUMNS | {
+    "name": ("name", "entity", "category", "class"),
+    "kind": ("kind", "type"),
+    "label": ("label",),
+    "broader": ("broader", "parent"),
+}
+_RELATION_COLUMNS = _WORD_COLUMNS | {"name": ("relation", "name"), "kind": ("group",)}
+_TITLES = {t for columns in (_FACT_COLUMNS, _ENTITY_COLUMNS, _RELATION_COLUMNS) for ts in columns.values() for t in ts}
+
+
+@dataclass(frozen=True)
+class _Cell:
+    table: Table
+    row: Row
+    column: int | None
+
+    def __str__(self) -> str:
+        return self.table.where(self.row, self.column)
+
+    @property
+    def text(self) -> Text | None:
+        value = self.row.cell(self.column)
+        return Text(value, self) if value else None
+
+
+def graph_sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
+    groups = {iri: name for name, iri in v.GROUPS.items()}
+    return {
+        "facts": [list(_FACT_COLUMNS), *(list(graph.named(fact)) for fact in graph.facts)],
+        "entities": [["name", "kind", "label", "synonyms", "definition", "broader"]]
+        + [
+            [
+                e.name,
+                e.kind,
+                e.label,
+                _join(e.synonyms),
+                e.definition or "",
+                local_name(e.broader[0]) if e.broader else "",
+            ]
+            for e in graph.entities.values()
+        ],
+        "relations": [["relation", "group", "synonyms", "definition"]]
+        + [
+            [r.name, next((groups[g] for g in r.groups if g in groups), ""), _join(r.synonyms), r.definition or ""]
+            for r in graph.relations.values()
+        ],
+    }
+
+
+def import_tables(editor: GraphEditor, path: Path) -> None:
+    additions, untitled = Additions(), []
+    tables = read_tables(path, _TITLES)
+    for table in tables:
+        topic = title_key(table.sheet or "")
+        if headed := table.find_header(_FACT_COLUMNS, _FACT_COLUMNS):
+            _read_facts(table, headed, additions)
+        elif headed := table.find_header(_RELATION_COLUMNS, ["name", "kind"]):
+            additions.relations += _read_descriptions(table, headed, additions)
+        elif headed := _entity_header(table):
+            additions.entities += _read_descriptions(table, headed, additions)
+        elif topic.startswith(("entit", "relation")) and (names := _listed_names(table)):
+            (additions.entities if topic.startswith("entit") else additions.relations).extend(names)
+        else:
+            untitled.append(table)
+        if headed and (
+            unused := [t for n, t in enumerate(headed.header.cells) if t and n not in headed.columns.values()]
+        ):
+            editor.notes.append(f"{table.where()}: ignored the column(s) {', '.join(unused)}.")
+    add_relations(editor, additions)
+    for table in untitled:
+        if headed := _untitled_facts(table, editor):
+            _read_facts(table, headed, additions)
+            continue
+        message = (
+            f"{table.where(table.rows[0])}: no header, and no column of known relations. Title the columns "
+            "head, relation and tail for facts, or name, kind, synonyms and definition for entities."
+        )
+        # A workbook may well have a sheet of notes beside its data.
+        has_data = additions.facts or additions.entities or table is not untitled[-1]
+        (editor.notes if has_data else additions.errors).append(f"Skipped {message}" if has_data else message)
+    add_entities_and_facts(editor, additions)
+
+
+def _entity_header(table: Table) -> Headed | None:
+    """A title such as 'Category' alone on a row is a header only if no fuller one follows."""
+    headers = [table.find_header(_ENTITY_COLUMNS, ["name", other]) for other in _ENTITY_COLUMNS if other != "name"]
+    alone = table.find_header(_ENTITY_COLUMNS, ["name"])
+    is_plain_list = alone and all(len(row.cells) == len(alone.header.cells) <= 2 for row in alone.rows)
+    return next(filter(None, headers), alone if is_plain_list else None)
+
+
+def _read_facts(table: Table, headed: Headed, additions: Additions) -> None:
+    for row in headed.rows:
+        cells = {part: _Cell(table, row, headed.columns[part]) for part in _FACT_COLUMNS}
+        head, relation, tail = texts = [cell.text for cell in cells.values()]
+        if head and relation and tail:
+            additions.facts.append((head, relation, tail))
+            _check_width(table, headed, row, additions)
+        elif any(texts):
+            part = next(part for part, cell in cells.items() if not cell.text)
+            additions.errors.append(f"{cells[part]}: the {part} is missing.")
+
+
+def _read_descriptions(table: Table, headed: Headed, additions: Additions) -> list[Description]:
+    descriptions = []
+    for row in headed.rows:
+        cells = {part: _Cell(table, row, headed.columns.get(part)) for part in _ENTITY_COLUMNS}
+        values = {part: row.cell(cell.column) for part, cell in cells.items()}
+        _check_width(table, headed, row, additions)
+        if name := cells["name"].text:
+            synonyms, definition = _split(values["synonyms"]), values["definition"] or None
+            descriptions.append(
+                Description(
+                    name, cells["kind"].text, values["label"] or None, synonyms, definition, cells["broader"].text
+                )
+            )
+        elif any(values.values()):
+            additions.errors.append(f"{cells['name']}: the name is missing.")
+    return descriptions
+
+
+def _check_width(table: Table, headed: Headed, row: Row, additions: Additions) -> None:
+    if table.sheet is None and headed.header.cells and len(row.cells) > len(headed.header.cells):
+        place = table.where(row, len(headed.header.cells))
+        additions.errors.append(f"{place}: more cells than the header has. Put quotes around text with a separator.")
+
+
+def _text_columns(table: Table) -> list[int]:
+    """The columns that mostly hold words, which leaves out row numbers and sparse remarks."""
+    counts = Counter(n for row in table.rows for n, cell in enumerate(row.cells) if re.search(r"[^\d\s.,]", cell))
+    return sorted(column for column, count in counts.items() if 2 * count > max(counts.values()))
+
+
+def _listed_names(table: Table) -> list[Description]:
+    """The names of a sheet with no header and one column of words, as in the RSKG authors' workbook."""
+    columns = _text_columns(table)
+    texts = [_Cell(table, row, columns[0]).text for row in table.rows] if len(columns) == 1 else []
+    return [Description(text, is_bare=True) for text in texts if text]
+
+
+def _untitled_facts(table: Table, editor: GraphEditor) -> Headed | None:
+    """With no header, the relation's column is known by its content, and the head comes before the tail."""
+    columns = _text_columns(table)
+    known = {
+        column: sum(bool(editor.relations.bearers(r.cell(column))) for r in table.rows[:200]) for column in columns
+    }
+    if len(columns) != 3 or not any(known.values()):
+        return None
+    relation = max(columns, key=known.__getitem__)
+    head, tail = (column for column in columns if column != relation)
+    start = next((n for n, row in enumerate(table.rows) if sum(map(bool, row.cells)) > 1), 0)
+    return Headed(Row(0, []), {"head": head, "relation": relation, "tail": tail}, table.rows[start:])
+
+
+def _join(synonyms: tuple[str, ...]) -> str:
+    return "; ".join(re.sub(r"([\\;,|\uff1b\uff0c\u3001])", r"\\\1", synonym) for synonym in synonyms)
+
+
+def _split(cell: str) -> list[str]:
+    parts = re.findall(r"(?:\\.|[^;,|\n\uff1b\uff0c\u3001])+", cell)
+    return [re.sub(r"\\(.)", r"\1", part.strip()) for part in parts if part.strip()]

@@ -1,0 +1,149 @@
+import json
+import socket
+
+import networkx as nx
+import openpyxl
+import pytest
+import rdflib
+from rdflib.compare import isomorphic
+
+from rskg.kg import diff_graphs, edit_graph, export_graph, init_graph, load_graph
+
+CLEAN = "head,relation,tail\nairlock,in,moon base\nmoon base,color,dusty\nship,dock_at,harbor\n"
+
+
+@pytest.fixture
+def empty(tmp_path):
+    init_graph(tmp_path / "empty.ttl", empty=True)
+    return tmp_path / "empty.ttl"
+
+
+@pytest.fixture
+def bring(rskg, graph_file, tmp_path):
+    def bring(name, content):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return rskg("kg", "import", tmp_path / name, "--graph", graph_file, "--json")
+
+    return bring
+
+
+@pytest.mark.parametrize(("suffix", "form"), [("ttl", "turtle"), ("nt", "nt"), ("jsonld", "json-ld"), ("rdf", "xml")])
+def test_rdf_exports_are_whole_and_import_once(rskg, append, empty, tmp_path, suffix, form):
+    source = append(
+        ':beach <http://example.org/at> [ <http://example.org/lat> 39.90123456789 ] ; rdfs:label "海滩"@zh .'
+    )
+    out = tmp_path / f"out.{suffix}"
+    export_graph(out, source)
+    assert isomorphic(rdflib.Graph().parse(out, format=form), rdflib.Graph().parse(source))
+    assert rskg("kg", "import", out, "--graph", empty).status == 0
+    assert not diff_graphs(source, empty)
+    assert rskg("kg", "import", out, "--graph", source).out == "No changes.\n"
+
+
+def test_a_workbook_carries_facts_words_and_relations(rskg, graph_file, empty, tmp_path):
+    with edit_graph(graph_file) as editor:
+        editor.define("=cmd", synonyms=["a; b", "c, d"], definition="=1+1")
+        editor.define_relation("orbit", "fuzzy")
+        editor.add("=cmd", "orbit", "sea")
+    export_graph(tmp_path / "out.xlsx", graph_file)
+    assert rskg("kg", "import", tmp_path / "out.xlsx", "--graph", empty).status == 0
+    first, second = (
+        (g.facts, [(e.iri, e.kind, e.label, e.synonyms, e.definition, e.broader) for e in g.entities.values()])
+        for g in map(load_graph, (graph_file, empty))
+    )
+    assert first == second
+    assert rskg("kg", "import", tmp_path / "out.xlsx", "--graph", graph_file).out == "No changes.\n"
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+def test_delimited_exports_carry_entities_and_facts(rskg, empty, tmp_path, graph, suffix):
+    for table in ("entities", "facts"):
+        rskg("kg", "export", tmp_path / f"{table}.{suffix}", "--table", table)
+        assert rskg("kg", "import", tmp_path / f"{table}.{suffix}", "--graph", empty).status == 0
+    assert load_graph(empty).facts == graph.facts
+
+
+def test_the_authors_workbook_imports_as_it_is(rskg, data, empty, graph_file):
+    assert rskg("kg", "import", data / "rskg/rskg.xlsx", "--graph", empty).status == 0
+    imported, published = load_graph(empty), load_graph("published")
+    assert (imported.facts, imported.entities.keys()) == (published.facts, published.entities.keys())
+    assert imported.relations.keys() == published.relations.keys()
+    assert rskg("kg", "import", data / "rskg/rskg.xlsx", "--graph", graph_file).out == "No changes.\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        "My facts, 2027\n\n" + CLEAN.replace(",", " ; ").replace("\n", "\n;;\n").upper(),
+        CLEAN.partition("\n")[2],
+        "Object,Subject,notes,Predicate\nmoon base,airlock,,in\ndusty,moon base,seen,colour\n",
+    ],
+    ids=["clean", "semicolons", "utf-16", "title", "no header", "other columns"],
+)
+def test_tables_read_as_people_save_them(bring, graph_file, content):
+    outcome = bring("facts.csv", content)
+    assert outcome.json["added"]["facts"] == [["airlock", "in", "moon_base"], ["moon_base", "color", "dusty"]]
+    assert [load_graph(graph_file).entity(n).kind for n in ("moon base", "airlock", "dusty")] == [
+        "scene",
+        "element",
+        "attribute",
+    ]
+
+
+def test_new_entities_are_listed_with_near_misses(bring):
+    assert "Created the scene 'harbr'. Did you mean 'harbor'" in bring("f.csv", "ship,dock_at,harbr").json["notes"][0]
+    turtle = "<urn:rskg:entity:airlock> <urn:rskg:relation:in> <urn:rskg:entity:beach> ."
+    assert bring("f.nt", turtle).json["notes"] == ["Created the element 'airlock'."]
+
+
+def test_categories_import_from_json_and_from_a_table(bring, graph_file):
+    bring("c.json", json.dumps([{"name": "moon base", "facts": [["airlock", "in", "moon base"]]}]))
+    bring("c.csv", 'Category;Synonyms;Description\nMoon Base;"lunar camp; outpost";domes, dust\n')
+    entity = load_graph(graph_file).entity("outpost")
+    assert (entity.name, entity.kind, entity.definition) == ("moon_base", "scene", "domes, dust")
+
+
+def test_errors_name_sheet_row_and_column_and_nothing_is_written(rskg, graph_file, tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.title = "Mine"
+    rows = [["Title"], [], ["head", "relation", "tail"], ["a", "near", "sea"], ["a", "naer", "sea"], ["a", "near"]]
+    for row in [*rows, ["a", "color", "sand"]]:
+        workbook.active.append(row)
+    workbook.save(tmp_path / "bad.xlsx")
+    before = graph_file.read_bytes()
+    outcome = rskg("kg", "import", tmp_path / "bad.xlsx", "--graph", graph_file)
+    assert outcome.status == 2 and graph_file.read_bytes() == before
+    assert all(f"sheet 'Mine', row {place}" in outcome.err for place in ("5, column B", "6, column C", "7, column C"))
+
+
+def test_imports_reach_no_other_file_and_no_server(bring, tmp_path, graph_file):
+    (tmp_path / "context.json").write_text('{"@context": {"p": "urn:x:private"}}')
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        for address in (f"http://127.0.0.1:{server.getsockname()[1]}/c", (tmp_path / "context.json").as_uri()):
+            assert bring("a.jsonld", json.dumps({"@context": address, "@id": "urn:x:a", "p": 1})).status == 2
+            xml = f'<!DOCTYPE r [<!ENTITY e SYSTEM "{address}">]><r xmlns="urn:x:"><p>&e;</p></r>'
+            assert bring("a.rdf", xml).status == 2
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+    assert not diff_graphs("default", graph_file)
+
+
+def test_graphml_and_cypher_hold_every_entity_and_fact(append, tmp_path):
+    source = append(':beach skos:altLabel "it\'s \\\\ mine" .')
+    graph = load_graph(source)
+    export_graph(tmp_path / "g.graphml", source)
+    network = nx.read_graphml(tmp_path / "g.graphml", force_multigraph=True)
+    facts = {(network.nodes[h]["name"], r, network.nodes[t]["name"]) for h, t, r in network.edges(data="relation")}
+    assert facts == set(map(graph.named, graph.facts)) and len(network) == len(graph.entities)
+    export_graph(tmp_path / "g.cypher", source)
+    cypher = (tmp_path / "g.cypher").read_text()
+    assert cypher.count("  {iri:") == len(graph.entities) and r"'it\'s \\ mine'" in cypher
+    assert cypher.count("  ['urn:") == len(graph.facts) + sum(len(e.broader) for e in graph.entities.values())
+
+
+def test_export_never_overwrites_the_graph_itself(rskg, graph_file):
+    assert rskg("kg", "export", graph_file, "--graph", graph_file).status == 2
