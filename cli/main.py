@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import io
 import logging
 import sys
 from typing import Annotated
@@ -9,17 +11,20 @@ from typing import Annotated
 import typer
 
 from ..core.errors import RskgError
-from . import classify, embed, kg_edit, kg_read, serve, train
+from . import classify, embed, kg_edit, kg_read, serve, train, vectors
 from .output import print_note
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(classify.classify)
 app.command()(serve.serve)
 app.command()(embed.embed)
+app.command()(vectors.similar)
+app.command()(vectors.suggest)
 kg = typer.Typer(no_args_is_help=True, help="Edit, check, query and draw the knowledge graph.")
 kg.add_typer(kg_edit.app)
 kg.add_typer(kg_read.app)
 app.add_typer(kg, name="kg")
+app.add_typer(vectors.app, name="vectors")
 app.add_typer(train.app, name="train")
 
 
@@ -39,6 +44,10 @@ def rskg(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Imports and large graphs make millions of objects that live on; the default would rescan them often.
+    gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("rskg")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)

@@ -17,8 +17,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: object) -> str:
-    escaped = _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", str(text))
-    return escaped.encode(errors="backslashreplace").decode()
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", str(text))
 
 
 def print_line(text: object) -> None:

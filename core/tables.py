@@ -115,6 +115,8 @@ def _read_delimited(path: Path, titles: Collection[str]) -> list[list[str]]:
         for row in reader(separator, re.sub(rf'(?<=[^"{separator}\n])" +(?=[{separator}\n]|\Z)', '"', text), True):
             rows.append([cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in row])
     except csv.Error as error:
+        if separator == "\t":  # plain TSV has no quoting, so its quotation marks are just text
+            return [line.split("\t") for line in text.split("\n")]
         raise InputError(f"{path}, row {len(rows) + 1}: a quotation mark is out of place ({error}).") from error
     return rows
 

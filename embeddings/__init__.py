@@ -1,9 +1,11 @@
 """Graph embeddings. PyKEEN and torch are imported only when training starts."""
 
-from .embed import EmbeddingRun, embed_graph
+from .embed import EmbeddingRun, embed_files, embed_graph
+from .exploring import similar, suggest
+from .exporting import export_vectors
 from .settings import EmbeddingSettings
 from .space import GraphSpace
-from .store import VectorsSource, cached_vectors_folder, find_vectors
+from .store import VectorsSource, cached_vectors_folder, find_vectors, open_space
 from .vectors import GraphVectors
 
 __all__ = [
@@ -13,6 +15,11 @@ __all__ = [
     "GraphVectors",
     "VectorsSource",
     "cached_vectors_folder",
+    "embed_files",
     "embed_graph",
+    "export_vectors",
     "find_vectors",
+    "open_space",
+    "similar",
+    "suggest",
 ]

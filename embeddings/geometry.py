@@ -40,9 +40,47 @@ class RelationGeometry:
 
 
 def _transh(normal: Floats, translation: Floats) -> RelationGeometry:
-    projection = np.eye(len(normal), dtype=np.float32) - np.outer(normal, normal)
+    projection = _identity(normal) - np.outer(normal, normal)
     return RelationGeometry(projection, projection, translation)
 
 
+def _transe(translation: Floats) -> RelationGeometry:
+    return RelationGeometry(_identity(translation), _identity(translation), translation)
+
+
+def _transr(translation: Floats, projection: Floats) -> RelationGeometry:
+    return RelationGeometry(projection.T, projection.T, translation)
+
+
+def _distmult(diagonal: Floats) -> RelationGeometry:
+    return RelationGeometry(np.diag(diagonal), _identity(diagonal), None)
+
+
+def _complex(factors: Floats) -> RelationGeometry:
+    return RelationGeometry(_complex_product(factors), _identity(factors), None)
+
+
+def _rotate(rotation: Floats) -> RelationGeometry:
+    """RotatE's own score is the root of this distance, which ranks facts the same."""
+    return RelationGeometry(_complex_product(rotation), _identity(rotation), np.zeros_like(rotation))
+
+
+def _identity(like: Floats) -> Floats:
+    return np.eye(len(like), dtype=np.float32)
+
+
+def _complex_product(factors: Floats) -> Floats:
+    """The real matrix that multiplies by complex numbers, each stored as its real then its imaginary part."""
+    real, imaginary = np.diag(factors[0::2]), np.diag(factors[1::2])
+    return np.asarray(np.kron(real, [[1, 0], [0, 1]]) + np.kron(imaginary, [[0, -1], [1, 0]]), dtype=np.float32)
+
+
 #: Each takes one relation's tensors, by the names that they are saved under.
-GEOMETRIES: Mapping[str, Callable[..., RelationGeometry]] = {"transh": _transh}
+GEOMETRIES: Mapping[str, Callable[..., RelationGeometry]] = {
+    "transh": _transh,
+    "transe": _transe,
+    "transr": _transr,
+    "distmult": _distmult,
+    "complex": _complex,
+    "rotate": _rotate,
+}

@@ -1,16 +1,20 @@
-"""The embedding models, built from PyKEEN's parts."""
+"""The embedding models, built from PyKEEN's parts. All keep their entity vectors at unit length."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from pykeen.models import ERModel
-from pykeen.nn.modules import TransHInteraction
-from torch.nn.functional import normalize
+from pykeen.nn import modules
+from torch import Tensor
 
 
-class PaperTransHInteraction(TransHInteraction):
+class PaperTransHInteraction(modules.TransHInteraction):
     """TransH as published. With unit normal w and translation d, and x' = x - (w.x) w:
 
         score(h, r, t) = -||h' + d - t'||^2
@@ -22,22 +26,89 @@ class PaperTransHInteraction(TransHInteraction):
     def __init__(self) -> None:
         super().__init__(p=2, power_norm=True)
 
-    def forward(self, h: torch.Tensor, r: tuple[torch.Tensor, torch.Tensor], t: torch.Tensor) -> torch.Tensor:
+    def forward(self, h: Tensor, r: tuple[Tensor, Tensor], t: Tensor) -> Tensor:
         normal, translation = r
-        gap = h - t
-        projected = gap - (gap * normal).sum(dim=-1, keepdim=True) * normal
-        return -(projected + translation).square().sum(dim=-1)
+        return -(_project(h - t, normal) + translation).square().sum(dim=-1)
+
+    def score_t(
+        self, h: Tensor, r: tuple[Tensor, Tensor], all_entities: Tensor, slice_size: int | None = None
+    ) -> Tensor:
+        """Heads (n, d) against tails (k, d). The square is multiplied out, so no (n, k, d) tensor is made."""
+        normal, translation = r
+        query = _project(h, normal) + translation
+        lengths = query.square().sum(dim=1, keepdim=True) + all_entities.square().sum(dim=1)
+        scores: Tensor = 2 * _project(query, normal) @ all_entities.T + (normal @ all_entities.T).square() - lengths
+        return scores
+
+    def score_h(
+        self, all_entities: Tensor, r: tuple[Tensor, Tensor], t: Tensor, slice_size: int | None = None
+    ) -> Tensor:
+        return self.score_t(t, (r[0], -r[1]), all_entities)
 
 
-def build_transh(dimensions: int, **common: Any) -> ERModel[Any, Any, Any]:
-    unit_vectors = {"shape": dimensions, "initializer": "xavier_normal", "normalizer": _unit}
+def _project(vectors: Tensor, normal: Tensor) -> Tensor:
+    return vectors - (vectors * normal).sum(dim=-1, keepdim=True) * normal
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    real = torch.view_as_real(vectors).flatten(-2) if vectors.is_complex() else vectors
+    return vectors * real.square().sum(dim=-1, keepdim=True).clamp(min=1e-12).rsqrt()
+
+
+def _random(weights: Tensor, length: float) -> Tensor:
+    return torch.randn_like(weights) * length / math.sqrt(weights[0].numel())
+
+
+def _identities(weights: Tensor) -> Tensor:
+    return torch.eye(weights.shape[-1], device=weights.device).expand_as(weights).clone()
+
+
+_UNIT = {"initializer": partial(_random, length=1.0), "normalizer": _unit}
+_SHORT = {"initializer": partial(_random, length=0.3)}
+_GAINS = {"initializer": torch.randn_like}
+_COMPLEX = {"dtype": torch.complex64}
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    interaction: Callable[[], Any]
+    #: In the interaction's order, under the names that `geometry` takes.
+    relation_parts: Mapping[str, Mapping[str, Any]]
+    is_complex: bool = False
+
+
+_RECIPES = {
+    "transh": _Recipe(PaperTransHInteraction, {"normal": _UNIT, "translation": _SHORT}),
+    "transe": _Recipe(partial(modules.TransEInteraction, p=2, power_norm=True), {"translation": _SHORT}),
+    "transr": _Recipe(
+        partial(modules.TransRInteraction, p=2, max_projection_norm=1e6),
+        {"translation": _SHORT, "projection": {"initializer": _identities}},
+    ),
+    "distmult": _Recipe(modules.DistMultInteraction, {"diagonal": _GAINS}),
+    "complex": _Recipe(modules.ComplExInteraction, {"factors": _GAINS}, is_complex=True),
+    "rotate": _Recipe(modules.RotatEInteraction, {"rotation": _GAINS | {"normalizer": torch.sgn}}, is_complex=True),
+}
+
+
+def build_model(name: str, dimensions: int, **common: Any) -> ERModel[Any, Any, Any]:
+    recipe = _RECIPES[name]
+    # `unique` would sort each batch, and its backward pass adds in no fixed order.
+    shared = {"shape": dimensions, "unique": False, **(_COMPLEX if recipe.is_complex else {})}
+    parts = [
+        {**shared, **part, **({"shape": (dimensions, dimensions)} if key == "projection" else {})}
+        for key, part in recipe.relation_parts.items()
+    ]
     return ERModel(
-        interaction=PaperTransHInteraction(),
-        entity_representations_kwargs=unit_vectors,
-        relation_representations_kwargs=[unit_vectors, {"shape": dimensions, "initializer": "xavier_normal"}],
+        interaction=recipe.interaction(),
+        entity_representations_kwargs={**shared, **_UNIT},
+        relation_representations_kwargs=parts,
         **common,
     )
 
 
-def _unit(vectors: torch.Tensor) -> torch.Tensor:
-    return normalize(vectors, dim=-1)
+@torch.no_grad()
+def model_tensors(name: str, model: ERModel[Any, Any, Any]) -> tuple[Any, dict[str, Any]]:
+    """The entity vectors and the relation tensors, as real arrays. A complex number takes two places."""
+    tensors = (part() for part in (*model.entity_representations, *model.relation_representations))
+    entities, *relations = ((torch.view_as_real(t).flatten(-2) if t.is_complex() else t).cpu().numpy() for t in tensors)
+    return entities, dict(zip(_RECIPES[name].relation_parts, relations, strict=True))

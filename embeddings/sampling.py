@@ -3,50 +3,71 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
+from torch import Tensor
+
+_FILTER_SIZE = 67_108_859  # a prime
+
+
+class Batch(NamedTuple):
+    positives: Tensor
+    #: The entities that replace one end of every fact in the batch.
+    strangers: Tensor
+    replaces_head: bool
+    #: Shape (facts, strangers): where the replacement is a true fact, and so no negative.
+    is_true: Tensor
 
 
 class Batches:
-    """One epoch of shuffled facts each time it is iterated, in the form of PyKEEN's sLCWA loop.
+    """One epoch of shuffled facts each time it is iterated. An epoch depends only on the seed and its
+    number, so a resumed run continues exactly.
 
-    A negative replaces the head with probability tph / (tph + hpt), the Bernoulli rule of the TransH
-    paper, so a one-to-many relation mostly has its 'one' end replaced. Negatives that happen to be true
-    facts are masked out.
+    A fact has its head replaced with probability tph / (tph + hpt), the Bernoulli rule of the TransH paper,
+    so a one-to-many relation mostly has its 'one' end replaced. A batch shares its replacements, which
+    turns scoring them into a matrix product.
     """
 
-    def __init__(self, triples: torch.Tensor, shape: tuple[int, int, int], batch_size: int, negatives: int) -> None:
+    def __init__(
+        self, triples: Tensor, shape: tuple[int, int, int], batch_size: int, negatives: int, seed: int
+    ) -> None:
+        self.epoch = 0
         self._triples = triples
         self._entities, self._relations, _ = shape
-        self._batch_size = batch_size
-        self._negatives = negatives
-        self._true_keys = self._keys(triples).sort().values
+        self._batch_size, self._negatives, self._seed = batch_size, negatives, seed
+        # Exact while every possible fact has a place. Past that, a few negatives are wrongly passed over.
+        self._is_true = triples.new_zeros(min(self._entities**2 * self._relations, _FILTER_SIZE), dtype=torch.bool)
+        self._is_true[self._places(*triples.T)] = True
         heads, tails = (self._distinct_per_relation(triples[:, end]) for end in (0, 2))
         # tph = facts / heads and hpt = facts / tails, so the count of facts cancels.
-        self._head_probability = tails / (heads + tails).clamp(min=1)
+        self._head_probability = (tails / (heads + tails).clamp(min=1))[triples[:, 1]]
 
     def __len__(self) -> int:
         return -(-len(self._triples) // self._batch_size)
 
-    def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
-        device = self._triples.device
-        for rows in torch.randperm(len(self._triples), device=device).split(self._batch_size):
+    def __iter__(self) -> Iterator[Batch]:
+        device, count = self._triples.device, len(self._triples)
+        # Hashed, because a CPU generator reads only 32 bits of its seed. Integers hash alike in every process.
+        random = torch.Generator(device).manual_seed(hash((self._seed, self.epoch)) % 2**32)
+        order = torch.randperm(count, generator=random, device=device)
+        replaces_head = torch.rand(count, generator=random, device=device) < self._head_probability[order]
+        batches = []
+        for side in (False, True):
+            rows = order[replaces_head == side]
+            parts = rows.tensor_split(max(1, round(len(rows) / self._batch_size)))
+            # Sorting by how far through its side each batch is makes the sides take turns.
+            batches += [((n + 0.5) / len(parts), side, part) for n, part in enumerate(parts) if len(part)]
+        for _, side, rows in sorted(batches, key=lambda batch: batch[:2]):
             positives = self._triples[rows]
-            shape = (len(rows), self._negatives)
             heads, relations, tails = positives[:, :, None].unbind(dim=1)
-            replaces_head = torch.rand(shape, device=device) < self._head_probability[relations]
-            strangers = torch.randint(self._entities, shape, device=device)
-            negatives = torch.stack(
-                [strangers.where(replaces_head, heads), relations.expand(shape), tails.where(replaces_head, strangers)],
-                dim=-1,
-            )
-            keys = self._keys(negatives)
-            nearest = torch.searchsorted(self._true_keys, keys).clamp(max=len(self._true_keys) - 1)
-            yield {"positives": positives, "negatives": negatives, "masks": self._true_keys[nearest] != keys}
+            strangers = torch.randint(self._entities, (self._negatives,), generator=random, device=device)
+            places = self._places(strangers, relations, tails) if side else self._places(heads, relations, strangers)
+            yield Batch(positives, strangers, side, self._is_true.take(places))
 
-    def _keys(self, triples: torch.Tensor) -> torch.Tensor:
-        return (triples[..., 0] * self._relations + triples[..., 1]) * self._entities + triples[..., 2]
+    def _places(self, heads: Tensor, relations: Tensor, tails: Tensor) -> Tensor:
+        return ((heads * self._relations + relations) * self._entities + tails) % len(self._is_true)
 
-    def _distinct_per_relation(self, ends: torch.Tensor) -> torch.Tensor:
+    def _distinct_per_relation(self, ends: Tensor) -> Tensor:
         pairs = torch.unique(ends * self._relations + self._triples[:, 1])
         return torch.bincount(pairs % self._relations, minlength=self._relations)

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from ..kg import Fact, Kind, KnowledgeGraph
+from ..kg import Entity, Fact, Kind, KnowledgeGraph
 from .fold_in import fold_in
 from .vectors import GraphVectors
 
@@ -27,6 +32,15 @@ class GraphSpace:
         if adrift := {iri: about for iri, about in facts.items() if about and iri not in self.folded}:
             self.folded |= fold_in(vectors, adrift, fixed | self.folded, priors=trained)
         self.by_entity = fixed | self.folded
+
+    @cached_property
+    def entities(self) -> list[Entity]:
+        """Those that have a vector."""
+        return [entity for entity in self.graph.entities.values() if entity.iri in self.by_entity]
+
+    def matrix(self, entities: Sequence[Entity]) -> Floats:
+        rows = [self.by_entity[entity.iri] for entity in entities]
+        return np.array(rows, dtype=np.float32).reshape(len(rows), self.vectors.dimensions)
 
     def vector(self, name: str) -> Floats:
         entity = self.graph.entity(name)

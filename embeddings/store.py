@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import os
+from functools import cached_property
 from pathlib import Path
 
 import rskg_data
 
+from ..core.errors import ModelError
 from ..core.files import cache_folder
 from ..core.saved_model import MANIFEST_FILE
-from ..kg import KnowledgeGraph
+from ..kg import Entity, GraphSource, Kind, KnowledgeGraph, Relation, load_graph
+from .space import GraphSpace
 from .vectors import GraphVectors
 
 VectorsSource = GraphVectors | str | os.PathLike[str] | None
@@ -24,9 +27,41 @@ def cached_vectors_folder(graph_source: str) -> Path:
 
 def find_vectors(graph: KnowledgeGraph, source: VectorsSource = None) -> GraphVectors:
     """The vectors given; else those that `rskg embed` stored for this graph; else the bundled ones."""
-    if isinstance(source, GraphVectors):
-        return source
-    if source is not None:
-        return GraphVectors.load(Path(source))
-    cached = cached_vectors_folder(graph.source)
-    return GraphVectors.load(cached if (cached / MANIFEST_FILE).exists() else rskg_data.VECTORS)
+    if source is None:
+        cached = cached_vectors_folder(graph.source)
+        return GraphVectors.load(cached if (cached / MANIFEST_FILE).exists() else rskg_data.VECTORS)
+    vectors = _load(source)
+    if vectors.by_entity.keys().isdisjoint(graph.entities):
+        raise ModelError(f"These vectors have no entity of the graph '{graph.source}'. Give their graph with --graph.")
+    return vectors
+
+
+def open_space(graph: KnowledgeGraph | GraphSource = None, vectors: VectorsSource = None) -> GraphSpace:
+    """A graph with its vectors. Vectors that were trained on TSV files need no graph."""
+    vectors = None if vectors is None else _load(vectors)
+    if vectors and graph is None and vectors.manifest.graph_fingerprint is None:
+        entities = (_PlainEntity(iri=name, label=name, kind=Kind.ELEMENT) for name in vectors.manifest.entities)
+        relations = (_PlainRelation(iri=name, label=name) for name in vectors.manifest.relations)
+        return GraphSpace(KnowledgeGraph(entities, relations, vectors.facts, "the train file"), vectors)
+    graph = load_graph(graph)
+    return GraphSpace(graph, find_vectors(graph, vectors))
+
+
+def _load(source: GraphVectors | str | os.PathLike[str]) -> GraphVectors:
+    return source if isinstance(source, GraphVectors) else GraphVectors.load(Path(source))
+
+
+class _PlainlyNamed:
+    """A TSV file's names are not IRIs, so nothing is cut from them."""
+
+    iri: str
+
+    @cached_property
+    def name(self) -> str:
+        return self.iri
+
+
+class _PlainEntity(_PlainlyNamed, Entity): ...
+
+
+class _PlainRelation(_PlainlyNamed, Relation): ...

@@ -1,8 +1,9 @@
-"""Training with PyKEEN. The only module that needs it, with `models`."""
+"""Training a PyKEEN model in PyKEEN's loop."""
 
 from __future__ import annotations
 
 import gc
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,28 +20,67 @@ from tqdm import tqdm
 from ..core.arrays import Indices
 from ..core.devices import seeded
 from ..core.saved_model import Manifest
-from .models import build_transh
-from .sampling import Batches
+from .checkpoints import Checkpoint
+from .models import build_model, model_tensors
+from .sampling import Batch, Batches
 from .settings import EmbeddingSettings
 from .triples import Numbering
 from .vectors import KIND, GraphVectors
 
+CHECKPOINT_SECONDS = 15.0
 
-class _Loop(SLCWATrainingLoop):
+
+class _SharedNegativesLoop(SLCWATrainingLoop):
+    """PyKEEN's loop, on batches whose facts share their negative entities."""
+
+    model: ERModel[Any, Any, Any]
     batches: Batches
 
     def _create_training_data_loader(self, *args: Any, **kwargs: Any) -> Any:
         return self.batches
 
+    @staticmethod
+    def _get_batch_size(batch: Any) -> int:
+        return len(batch.positives)
 
-class _Progress(TrainingCallback):
-    """PyKEEN's own bar redraws on every epoch, which floods a log."""
+    def _train_epoch(self, *args: Any, **kwargs: Any) -> float:
+        # The two sides are batched apart, so a batch can be larger than asked for. It must not be split.
+        kwargs["sub_batch_size"] = None
+        return super()._train_epoch(*args, **kwargs)
 
-    def __init__(self, bar: Any) -> None:
+    def _process_batch(self, batch: Any, *args: Any, **kwargs: Any) -> torch.Tensor:
+        positives, strangers, replaces_head, is_true = Batch(*batch)
+        # One look-up: each makes a gradient as large as the whole table of entities.
+        entities = self.model.entity_representations[0](torch.cat([positives[:, 0], positives[:, 2], strangers]))
+        h, t, others = entities.split([len(positives), len(positives), len(strangers)])
+        parts = tuple(part(positives[:, 1]) for part in self.model.relation_representations)
+        r = parts if len(parts) > 1 else parts[0]
+        scorer = self.model.interaction
+        negative = scorer.score_h(others, r, t) if replaces_head else scorer.score_t(h, r, others)
+        loss: torch.Tensor = self.loss.process_slcwa_scores(
+            scorer.score_hrt(h, r, t), negative.masked_fill(is_true, -1e9)
+        )
+        return loss
+
+
+class _AfterEpoch(TrainingCallback):
+    """Lowers the learning rate, saves checkpoints and moves the bar. PyKEEN's own bar floods a log, and its
+    checkpoints are pickles."""
+
+    def __init__(self, batches: Batches, settings: EmbeddingSettings, checkpoint: Checkpoint, bar: Any) -> None:
         TrainingCallback.__init__(self)
-        self._bar = bar
+        self._batches, self._settings, self._checkpoint, self._bar = batches, settings, checkpoint, bar
+        self._saved_at = time.monotonic()
+
+    def pre_batch(self, **kwargs: Any) -> None:
+        left = 1 - self._batches.epoch / self._settings.epochs
+        self.optimizer.param_groups[0]["lr"] = self._settings.learning_rate * min(1.0, 2 * left)
 
     def post_epoch(self, epoch: int, epoch_loss: float, **kwargs: Any) -> None:
+        self._batches.epoch += 1
+        if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
+            self._checkpoint.save(self._batches.epoch, self.optimizer)
+            self._saved_at = time.monotonic()
         self._bar.set_postfix(loss=epoch_loss, refresh=False)
         self._bar.update()
 
@@ -48,39 +88,43 @@ class _Progress(TrainingCallback):
 def train_model(
     numbering: Numbering, triples: Indices, settings: EmbeddingSettings, device: torch.device, progress: str | None
 ) -> ERModel[Any, Any, Any]:
-    """Train a PyKEEN model. `progress` is the title of the progress bar, or None for no bar."""
+    """Train, or carry on from this run's checkpoint. `progress` titles the progress bar; None hides it."""
     factory = CoreTriplesFactory(torch.from_numpy(triples), len(numbering.entities), len(numbering.relations))
+    batch_size = settings.batch_size_for(len(triples))
+    checkpoint = Checkpoint(numbering.shape, triples, settings)
     with seeded(settings.seed), _cheap_garbage_collection():
-        model = build_transh(
-            settings.dimensions,
-            triples_factory=factory,
-            loss=MarginRankingLoss(margin=settings.margin),
-            random_seed=NoRandomSeedNecessary,
+        loss = MarginRankingLoss(margin=settings.loss_margin)
+        model = build_model(
+            settings.model, settings.dimensions, triples_factory=factory, loss=loss, random_seed=NoRandomSeedNecessary
         ).to(device)
-        loop = _Loop(
-            model=model,
-            triples_factory=factory,
-            optimizer="adam",
-            optimizer_kwargs={"lr": settings.learning_rate},
-            automatic_memory_optimization=False,
+        optimizer = torch.optim.Adam(model.parameters(), settings.learning_rate, fused=True)
+        loop = _SharedNegativesLoop(
+            model=model, triples_factory=factory, optimizer=optimizer, automatic_memory_optimization=False
         )
         loop.batches = Batches(
-            factory.mapped_triples.to(device), numbering.shape, settings.batch_size, settings.negatives
+            factory.mapped_triples.to(device), numbering.shape, batch_size, settings.negatives, settings.seed
         )
+        done = loop.batches.epoch = checkpoint.restore(optimizer)
+        title = f"{progress} ({device})"
         with tqdm(
-            desc=f"{progress} ({device})", total=settings.epochs, unit="epoch", mininterval=0.5, disable=not progress
+            desc=title, initial=done, total=settings.epochs, unit="epoch", mininterval=0.5, disable=not progress
         ) as bar:
-            loop.train(factory, settings.epochs, settings.batch_size, use_tqdm=False, callbacks=_Progress(bar))
+            after_epoch = _AfterEpoch(loop.batches, settings, checkpoint, bar)
+            loop.train(
+                factory,
+                settings.epochs - done,
+                batch_size,
+                continue_training=done > 0,
+                use_tqdm=False,
+                callbacks=after_epoch,
+            )
+    checkpoint.discard()
     return model
 
 
 def read_vectors(
     model: ERModel[Any, Any, Any], numbering: Numbering, triples: Indices, settings: EmbeddingSettings
 ) -> GraphVectors:
-    with torch.no_grad():
-        entities, normals, translations = (
-            part().cpu().numpy() for part in (*model.entity_representations, *model.relation_representations)
-        )
     manifest = Manifest(
         kind=KIND,
         seed=settings.seed,
@@ -88,7 +132,7 @@ def read_vectors(
         entities=numbering.entities,
         relations=numbering.relations,
     )
-    return GraphVectors(manifest, entities, {"normal": normals, "translation": translations}, triples)
+    return GraphVectors(manifest, *model_tensors(settings.model, model), triples)
 
 
 @contextmanager

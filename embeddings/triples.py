@@ -1,14 +1,39 @@
-"""Facts as rows of numbers, and holding some out."""
+"""Facts from TSV files, facts as rows of numbers, and holding some out."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import dropwhile
+from pathlib import Path
 
 import numpy as np
 
 from ..core.arrays import Indices
+from ..core.errors import InputError
+from ..core.tables import read_tables
+
+_HEADERS = [["head", "relation", "tail"], ["subject", "predicate", "object"]]
+
+
+def read_triples(path: Path) -> list[tuple[str, str, str]]:
+    """Rows of head, relation and tail. A header, which may give another order, is optional."""
+    table = read_tables(path, {title for header in _HEADERS for title in header})[0]
+    titles = dict(zip(_HEADERS[0], zip(*_HEADERS, strict=True), strict=True))
+    if headed := table.find_header(titles, titles):
+        rows, columns = headed.rows, [headed.columns[part] for part in titles]
+    else:
+        rows, columns = list(dropwhile(lambda row: len(row.cells) == 1, table.rows)), [0, 1, 2]
+    facts = []
+    for row in rows:
+        head, relation, tail = map(row.cell, columns)
+        if not (head and relation and tail) or (not headed and len(row.cells) > 3):
+            raise InputError(f"{table.where(row)}: expected a head, a relation and a tail, and nothing else.")
+        facts.append((head, relation, tail))
+    if not facts:
+        raise InputError(f"{path} has no rows of head, relation and tail, separated by tabs.")
+    return facts
 
 
 @dataclass(frozen=True)
@@ -29,8 +54,14 @@ class Numbering:
         rows = np.fromiter(
             (n for h, r, t in facts for n in (entity.get(h, -1), relation.get(r, -1), entity.get(t, -1))), np.int64
         ).reshape(-1, 3)
-        keys = np.unique(np.ravel_multi_index(tuple(rows[(rows >= 0).all(axis=1)].T), self.shape))
+        keys = np.unique(self._keys(rows[(rows >= 0).all(axis=1)]))
         return np.stack(np.unravel_index(keys, self.shape), axis=1)
+
+    def without(self, triples: Indices, others: Indices) -> Indices:
+        return triples[~np.isin(self._keys(triples), self._keys(others))]
+
+    def _keys(self, triples: Indices) -> Indices:
+        return np.asarray(np.ravel_multi_index(tuple(triples.T), self.shape))
 
     @property
     def shape(self) -> tuple[int, int, int]:

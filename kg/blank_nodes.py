@@ -40,6 +40,12 @@ def canonical(triples: Iterable[ox.Triple]) -> set[ox.Triple]:
     return result
 
 
+def differences(first: Iterable[ox.Triple], second: Iterable[ox.Triple]) -> tuple[set[ox.Triple], set[ox.Triple]]:
+    """What only the first graph says, and what only the second does."""
+    one, other = canonical(first), canonical(second)
+    return one - other, other - one
+
+
 def _relabelled(node: Any, digest: str) -> Any:
     if isinstance(node, ox.Triple):
         return ox.Triple(*(_relabelled(part, digest) for part in node))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyoxigraph as ox
 
 from . import vocabulary as v
-from .blank_nodes import canonical
+from .blank_nodes import differences
 from .graph import Fact, KnowledgeGraph
 from .reader import Reading, node_name
 from .sources import GraphSource, locate
@@ -54,8 +54,8 @@ def diff_graphs(old: GraphSource, new: GraphSource = None) -> GraphDiff:
 
 
 def diff_readings(old: Reading, new: Reading) -> GraphDiff:
-    before, after = canonical(old.triples), canonical(new.triples)
-    return GraphDiff(_changes(after - before, new.graph, old.graph), _changes(before - after, old.graph, new.graph))
+    removed, added = differences(old.triples, new.triples)
+    return GraphDiff(_changes(added, new.graph, old.graph), _changes(removed, old.graph, new.graph))
 
 
 def _changes(triples: set[ox.Triple], graph: KnowledgeGraph, other: KnowledgeGraph) -> Changes:

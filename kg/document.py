@@ -52,7 +52,7 @@ class Document:
         marked = "".join(f"{statement.text}\n{_MARK} {_MARK} {_MARK} .\n" for statement in statements)
         triples = iter(parse_turtle(marked, origin))
         mark = ox.Triple(_MARK, _MARK, _MARK)
-        self._blocks = [_read_block(statement, list(iter(triples.__next__, mark))) for statement in statements]
+        self._blocks = [_read_block(s, list(iter(triples.__next__, mark)), self._blank_labels) for s in statements]
         self._new: list[_Block] = []
         self._index()
 
@@ -185,14 +185,12 @@ class Document:
         return self._by_subject[subject][0]
 
 
-def _read_block(statement: Statement, triples: list[ox.Triple]) -> _Block:
+def _read_block(statement: Statement, triples: list[ox.Triple], blank_labels: set[str]) -> _Block:
     if statement.is_directive:
         return _Block(statement.lead, statement.text, statement)
-    # What is nested in a statement is a blank node and the object of something, so its subject is neither.
-    objects = {triple.object for triple in triples if isinstance(triple.object, ox.BlankNode)}
-    subjects = [triple.subject for triple in triples]
-    named = (subject for subject in subjects if isinstance(subject, ox.NamedNode))
-    subject = next(named, None) or next((s for s in subjects if s not in objects), subjects[-1] if subjects else None)
+    blank = (triple.object for triple in triples if isinstance(triple.object, ox.BlankNode))
+    nested = {node for node in blank if node.value not in blank_labels}
+    subject = next((triple.subject for triple in triples if triple.subject not in nested), None)
     block = _Block(statement.lead, statement.text, None, subject, dict.fromkeys(triples))
     if own := [triple for triple in triples if triple.subject == subject]:
         for position, comment in inner_comments(statement.text):

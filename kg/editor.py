@@ -263,6 +263,6 @@ class GraphEditor:
 def _tidy(name: str) -> str:
     limits.check_limit(len(name), limits.NAME_CHARACTERS, "characters in a name")
     tidied = " ".join(name.split())
-    if not name_key(tidied) or any(character < " " or "\ud800" <= character <= "\udfff" for character in tidied):
-        raise InputError(f"{name!r} can't be a name: it is empty, or has characters that are not text.")
+    if not any(map(str.isalnum, tidied)) or any(c < " " or "\ud800" <= c <= "\udfff" for c in tidied):
+        raise InputError(f"{name!r} can't be a name: it has no letter or digit, or has control characters.")
     return tidied

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from .names import NameIndex, Term, local_name
-from .vocabulary import GROUPS, Kind
+from .vocabulary import GROUPS, PART_OF, Kind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,11 @@ class Relation(Term):
     @property
     def takes_attribute(self) -> bool:
         return GROUPS["data"] in self.groups
+
+    @cached_property
+    def is_part_of(self) -> bool:
+        """Whether its facts put a part in a whole, and so may not form a cycle."""
+        return not PART_OF.isdisjoint([self.iri, *self.groups])
 
     @property
     def inner_end(self) -> Literal["head", "tail"] | None:

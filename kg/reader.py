@@ -39,8 +39,8 @@ class Reading:
         self.triples = triples
         #: Subject to predicate IRI to objects.
         self.index: dict[Any, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-        for subject, predicate, value in triples:
-            self.index[subject][predicate.value].append(value)
+        for triple in triples:
+            self.index[triple.subject][triple.predicate.value].append(triple.object)
         self.index = dict(self.index)
         self._ancestors: dict[tuple[Any, str], tuple[str, ...]] = {}
 

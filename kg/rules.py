@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+import graphlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-import networkx as nx
 import pyoxigraph as ox
 
 from . import vocabulary as v
 from .names import Term, local_name, name_key
 from .problems import Problem, Severity
 from .reader import Reading, node_name
-
-_PART_OF = {v.RELATION + name for name in ("is_part_of", "is_component_of", "is_member_of")}
 
 
 def _unknown_relations(reading: Reading) -> Iterator[Problem]:
@@ -40,19 +38,32 @@ def _missing_kinds(reading: Reading) -> Iterator[Problem]:
 
 def _cycles(reading: Reading) -> Iterator[Problem]:
     graph = reading.graph
-    part_of = {iri for iri, relation in graph.relations.items() if _PART_OF & {iri, *relation.groups}}
+    part_of = {iri for iri, relation in graph.relations.items() if relation.is_part_of}
     hierarchies = {
         ("PartOfCycle", "part of"): [(f.head, f.tail) for f in graph.facts if f.relation in part_of],
         ("BroaderCycle", "broader than"): [(e.iri, parent) for e in graph.entities.values() for parent in e.broader],
     }
     for (rule, words), edges in hierarchies.items():
+        for cycle in _cycle_of_each_knot(edges):
+            names = [local_name(iri) for iri in cycle]
+            message = f"'{names[0]}' is {words} itself: {' -> '.join([*names, names[0]])}."
+            yield Problem(Severity.ERROR, names[0], rule, message, "Remove one link of the cycle.")
+
+
+def _cycle_of_each_knot(edges: list[tuple[str, str]]) -> Iterator[list[str]]:
+    sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+    for edge in edges:
+        sorter.add(*edge)
+    try:
+        sorter.prepare()
+    except graphlib.CycleError:
+        import networkx as nx  # only now: importing it takes longer than checking a usual graph
+
         network = nx.DiGraph(edges)
         for knot in nx.strongly_connected_components(network):
             start = min(knot)
             if len(knot) > 1 or network.has_edge(start, start):
-                names = [local_name(head) for head, _ in nx.find_cycle(network.subgraph(knot), start)]
-                message = f"'{names[0]}' is {words} itself: {' -> '.join([*names, names[0]])}."
-                yield Problem(Severity.ERROR, names[0], rule, message, "Remove one link of the cycle.")
+                yield [head for head, _ in nx.find_cycle(network.subgraph(knot), start)]
 
 
 def _clashing_names(reading: Reading) -> Iterator[Problem]:

@@ -13,7 +13,7 @@ import pyoxigraph as ox
 from ..core.errors import InputError
 from ..core.files import write_atomically
 from . import vocabulary as v
-from .blank_nodes import canonical
+from .blank_nodes import differences
 from .diff import diff_readings
 from .document import Document
 from .editor import GraphEditor
@@ -94,7 +94,8 @@ class _OpenGraph:
 
     def save(self, document: Document) -> None:
         turtle = document.turtle()
-        if canonical(parse_turtle(turtle, f"The new text of {self.name}")) != canonical(document.triples()):
+        written, meant = parse_turtle(turtle, f"The new text of {self.name}"), document.triples()
+        if any(differences(written, meant)):
             raise InputError(f"{self.name} uses Turtle that rskg can't write back whole, so nothing was written.")
         # A text editor knows nothing of the lock.
         if self._path.read_bytes() != self._content:

@@ -31,13 +31,13 @@ Roles = dict[Any, set[tuple[rdflib.URIRef, str]]]
 
 
 def shape_problems(reading: Reading) -> Iterator[Problem]:
-    roles = _roles(reading)
+    shapes = rdflib.Graph().parse(rskg_data.SHAPES)
+    roles = _roles(reading, {(role, str(group)) for role in _ROLES for group in shapes.objects(None, role)})
     alike = defaultdict(list)
     for node in reading.index.keys() | roles.keys():
         alike[_sort_of(node, reading), frozenset(roles.get(node, ()))].append(node)
     samples = {_to_rdflib(nodes[0]): nodes for nodes in alike.values()}
 
-    shapes = rdflib.Graph().parse(rskg_data.SHAPES)
     data = rdflib.Graph()
     for sample, (node, *_) in samples.items():
         for role, group in roles.get(node, ()):
@@ -70,8 +70,8 @@ def _offending_facts(node: Any, shape: Any, shapes: rdflib.Graph, reading: Readi
     return facts
 
 
-def _roles(reading: Reading) -> Roles:
-    """For each node, the relation groups that it is a head or a tail of."""
+def _roles(reading: Reading, targeted: set[tuple[rdflib.URIRef, str]]) -> Roles:
+    """For each node, the targeted relation groups that it is a head or a tail of."""
     ends: dict[str, tuple[set[Any], set[Any]]] = {iri: (set(), set()) for iri in reading.graph.relations}
     for head, properties in reading.index.items():
         for iri in properties.keys() & ends.keys():
@@ -80,7 +80,7 @@ def _roles(reading: Reading) -> Roles:
     roles: Roles = defaultdict(set)
     for iri, relation in reading.graph.relations.items():
         for role, nodes in zip(_ROLES, ends[iri], strict=True):
-            played = {(role, group) for group in (v.ROOT_GROUP, *relation.groups)}
+            played = {(role, group) for group in (v.ROOT_GROUP, *relation.groups)} & targeted
             for node in nodes:
                 roles[node] |= played
     return roles

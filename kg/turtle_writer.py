@@ -17,13 +17,14 @@ _LETTER = (
     "A-Za-z0-9_\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02ff\u0370-\u037d\u037f-\u1fff\u2070-\u218f\u2c00-\u2fef"
     "\u3001-\ud7ff\uf900-\ufdcf\ufdf0-\ufffd\U00010000-\U000effff"
 )
-_LOCAL_NAME = re.compile(rf"(?:(?:[{_LETTER}]|%[0-9A-Fa-f]{{2}})(?:[{_LETTER}-]|%[0-9A-Fa-f]{{2}})*)?")
+_LOCAL_NAME = re.compile(rf"(?![.-])(?:[{_LETTER}.-]|%[0-9A-Fa-f]{{2}})*(?<!\.)")
 _BARE_LITERALS = {
     v.XSD + "integer": re.compile(r"[+-]?[0-9]+"),
     v.XSD + "decimal": re.compile(r"[+-]?[0-9]*\.[0-9]+"),
     v.XSD + "double": re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)[eE][+-]?[0-9]+"),
     v.XSD + "boolean": re.compile("true|false"),
 }
+_NIL = ox.NamedNode(v.RDF + "nil")
 _FIRST_PREDICATES = {iri: rank for rank, iri in enumerate([v.TYPE, *v.WORDS, v.BROADER])}
 
 
@@ -109,7 +110,7 @@ class BlockWriter:
 
     def _object(self, node: Any) -> str:
         if not self._is_anonymous(node):
-            return self._spelling.term(node)
+            return "()" if node == _NIL else self._spelling.term(node)
         if (items := self._list_items(node)) is not None:
             return f"( {' '.join(map(self._object, items))} )"
         inside = " ; ".join(text for text, _ in self._pairs(node))
@@ -124,7 +125,7 @@ class BlockWriter:
                 return None
             items.append(cell[v.RDF + "first"])
             node = cell[v.RDF + "rest"]
-        return items if node == ox.NamedNode(v.RDF + "nil") else None
+        return items if node == _NIL else None
 
     def _is_anonymous(self, node: Any) -> bool:
         return isinstance(node, ox.BlankNode) and node.value not in self._spelling.blank_labels and self._uses[node] < 2

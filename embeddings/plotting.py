@@ -1,0 +1,45 @@
+"""A two-dimensional picture of the entity vectors."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import numpy as np
+from sklearn.manifold import TSNE
+
+from ..core.errors import InputError
+from ..kg import Kind
+from ..kg.figures import FILLS, LINES, picture
+from .space import GraphSpace
+
+_MOST_POINTS = 3_000
+#: The room that a letter of a label takes, in inches.
+_LETTER = np.array([0.062, 0.13])
+
+
+def plot_vectors(space: GraphSpace, path: str | os.PathLike[str], seed: int = 0) -> None:
+    """A t-SNE plot as SVG or PNG, coloured by kind. Of a large graph, the entities in the most facts are
+    shown. A point is named where there is room, scene categories first."""
+    entities = sorted(space.entities, key=lambda e: (e.kind != Kind.SCENE, -len(space.graph.facts_about(e))))
+    entities = entities[:_MOST_POINTS]
+    if len(entities) < 4:
+        raise InputError("A plot needs at least four entities with vectors.")
+    side = float(np.clip(0.85 * len(entities) ** 0.5, 6, 22))
+    size = np.array([1.25 * side, side])
+    with picture(Path(path), size[0], size[1], (entity.kind for entity in entities)) as axes:
+        perplexity = min(15.0, (len(entities) - 1) / 3)
+        points = TSNE(perplexity=perplexity, metric="cosine", random_state=seed).fit_transform(space.matrix(entities))
+        points = (points - points.min(axis=0)) / np.ptp(points, axis=0).clip(min=1e-9) * (size - 1) + 0.5
+        axes.set(xlim=(0, size[0]), ylim=(0, size[1]))
+        fills, lines = ([colours[entity.kind] for entity in entities] for colours in (FILLS, LINES))
+        axes.scatter(points[:, 0], points[:, 1], s=36, c=fills, edgecolors=lines)
+        centres, halves = points.copy(), np.full_like(points, 0.04)
+        for entity, point in zip(entities, points, strict=True):
+            half = _LETTER * (len(entity.label), 1) / 2
+            for direction in ((0, 1), (0, -1), (1, 0), (-1, 0)):
+                centre = point + (half + 0.05) * direction
+                if not (np.abs(centres - centre) < halves + half).all(axis=1).any():
+                    axes.text(centre[0], centre[1], entity.label, ha="center", va="center", size=7.5)
+                    centres, halves = np.vstack([centres, centre]), np.vstack([halves, half])
+                    break

@@ -1,0 +1,72 @@
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from rskg.embeddings import EmbeddingSettings, GraphSpace, embed_graph, open_space, similar, suggest
+from rskg.kg import Kind, KnowledgeGraph, edit_graph
+
+
+@pytest.fixture(scope="module")
+def space():
+    return open_space("default")
+
+
+def test_similar_ranks_by_cosine(rskg, space):
+    found = rskg("similar", "Dense Residential", "--kind", "scene", "--top", 5, "--json").json["similar"]
+    cosines = {
+        e.name: float(space.vector(e.iri) @ space.vector("dense_residential")) for e in space.graph.of_kind(Kind.SCENE)
+    }
+    assert [neighbour["name"] for neighbour in found] == sorted(cosines, key=cosines.get, reverse=True)[1:6]
+
+
+def test_a_new_entity_has_neighbours_at_once(graph_file, graph):
+    with edit_graph(graph_file) as editor:
+        editor.define("twin")
+        for fact in graph.facts_about(graph.entity("airport")):
+            editor.add(*("twin" if end == "airport" else end for end in graph.named(fact)))
+    assert similar(open_space(graph_file), "twin", 1)[0].name == "airport"
+
+
+@pytest.mark.parametrize("name", [None, "harbor", "sand"])
+def test_suggestions_are_new_and_pass_validation(space, graph_file, name):
+    found = suggest(space, name, 40)
+    with edit_graph(graph_file) as editor:
+        for fact in found:
+            assert name in (None, fact.head, fact.tail)
+            editor.add(fact.head, fact.relation, fact.tail)
+    assert len(editor.changes.added.facts) == len(found) == 40
+
+
+def test_suggestions_recover_removed_facts(graph):
+    scenes = [scene for scene in graph.of_kind(Kind.SCENE) if len(graph.facts_about(scene)) >= 4]
+    removed = {scene: graph.facts_about(scene)[number % 4] for number, scene in enumerate(scenes)}
+    thinned = KnowledgeGraph(
+        graph.entities.values(), graph.relations.values(), set(graph.facts) - set(removed.values()), ""
+    )
+    space = GraphSpace(thinned, embed_graph(thinned, EmbeddingSettings(), evaluate=False).vectors)
+    found = [
+        graph.named(f) in [(s.head, s.relation, s.tail) for s in suggest(space, e.iri)] for e, f in removed.items()
+    ]
+    assert np.mean(found) > 0.2
+
+
+@pytest.mark.parametrize("suffix", ["npy", "tsv", "txt"])
+def test_exports_hold_the_exact_vectors_with_their_names(rskg, space, tmp_path, suffix):
+    path = tmp_path / f"v.{suffix}"
+    assert rskg("vectors", "export", path).status == 0
+    if suffix == "txt":
+        sizes, *rows = (line.split(" ") for line in path.read_text().splitlines())
+        names, matrix = [row[0] for row in rows], np.array([row[1:] for row in rows], dtype=np.float32)
+        assert tuple(map(int, sizes)) == matrix.shape
+    else:
+        names = [line.split("\t")[0] for line in (tmp_path / "v.metadata.tsv").read_text().splitlines()[1:]]
+        matrix = np.load(path) if suffix == "npy" else np.loadtxt(path, dtype=np.float32)
+    np.testing.assert_array_equal(matrix, [space.vector(name) for name in names])
+
+
+def test_the_plot_names_points_and_kinds(rskg, tmp_path):
+    assert rskg("vectors", "plot", "--out", tmp_path / "v.svg").status == 0
+    assert {"airport", "scene", "element", "attribute"} <= set(
+        ElementTree.parse(tmp_path / "v.svg").getroot().itertext()
+    )
