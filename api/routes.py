@@ -47,6 +47,8 @@ async def classify(
         list[str | UploadFile] | None, Form(description="A JSON list of new categories, as text or a file.")
     ] = None,
     method: Annotated[Method, Form()] = Method.FUSED,
+    collection: Annotated[bool, Form(description="Learn from this request's images as a whole.")] = False,
+    explain: Annotated[bool, Form(description="Say which facts each image supports.")] = False,
 ) -> Classifications:
     """Rank the labels and categories for each image. With neither, rank the graph's scene categories."""
     limits.check_limit(len(image), limits.REQUEST_IMAGES, "images in one request")
@@ -55,7 +57,9 @@ async def classify(
         texts = [part if isinstance(part, str) else part.file.read() for part in categories or ()]
         described = [category for text in texts if text.strip() for category in parse_categories(text)]
         uploads = (ImageBytes(upload.filename or "image", upload.file.read()) for upload in image)
-        return classifier.classify(uploads, ",".join(labels or ()), described, method)
+        return classifier.classify(
+            uploads, ",".join(labels or ()), described, method, collection=collection, explain=explain
+        )
 
     # Its own limiter, so that waiting classifications never use up the threads of the other routes.
     return Classifications(results=await to_thread.run_sync(run, limiter=request.app.state.inference))

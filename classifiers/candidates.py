@@ -28,6 +28,8 @@ class Link:
     relation: Relation
     other: str
     is_head: bool
+    #: How many of the graph's facts name the other end.
+    commonness: int = 1
 
 
 @dataclass(frozen=True)
@@ -91,13 +93,21 @@ def resolve_candidates(graph: KnowledgeGraph, labels: Labels = None, categories:
     return _Resolver(graph, list(by_key.values())).candidates
 
 
+def find_candidate(graph: KnowledgeGraph, candidates: Sequence[Candidate], name: str) -> int | None:
+    """The position of the candidate of this name or, failing that, of the one that is the same entity."""
+    by_label = [n for n, candidate in enumerate(candidates) if name_key(candidate.label) == name_key(name)]
+    entity = None if by_label else graph.entity_names.find(name)
+    matches = by_label or [n for n, candidate in enumerate(candidates) if entity and candidate.iri == entity.iri]
+    return matches[0] if len(matches) == 1 else None
+
+
 def entity_candidate(graph: KnowledgeGraph, entity: Entity) -> Candidate:
     """An entity as the graph describes it."""
     links = []
     for fact in graph.facts_about(entity):
         is_head = fact.head == entity.iri
         other = graph.entities[fact.tail if is_head else fact.head]
-        links.append(Link(graph.relations[fact.relation], other.label, is_head))
+        links.append(Link(graph.relations[fact.relation], other.label, is_head, len(graph.facts_about(other))))
     return Candidate(entity.label, entity.iri, (entity.label, *entity.synonyms), entity.definition, tuple(links))
 
 
@@ -127,7 +137,7 @@ class _Resolver:
             self._notes.append(
                 f"'{name}' is in the graph: facts given are added to its own, and a definition replaces its own."
             )
-        elif not entity.is_called(name):
+        elif not entity.is_called(name) and name != entity.iri:
             self._notes.append(f"'{name}' is taken as the graph's '{entity.label}'.")
         known = entity_candidate(self._graph, entity)
         # The graph's spelling of the typed name leads: 'tenniscourt' reads as 'tennis court'.
@@ -156,7 +166,9 @@ class _Resolver:
             )
             self.candidates.new_facts.append((fact, candidate.iri))
             if (is_head := fact.head == candidate.iri) != (fact.tail == candidate.iri):
-                links.append(Link(relation, as_words(tail if is_head else head), is_head))
+                other = self._graph.entities.get(fact.tail if is_head else fact.head)
+                commonness = max(1, len(self._graph.facts_about(other))) if other else 1
+                links.append(Link(relation, as_words(tail if is_head else head), is_head, commonness))
         if category.facts and not links:
             raise InputError(
                 f"No fact of '{category.name}' ties it to something else. Name it as the head or the tail of one."

@@ -1,4 +1,4 @@
-"""Placing a request's candidates in a DAN's latent space."""
+"""Placing a request's candidates in a DAN's latent space, and scoring images there."""
 
 from __future__ import annotations
 
@@ -8,31 +8,55 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Floats, unit
+from ..core.errors import InputError
 from ..embeddings import GraphSpace
 from ..embeddings.fold_in import fold_in
 from ..imagery import Features
 from ..kg import Fact
 from .candidates import Candidates
-from .dan_head import DanHead
+from .dan_head import DanHead, class_vectors
+from .exemplars import EXAMPLES_WEIGHT, Exemplars
 from .prompts import text_vectors
 
 
 @dataclass(frozen=True)
-class Placement:
-    #: A unit latent direction a candidate, or zeros for those in `unplaced`.
+class DanEvidence:
+    head: DanHead
+    #: A latent direction a candidate, from its description.
     places: Floats
-    #: Why the DAN has nothing to go on for some candidates.
-    unplaced: list[str]
+    #: The same, but from images for the seen classes, which `seen` tells apart.
+    image_places: Floats
+    seen: Exemplars | None
     notes: list[str]
+
+    def match(self, features: Floats, places: Floats) -> Floats:
+        return self.head.fusion.scale * self.head.projections.place_images(features) @ places.T
+
+    def logits(self, features: Floats) -> Floats:
+        """The DAN on its own."""
+        logits = self.match(features, self.image_places)
+        if self.seen:
+            logits[:, self.seen.columns] -= self.head.fusion.scale * self.head.fusion.seen_penalty
+        return logits
+
+    def fuse(self, text_logits: Floats, features: Floats) -> Floats:
+        """Add the DAN to the text evidence. Its training images only reorder the seen classes, and only for
+        an image that is like them: in other imagery they mislead."""
+        fusion = self.head.fusion
+        logits = text_logits + fusion.weight / fusion.scale * self.match(features, self.places)
+        if self.seen is None:
+            return logits
+        likeness = (features @ self.seen.features.T).max(axis=1, keepdims=True)
+        familiarity = np.interp(likeness, [fusion.strange, fusion.familiar], [0, 1]).astype(np.float32)
+        return self.seen.apply(logits, features, EXAMPLES_WEIGHT * familiarity)
 
 
 def candidate_vectors(space: GraphSpace, candidates: Candidates) -> dict[str, Floats]:
     """Vectors for the entities that the request adds or describes, fitted against the frozen model."""
-    movable = {candidate.iri for candidate in candidates.items} | candidates.new_entities.keys()
     facts: dict[str, list[Fact]] = defaultdict(list)
     for fact, described in candidates.new_facts:
-        # A fact given for one category must not move another candidate that the graph already has.
-        for end in {fact.head, fact.tail} & movable:
+        # A fact given for one category must not move another that the graph already has.
+        for end in {fact.head, fact.tail}:
             if end == described or end in candidates.new_entities:
                 facts[end].append(fact)
     for iri in facts.keys() & space.graph.entities.keys():
@@ -40,31 +64,61 @@ def candidate_vectors(space: GraphSpace, candidates: Candidates) -> dict[str, Fl
     return fold_in(space.vectors, {iri: sorted(set(about)) for iri, about in facts.items()}, space.by_entity)
 
 
-def place_candidates(head: DanHead, space: GraphSpace, features: Features, candidates: Candidates) -> Placement:
-    """A category that the DAN was trained on is placed by its graph vector. Any other is placed by its
-    vector and, if the DAN reads words, by its words too: a few facts alone say little."""
-    items = candidates.items
+def dan_evidence(head: DanHead, space: GraphSpace, features: Features, candidates: Candidates) -> DanEvidence:
+    """A category of the embedded graph is placed by its class vector. One that is new or edited is also
+    placed by its words, if the DAN reads words: a few facts alone say little."""
+    items, projections = candidates.items, head.projections
     fitted = candidate_vectors(space, candidates)
-    vectors = [fitted.get(item.iri, space.by_entity.get(item.iri)) for item in items]
+    found = {n: fitted.get(item.iri, space.by_entity.get(item.iri)) for n, item in enumerate(items)}
+    vectors = {n: vector for n, vector in found.items() if vector is not None}
     twins = {position for group in candidates.sharing_an_entity() for position in group}
-    familiar = set(head.manifest.entities) - fitted.keys() - space.folded.keys()
+    changed = [
+        n for n, c in enumerate(items) if c.is_described or c.iri in space.folded or n in twins or n not in vectors
+    ]
+    notes = _check_grounds(head, space, candidates, [n for n in found if n not in vectors], sorted(twins))
 
     places = np.zeros((len(items), head.manifest.settings["latent"]), dtype=np.float32)
-    if by_facts := {n: vector for n, vector in enumerate(vectors) if vector is not None}:
-        places[list(by_facts)] = head.place_classes(np.stack(list(by_facts.values())))
-    by_words = [n for n, item in enumerate(items) if item.iri not in familiar or item.is_described or n in twins]
-    if head.reads_words and by_words:
-        places[by_words] += head.place_texts(text_vectors(features, [items[n] for n in by_words]))
+    if rows := list(found if head.class_source == "text" else vectors):
+        graph = None if head.class_source == "text" else np.stack([vectors[n] for n in rows])
+        texts = None if head.class_source == "graph" else text_vectors(features, [items[n] for n in rows])
+        places[rows] = projections.place_classes(
+            class_vectors(head.class_source, graph, texts, projections.text_mean.numpy())
+        )
+    if head.reads_words and changed:
+        places[changed] += projections.place_texts(text_vectors(features, [items[n] for n in changed]))
+    places = unit(places)
 
-    notes, unplaced = [], []
-    lacking = ", ".join(f"'{item.label}'" for n, item in enumerate(items) if n not in by_facts)
-    if lacking and head.reads_words:
-        notes.append(f"No fact ties {lacking} to the embedded graph, so the DAN goes by words alone there.")
-    elif lacking:
-        unplaced.append(f"no fact ties {lacking} to the embedded graph")
-    if twins and not head.reads_words:
-        unplaced.append(f"{', '.join(repr(items[n].label) for n in sorted(twins))} share an entity's vector")
-    stated = [link.relation for item in items for link in item.links]
-    if untrained := sorted({r.name for r in stated if r.iri not in space.vectors.relation_rows}):
-        notes.append(f"The DAN ignores facts with {', '.join(untrained)}, which the vectors lack. Run 'rskg embed'.")
-    return Placement(unit(places), unplaced, notes)
+    # Its images no longer speak for a class that the user has described anew.
+    positions = {item.iri: n for n, item in enumerate(items) if n not in set(changed)}
+    targets = np.array([positions.get(head.manifest.entities[row], -1) for row in head.prototype_classes])
+    seen = Exemplars(head.prototypes[targets >= 0], targets[targets >= 0]) if (targets >= 0).any() else None
+    image_places = places.copy()
+    for position in seen.columns if seen else ():
+        image_places[position] = projections.place_seen_class(head.prototypes[targets == position])
+    return DanEvidence(head, places, image_places, seen, notes)
+
+
+def _check_grounds(
+    head: DanHead, space: GraphSpace, candidates: Candidates, loose: list[int], twins: list[int]
+) -> list[str]:
+    """Say what the DAN must go without, or refuse if it has nothing at all to go on."""
+    items, notes, gaps = candidates.items, [], []
+    names = [", ".join(f"'{items[n].label}'" for n in positions) for positions in (loose, twins)]
+    if loose and head.class_source != "text":
+        if head.reads_words:
+            notes.append(f"No fact ties {names[0]} to the embedded graph, so the DAN goes by words alone there.")
+        else:
+            gaps.append(f"no fact ties {names[0]} to the embedded graph")
+    if twins and head.class_source == "graph" and not head.reads_words:
+        gaps.append(f"{names[1]} share an entity's vector")
+    if gaps:
+        raise InputError(
+            f"The DAN has nothing to go on: {'; '.join(gaps)}. Give each its own facts about known entities."
+        )
+    stated = {link.relation for item in items for link in item.links}
+    if untrained := sorted(relation.name for relation in stated if relation.iri not in space.vectors.relation_rows):
+        notes.append(f"The DAN ignores facts with {', '.join(untrained)}, which its vectors lack.")
+    if refitted := [f"'{item.label}'" for item in items if item.iri in space.folded]:
+        more = f" and {len(refitted) - 5} more" if len(refitted) > 5 else ""
+        notes.append(f"The facts of {', '.join(refitted[:5])}{more} changed since embedding, and were folded in.")
+    return notes

@@ -1,8 +1,9 @@
-"""One whole DAN run, from a folder of images to a head with its record."""
+"""One whole DAN run, from labelled images to a head with its record."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -15,11 +16,15 @@ from ..imagery import Features, find_classes
 from ..imagery.datasets import LabelledFeatures, encode_classes
 from ..imagery.pretrained import EncoderSource, as_encoder
 from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
-from .candidates import Labels, entity_candidate, split_labels
-from .dan_head import KIND, DanHead
+from .candidates import Labels, entity_candidate, resolve_candidates, split_labels
+from .dan_evidence import dan_evidence
+from .dan_head import KIND, DanHead, class_vectors
 from .dan_training import DanData, DanSettings, class_vector_variants, fit_dan
+from .fusion import find_prototypes, fit_fusion
 from .metrics import mean_class_accuracy
 from .prompts import text_vectors
+
+_MOST_IMAGINED = 1_000
 
 
 @dataclass(frozen=True)
@@ -40,30 +45,63 @@ def train_dan(
     device: str = "auto",
     progress: bool = False,
 ) -> DanRun:
-    """Train on a folder that has one subfolder a class. The images of the `unseen` classes are not
-    trained on; they measure zero-shot accuracy afterwards."""
-    settings = settings or DanSettings()
+    """Train on a folder that has one subfolder a class. Neither the images nor the words of the `unseen`
+    classes are trained on; their images measure zero-shot accuracy afterwards."""
     graph = load_graph(graph)
     space = GraphSpace(graph, find_vectors(graph, vectors))
     folders = find_classes(images)
-    entities = _class_entities(list(folders), space)
+    entities = class_entities(folders, space)
     held_out = {graph.entity(name).iri for name in split_labels(unseen)}
-    seen = {name: paths for name, paths in folders.items() if entities[name] not in held_out}
-    if len({entities[name] for name in seen}) < 2:
+    if len(set(entities.values()) - held_out) < 2:
         raise InputError("A DAN needs images of at least two seen classes.")
 
     features = Features(as_encoder(encoder, device), progress=progress)
-    settings = replace(settings, use_words=settings.use_words and features.encoder.has_text_tower)
-    wanted = [scene.iri for scene in graph.of_kind(Kind.SCENE)] + sorted(held_out)
-    described = [iri for iri in wanted if iri in space.by_entity]
-    classes = list(dict.fromkeys([*(entities[name] for name in seen), *(described if settings.use_words else [])]))
-    training = encode_classes(features, seen)
-    candidates = [entity_candidate(graph, graph.entities[iri]) for iri in classes]
+    data = encode_classes(features, folders)
+    seen = data.only([name for name in folders if entities[name] not in held_out])
+    head = fit_head(seen, entities, held_out, space, features, settings or DanSettings(), device)
+    tested = sorted(held_out.intersection(entities.values()))
+    if len(tested) > 1:
+        test = data.only([name for name in folders if entities[name] in held_out])
+        truth = np.array([tested.index(entities[name]) for name in test.labels])[test.targets]
+        logits = dan_evidence(head, space, features, resolve_candidates(graph, tested)).logits(test.features)
+        metrics = {"unseen_accuracy": mean_class_accuracy(truth, logits.argmax(axis=1))}
+        head = replace(head, manifest=head.manifest.model_copy(update={"metrics": metrics}))
+    return DanRun(head, data.unreadable)
+
+
+def fit_head(
+    seen: LabelledFeatures,
+    entities: Mapping[str, str],
+    unseen: Collection[str],
+    space: GraphSpace,
+    features: Features,
+    settings: DanSettings,
+    device: str = "auto",
+) -> DanHead:
+    """`entities` gives each seen label's IRI, and `unseen` the IRIs that must stay out of training."""
+    graph, has_text = space.graph, features.encoder.has_text_tower
+    if settings.class_vectors != "graph" and not has_text:
+        raise InputError(
+            f"'{features.encoder.record.name}' has no text tower, so class vectors must come from the graph."
+        )
+    settings = replace(settings, use_words=settings.use_words and has_text)
+    scenes = [e.iri for e in graph.of_kind(Kind.SCENE) if e.iri in space.by_entity and e.iri not in unseen]
+    classes = list(
+        dict.fromkeys([*(entities[label] for label in seen.labels), *scenes[: _MOST_IMAGINED * settings.use_words]])
+    )
+    targets = np.array([classes.index(entities[label]) for label in seen.labels])[seen.targets]
+    texts = (
+        text_vectors(features, [entity_candidate(graph, graph.entities[iri]) for iri in classes]) if has_text else None
+    )
+    text_mean = np.zeros_like(seen.features[0]) if texts is None else texts[targets].mean(axis=0)
+    variants = class_vector_variants(space, classes, settings.seed)
+    repeated = None if texts is None else np.repeat(texts[:, None], variants.shape[1], axis=1)
     data = DanData(
-        features=training.features,
-        targets=np.array([classes.index(entities[name]) for name in seen])[training.targets],
-        class_vectors=class_vector_variants(space, classes, settings.seed),
-        text_vectors=text_vectors(features, candidates) if settings.use_words else None,
+        features=seen.features,
+        targets=targets,
+        class_vectors=class_vectors(settings.class_vectors, variants, repeated, text_mean),
+        text_vectors=texts,
+        imagined=np.arange(len(classes) * settings.use_words),
     )
     manifest = Manifest(
         kind=KIND,
@@ -72,35 +110,25 @@ def train_dan(
         vectors_fingerprint=space.vectors.fingerprint,
         encoder=features.encoder.record,
         settings=asdict(settings),
-        training_data={"images": len(training.images), "unseen": sorted(held_out)},
-        labels=list(seen),
+        training_data={"images": len(seen.images), "unseen": sorted(unseen)},
+        labels=seen.labels,
         entities=classes,
     )
-    head = DanHead(manifest, fit_dan(data, settings, choose_device(device), progress), space.vectors)
-    unseen_folders = {name: paths for name, paths in folders.items() if name not in seen}
-    if len({entities[name] for name in unseen_folders}) < 2:
-        return DanRun(head, training.unreadable)
-    test = encode_classes(features, unseen_folders)
-    metrics = {"unseen_accuracy": _accuracy(head, space, test, entities)}
-    head = replace(head, manifest=manifest.model_copy(update={"metrics": metrics}))
-    return DanRun(head, training.unreadable + test.unreadable)
+    target = choose_device(device)
+    projections = fit_dan(data, settings, target, features.progress)
+    fusion = fit_fusion(data, settings, target, features.progress)
+    return DanHead(manifest, projections, space.vectors, *find_prototypes(seen.features, targets), fusion)
 
 
-def _class_entities(names: list[str], space: GraphSpace) -> dict[str, str]:
+def class_entities(names: Iterable[str], space: GraphSpace) -> dict[str, str]:
+    """Each class's IRI. A class must be an entity that has a vector."""
     index = space.graph.entity_names
     found = {name: index.find(name) for name in names}
     entities = {name: entity.iri for name, entity in found.items() if entity and entity.iri in space.by_entity}
-    if missing := [name for name in names if name not in entities]:
+    if missing := [name for name in found if name not in entities]:
         hint = "" if found[missing[0]] else index.did_you_mean(missing[0])
         raise InputError(
-            f"The graph has no entity with facts for these class folders: {', '.join(missing)}.{hint} "
-            "Rename the folders, or describe them in the graph with facts."
+            f"The graph has no entity with facts for these classes: {', '.join(missing)}.{hint} "
+            "Rename their folders, or describe them in the graph with facts."
         )
     return entities
-
-
-def _accuracy(head: DanHead, space: GraphSpace, test: LabelledFeatures, entities: dict[str, str]) -> float:
-    classes = sorted({entities[name] for name in test.labels})
-    truth = np.array([classes.index(entities[name]) for name in test.labels])[test.targets]
-    places = head.place_classes(np.stack([space.by_entity[iri] for iri in classes]))
-    return mean_class_accuracy(truth, (head.place_images(test.features) @ places.T).argmax(axis=1))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +20,8 @@ from .dan_head import DanHead, Projections, standard_class_vectors
 
 _VARIANTS = 8
 _FACT_KEPT = 0.8
-_CLASS_NOISE = 0.05
+_CLASS_NOISE = 0.8
+_MOST_MIXED = 0.5
 _WARM_UP = 0.3
 _IMAGINED_SHARE = 0.85
 # An imagined class is drawn further from the image's own than real classes lie, which sharpens it.
@@ -28,15 +30,19 @@ _IMAGINED_BOOST = 1.5
 
 @dataclass(frozen=True)
 class DanSettings:
-    steps: int = 1000
-    batch_size: int = 256
-    learning_rate: float = 2e-3
+    steps: int = 800
+    batch_size: int = 128
+    learning_rate: float = 3e-3
     hidden: int = 256
     latent: int = 64
+    vae_weight: float = 1.0
+    #: Within the VAE loss.
     divergence_weight: float = 0.25
     cmfr_weight: float = 2.37
     vsdm_weight: float = 30.0
     mcdd_weight: float = 1.0
+    #: `graph`, `text` or `both`.
+    class_vectors: str = "graph"
     #: Also learn the graph's categories that have no images, from their words. Needs a text tower.
     use_words: bool = True
     seed: int = 0
@@ -44,6 +50,15 @@ class DanSettings:
     def __post_init__(self) -> None:
         if min(self.steps, self.batch_size, self.hidden, self.latent) < 1:
             raise InputError("A DAN's steps, batch size and layer sizes must be at least 1.")
+        if self.class_vectors not in ("graph", "text", "both"):
+            raise InputError(f"Unknown class vectors '{self.class_vectors}'. Use graph, text or both.")
+
+    def without(self, *losses: str) -> DanSettings:
+        """The settings with some losses switched off. `vae` stands for both of its terms."""
+        if unknown := set(losses) - {"vae", "cmfr", "vsdm", "mcdd"}:
+            raise InputError(f"Unknown loss '{min(unknown)}'. The losses are vae, cmfr, vsdm and mcdd.")
+        off: dict[str, Any] = {f"{loss}_weight": 0.0 for loss in losses}
+        return replace(self, **off)
 
 
 @dataclass(frozen=True)
@@ -53,7 +68,9 @@ class DanData:
     targets: Indices
     #: Shape (classes, variants, dimensions), from `class_vector_variants`.
     class_vectors: Floats
-    text_vectors: Floats | None
+    text_vectors: Floats | None = None
+    #: The rows that are also learnt from their text vectors.
+    imagined: Indices = field(default_factory=lambda: np.arange(0))
 
 
 def class_vector_variants(space: GraphSpace, entities: Sequence[str], seed: int) -> Floats:
@@ -78,20 +95,23 @@ def fit_dan(data: DanData, settings: DanSettings, device: torch.device, progress
         network, projections = DeepAlignmentNetwork(*sizes).to(device), Projections(*sizes).to(device)
         projections.visual, projections.semantic = network.visual_encoder, network.semantic_encoder
         _measure(projections, features, None if texts is None else texts[targets])
+        imagined = torch.tensor(data.imagined, device=device)
+        projections.text_gain *= bool(len(imagined))
         class_balance = 1 / torch.bincount(targets)[targets]
         optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
         for step in track(range(settings.steps), f"Training DAN ({device})", "step", show=progress):
             rows = torch.multinomial(class_balance, settings.batch_size, replacement=True)
             batch, classes = features[rows], targets[rows]
-            if texts is not None:
+            if texts is not None and len(imagined):
                 # Move real features towards other categories' words, to stand in for images of them.
                 is_imagined = torch.rand(len(rows), device=device) < _IMAGINED_SHARE
-                imagined = torch.randint_like(classes, len(texts)).where(is_imagined, classes)
-                batch, classes = batch + projections.text_gain * (texts[imagined] - texts[classes]), imagined
-            losses = network(projections.standard_features(batch), _draw(class_vectors, classes))
+                drawn = imagined[torch.randint_like(classes, len(imagined))].where(is_imagined, classes)
+                batch, classes = batch + projections.text_gain * (texts[drawn] - texts[classes]), drawn
+            inputs = _mixed(projections.standard_features(batch), _draw(class_vectors, classes))
+            losses = network(inputs[0], inputs[1] + _noise(inputs[1]))
             done = step / settings.steps
-            loss = losses.reconstruction + min(1.0, done / _WARM_UP) * (
-                settings.divergence_weight * losses.divergence
+            loss = settings.vae_weight * losses.reconstruction + min(1.0, done / _WARM_UP) * (
+                settings.vae_weight * settings.divergence_weight * losses.divergence
                 + settings.cmfr_weight * losses.cmfr
                 + settings.vsdm_weight * losses.vsdm
                 + settings.mcdd_weight * losses.mcdd
@@ -117,11 +137,11 @@ def realign(head: DanHead, space: GraphSpace) -> DanHead:
         optimizer = torch.optim.Adam(semantic.parameters(), 5e-3, fused=True)
         for _ in range(300):
             drawn = _draw(new, torch.arange(len(shared)))
-            _descend(optimizer, (semantic(drawn).mean - places).square().mean())
+            _descend(optimizer, (semantic(drawn + _noise(drawn) / 2).mean - places).square().mean())
         projections = Projections(len(head.projections.feature_mean), space.vectors.dimensions, hidden, latent)
     moved = {f"semantic.{name}": tensor for name, tensor in semantic.state_dict().items()}
     projections.load_state_dict(head.projections.state_dict() | moved)
-    update = {"entities": shared, "vectors_fingerprint": space.vectors.fingerprint}
+    update = {"vectors_fingerprint": space.vectors.fingerprint}
     return replace(
         head, manifest=head.manifest.model_copy(update=update), projections=projections, vectors=space.vectors
     )
@@ -139,8 +159,19 @@ def _measure(projections: Projections, features: torch.Tensor, own_texts: torch.
 
 
 def _draw(variants: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
-    vectors = variants[classes, torch.randint_like(classes, variants.shape[1])]
-    return standard_class_vectors(vectors + _CLASS_NOISE * torch.randn_like(vectors))
+    return standard_class_vectors(variants[classes, torch.randint_like(classes, variants.shape[1])])
+
+
+def _noise(like: torch.Tensor) -> torch.Tensor:
+    return _CLASS_NOISE * torch.randn_like(like)
+
+
+def _mixed(*batches: torch.Tensor) -> list[torch.Tensor]:
+    """Blend each sample with its neighbour, keeping its size. With a few dozen classes to learn from, this
+    is what teaches the DAN the space between them."""
+    share = _MOST_MIXED * torch.rand_like(batches[0][:, :1])
+    size = (share.square() + (1 - share).square()).sqrt()
+    return [torch.lerp(batch, batch.roll(1, dims=0), share) / size for batch in batches]
 
 
 def _descend(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:

@@ -3,66 +3,36 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy.special import softmax
 
 import rskg_data
 
+from ..core import limits
 from ..core.arrays import Floats
 from ..core.errors import ImageError, InputError, ModelError
 from ..embeddings import GraphSpace, VectorsSource, find_vectors
-from ..imagery import Features, ImageSource
+from ..imagery import Features, ImageSource, find_classes
+from ..imagery.datasets import encode_classes
 from ..imagery.folders import expand_sources
 from ..imagery.pretrained import EncoderSource, as_encoder
-from ..kg import GraphSource, KnowledgeGraph, load_graph
-from .candidates import Candidates, Categories, Labels, resolve_candidates
-from .dan_evidence import place_candidates
+from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
+from .candidates import Candidates, Categories, Labels, entity_candidate, find_candidate, resolve_candidates
+from .dan_evidence import DanEvidence, dan_evidence
 from .dan_head import DanHead
 from .dan_training import realign
-from .prompts import text_vectors
-from .results import Classification, Method, Prediction
+from .explanation import Explainer
+from .results import Classification, Method
+from .task import Task
+from .text_evidence import Background, text_evidence, unrelated_scenes
 
-# What each cosine is multiplied by before the softmax. Chosen on the first half of each UCM and AID class.
-_TEXT_SCALE = 100.0
-_DAN_SCALE = {Method.DAN: 12.0, Method.FUSED: 1.0}
+_MOST_RIVALS = 500
 
-
-@dataclass(frozen=True)
-class Task:
-    """A list of candidates, made ready to score any number of images."""
-
-    labels: list[str]
-    method: Method
-    notes: list[str]
-    features: Features
-    texts: Floats | None
-    dan: tuple[DanHead, Floats] | None
-
-    def logits(self, image_features: Floats) -> Floats:
-        """Shape (images, candidates)."""
-        logits = np.zeros((len(image_features), len(self.labels)), dtype=np.float32)
-        if self.texts is not None:
-            logits += _TEXT_SCALE * image_features @ self.texts.T
-        if self.dan is not None:
-            head, places = self.dan
-            logits += _DAN_SCALE[self.method] * head.place_images(image_features) @ places.T
-        return logits
-
-    def classify(self, images: Iterable[ImageSource]) -> Iterator[Classification | ImageError]:
-        """Each image's result, or why it has none, in order and as they are ready."""
-        for outcome in self.features.of_images(images):
-            if isinstance(outcome, ImageError):
-                yield outcome
-                continue
-            scores = softmax(self.logits(outcome.vector[None])[0].astype(np.float64))
-            predictions = [Prediction(self.labels[n], float(scores[n])) for n in np.argsort(-scores, kind="stable")]
-            yield Classification(outcome.image, predictions, self.method, self.notes)
+Examples = str | os.PathLike[str] | None
 
 
 class ZeroShotClassifier:
@@ -84,19 +54,19 @@ class ZeroShotClassifier:
     ) -> None:
         self.graph = load_graph(graph)
         self._is_bundled = model is None
-        self._head = model if isinstance(model, DanHead) else DanHead.load(Path(model or rskg_data.DAN))
+        self.head = model if isinstance(model, DanHead) else DanHead.load(Path(model or rskg_data.DAN))
         if self._is_bundled or vectors is not None:
             self.space = GraphSpace(self.graph, find_vectors(self.graph, vectors))
         else:
-            self.space = GraphSpace(self.graph, self._head.vectors)
-        self._has_own_vectors = self.space.vectors.fingerprint == self._head.vectors.fingerprint
+            self.space = GraphSpace(self.graph, self.head.vectors)
+        self._has_own_vectors = self.space.vectors.fingerprint == self.head.vectors.fingerprint
         if not self._is_bundled and not self._has_own_vectors:
             raise ModelError(
                 "This DAN was trained on other graph vectors than the ones given. Leave --vectors out to use "
                 "its own, or train a DAN on these with 'rskg train dan --vectors'."
             )
         if not self._is_bundled and not os.environ.get("RSKG_ENCODER"):
-            encoder = encoder or self._head.encoder.name
+            encoder = encoder or self.head.encoder.name
         self.features = Features(as_encoder(encoder, device), progress=progress)
         if not self._is_bundled and self._encoder_mismatch:
             raise ModelError(f"{self._encoder_mismatch} Give that encoder with --encoder.")
@@ -107,45 +77,62 @@ class ZeroShotClassifier:
         labels: Labels = None,
         categories: Categories = None,
         method: Method | str = Method.FUSED,
+        *,
+        examples: Examples = None,
+        collection: bool = False,
+        explain: bool = False,
     ) -> list[Classification]:
         """Classify files, folders, PIL images or arrays. Raises at the first image that can't be read;
         `prepare(...).classify(...)` reports each and goes on."""
+        task = self.prepare(labels, categories, method, examples=examples, explain=explain)
         results = []
-        for outcome in self.prepare(labels, categories, method).classify(expand_sources(images)):
+        for outcome in task.classify(expand_sources(images), collection=collection):
             if isinstance(outcome, ImageError):
                 raise outcome
             results.append(outcome)
         return results
 
     def prepare(
-        self, labels: Labels = None, categories: Categories = None, method: Method | str = Method.FUSED
+        self,
+        labels: Labels = None,
+        categories: Categories = None,
+        method: Method | str = Method.FUSED,
+        *,
+        examples: Examples = None,
+        explain: bool = False,
     ) -> Task:
+        """`examples` is a folder with a subfolder of images for each of some candidates."""
         if method not in list(Method):
             raise InputError(f"Unknown method '{method}'. Use one of: {', '.join(Method)}.")
-        method = Method(method)
+        method, encoder = Method(method), self.features.encoder
         candidates = resolve_candidates(self.graph, labels, categories)
         notes = list(candidates.notes)
         if len(candidates.items) == 1:
             notes.append("There is only one candidate, so every image gets it with a score of 1. Add labels.")
-        encoder = self.features.encoder
-        if not encoder.has_text_tower and method != Method.DAN:
+        if not encoder.has_text_tower:
             reason = f"The encoder '{encoder.record.name}' has no text tower"
-            if method == Method.TEXT:
-                raise InputError(f"{reason}, so the text method can't work. Use the dan method.")
+            if method == Method.TEXT or explain:
+                raise InputError(f"{reason}, which the text method and explanations need.")
+            notes += [f"{reason}, so only the DAN is used."] * (method == Method.FUSED)
             method = Method.DAN
-            notes.append(f"{reason}, so only the DAN is used.")
 
-        dan = None
-        if method != Method.TEXT:
-            try:
-                dan = self._place(candidates, notes)
-            except (ModelError, InputError) as error:
-                if method == Method.DAN:
-                    raise
-                method = Method.TEXT
-                notes.append(f"Only the text evidence is used. {error}")
-        texts = None if method == Method.DAN else text_vectors(self.features, candidates.items)
-        return Task([candidate.label for candidate in candidates.items], method, notes, self.features, texts, dan)
+        dan = text = None
+        try:
+            dan = None if method == Method.TEXT else self._dan_evidence(candidates)
+        except (ModelError, InputError) as error:
+            if method == Method.DAN:
+                raise
+            method = Method.TEXT
+            notes.append(f"Only the text evidence is used. {error}")
+        if dan and method == Method.DAN:
+            rivals = self._dan_rivals(dan, candidates)
+        else:
+            text = text_evidence(self.features, self.graph, candidates)
+            rivals = self._background.rivals(self.graph, candidates, text)
+        notes += dan.notes if dan else []
+        explainer = self._explainer if explain else None
+        task = Task(candidates.items, method, notes, self.features, text, dan, rivals, explainer=explainer)
+        return task if examples is None else self._with_examples(task, examples)
 
     def warm_up(self) -> None:
         """Load everything now, so that the first request is as quick as the rest."""
@@ -153,32 +140,56 @@ class ZeroShotClassifier:
         encoder.encode_images([Image.new("RGB", (64, 64))])
         if encoder.has_text_tower:
             encoder.encode_texts(["an aerial photo"])
-        self.prepare(["beach"] if encoder.has_text_tower else None)
+        self.prepare(self.head.seen[:2] if self.head.seen[0] in self.graph.entities else "a,b")
 
-    def _place(self, candidates: Candidates, notes: list[str]) -> tuple[DanHead, Floats]:
+    def _dan_evidence(self, candidates: Candidates) -> DanEvidence:
         if self._encoder_mismatch:
             raise ModelError(f"{self._encoder_mismatch} Train one for this encoder with 'rskg train dan'.")
-        placement = place_candidates(self._aligned_head, self.space, self.features, candidates)
-        if placement.unplaced:
-            raise InputError(
-                f"The DAN has nothing to go on: {'; '.join(placement.unplaced)}. "
-                "Give each its own facts, naming entities that the graph has."
-            )
-        notes += placement.notes
+        evidence = dan_evidence(self._aligned_head, self.space, self.features, candidates)
         if not self._has_own_vectors:
-            notes.append("The bundled DAN was trained on other graph vectors, and was realigned to the ones in use.")
-        if refitted := [f"'{c.label}'" for c in candidates.items if c.iri in self.space.folded]:
-            more = f" and {len(refitted) - 5} more" if len(refitted) > 5 else ""
-            notes.append(f"The facts of {', '.join(refitted[:5])}{more} changed since embedding, and were folded in.")
-        return self._aligned_head, placement.places
+            evidence.notes.append(
+                "The bundled DAN was trained on other graph vectors, and was realigned to those in use."
+            )
+        return evidence
+
+    def _dan_rivals(self, dan: DanEvidence, candidates: Candidates) -> Floats:
+        scenes = [e for e in self.space.entities if e.kind == Kind.SCENE and e.iri not in self.space.folded][
+            :_MOST_RIVALS
+        ]
+        unrelated = unrelated_scenes(self.graph, candidates, [scene.iri for scene in scenes])
+        others = Candidates([entity_candidate(self.graph, scenes[n]) for n in unrelated])
+        return dan_evidence(dan.head, self.space, self.features, others).places if unrelated else dan.places[:0]
+
+    def _with_examples(self, task: Task, folder: str | os.PathLike[str]) -> Task:
+        classes = find_classes(folder)
+        positions = {
+            name: n for name in classes if (n := find_candidate(self.graph, task.candidates, name)) is not None
+        }
+        if not positions:
+            raise InputError(f"No subfolder of {folder} is named after a candidate. Add their names to the labels.")
+        limits.check_limit(sum(len(classes[name]) for name in positions), limits.EXAMPLES, "examples")
+        data = encode_classes(self.features, {name: classes[name] for name in positions})
+        task.notes.extend(
+            f"The examples in '{name}' are ignored: it is not a candidate." for name in classes if name not in positions
+        )
+        task.notes.extend(f"An example was left out. {error}" for error in data.unreadable)
+        return task.with_examples(data.features, np.array(list(positions.values()))[data.targets])
+
+    @cached_property
+    def _background(self) -> Background:
+        return Background(self.features)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.features)
 
     @cached_property
     def _aligned_head(self) -> DanHead:
-        return self._head if self._has_own_vectors else realign(self._head, self.space)
+        return self.head if self._has_own_vectors else realign(self.head, self.space)
 
     @property
     def _encoder_mismatch(self) -> str | None:
-        used, trained = self.features.encoder.record, self._head.encoder
+        used, trained = self.features.encoder.record, self.head.encoder
         if used.fingerprint == trained.fingerprint:
             return None
         return f"The DAN was trained on '{trained.name}', and '{used.name}' has other weights or preprocessing."

@@ -11,11 +11,12 @@ from typing import Annotated
 import typer
 
 from ..core.errors import RskgError
-from . import classify, embed, kg_edit, kg_read, serve, train, vectors
+from . import classify, embed, evaluate, kg_edit, kg_read, serve, train, vectors
 from .output import print_note
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(classify.classify)
+app.command()(evaluate.evaluate)
 app.command()(serve.serve)
 app.command()(embed.embed)
 app.command()(vectors.similar)
@@ -52,7 +53,7 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="rskg")
+        app(arguments, prog_name="rskg", obj=sys.argv[1:] if arguments is None else arguments)
     except RskgError as error:
         print_note(f"Error: {error}")
         sys.exit(2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -29,3 +29,10 @@ EncoderOption = Annotated[
     str | None,
     Option(metavar="NAME", help="A Hugging Face name or a folder.", show_default="$RSKG_ENCODER, else SigLIP 2"),
 ]
+LabelsOption = Annotated[list[str] | None, Option(metavar="A,B", help="Candidates, comma-separated.")]
+CategoriesOption = Annotated[Path | None, Option(metavar="FILE", help="A JSON list of new categories.")]
+MethodOption = Annotated[Literal["fused", "dan", "text"], Option(help="Which evidence to use.")]
+ExamplesOption = Annotated[Path | None, Option(metavar="DIR", help="A few images, in a subfolder a candidate.")]
+CollectionOption = Annotated[bool, Option("--collection", help="Learn from the unlabelled images as a whole.")]
+ClassVectorsOption = Annotated[Literal["graph", "text", "both"], Option(help="What describes a class to the DAN.")]
+WordsOption = Annotated[bool, Option(help="Let the DAN also learn categories that have no images, from their words.")]

@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from .options import Device, DeviceOption, EncoderOption, GraphOption, JsonOption, SeedOption, VectorsOption
+from .options import (
+    ClassVectorsOption,
+    Device,
+    DeviceOption,
+    EncoderOption,
+    GraphOption,
+    JsonOption,
+    SeedOption,
+    VectorsOption,
+    WordsOption,
+)
 from .output import print_json, print_line, print_note
 
 app = typer.Typer(no_args_is_help=True, help="Train a classifier.")
@@ -19,8 +29,12 @@ def dan(
     images: Annotated[Path, Argument(help="A folder with one subfolder a class.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where to save.")],
     unseen: Annotated[list[str] | None, Option(metavar="A,B", help="Classes to measure on, and not train on.")] = None,
-    words: Annotated[bool, Option(help="Also learn the categories that have no images, from their words.")] = True,
-    steps: Annotated[int, Option(min=1, help="Training steps.")] = 1000,
+    class_vectors: ClassVectorsOption = "graph",
+    words: WordsOption = True,
+    without: Annotated[
+        list[str] | None, Option(metavar="LOSS", help="Drop vae, cmfr, vsdm or mcdd. Repeatable.")
+    ] = None,
+    steps: Annotated[int, Option(min=1, help="Training steps.")] = 800,
     vectors: VectorsOption = None,
     encoder: EncoderOption = None,
     graph: GraphOption = None,
@@ -34,7 +48,7 @@ def dan(
     from ..core.saved_model import check_destination
 
     check_destination(out, KIND)
-    settings = DanSettings(steps=steps, use_words=words, seed=seed)
+    settings = DanSettings(steps=steps, class_vectors=class_vectors, use_words=words, seed=seed).without(*without or ())
     run = train_dan(
         images,
         unseen=",".join(unseen or ()),
@@ -53,7 +67,7 @@ def dan(
         print_json({"out": str(out), "seen": manifest.labels, **manifest.training_data, **manifest.metrics})
     else:
         print_line(f"Trained on {manifest.training_data['images']} images of {len(manifest.labels)} classes.")
-        if accuracy := manifest.metrics.get("unseen_accuracy"):
+        if (accuracy := manifest.metrics.get("unseen_accuracy")) is not None:
             print_line(f"Mean class accuracy among the unseen classes: {accuracy:.1%}.")
         print_line(f"Saved to {out}")
     raise typer.Exit(1 if run.unreadable else 0)

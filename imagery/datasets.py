@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Indices
 from ..core.errors import ImageError, InputError
@@ -22,6 +24,15 @@ class LabelledFeatures:
     #: For each image, its label's position in `labels`.
     targets: Indices
     unreadable: list[ImageError]
+
+    def only(self, labels: Sequence[str]) -> LabelledFeatures:
+        """The images of some classes, which are numbered anew."""
+        numbers = np.array([labels.index(label) if label in labels else -1 for label in self.labels])[self.targets]
+        return replace(self, labels=list(labels), targets=numbers).rows(numbers >= 0)
+
+    def rows(self, is_kept: NDArray[np.bool_]) -> LabelledFeatures:
+        images = list(compress(self.images, is_kept))
+        return replace(self, images=images, features=self.features[is_kept], targets=self.targets[is_kept])
 
 
 def encode_classes(features: Features, classes: Mapping[str, Sequence[Path]]) -> LabelledFeatures:

@@ -50,6 +50,7 @@ class Features:
             yield from self._of_chunk([(image_name(source, position), source) for position, source in chunk])
 
     def of_texts(self, texts: Sequence[str]) -> Floats:
+        texts = [text.lower() for text in texts]  # as every text tower here reads them
         vectors = {text: self._bundled_texts[text] for text in texts if text in self._bundled_texts}
         others = [text for text in dict.fromkeys(texts) if text not in vectors]
         for start in track(range(0, len(others), _CHUNK), "Reading words", "batch", show=self.progress):
@@ -99,5 +100,5 @@ class Features:
 
 def pack_text_vectors(features: Features, texts: Sequence[str]) -> SavedModel:
     """Texts with their vectors, in the form that `Features` finds bundled."""
-    manifest = Manifest(kind=_TEXT_VECTORS, encoder=features.encoder.record, labels=list(texts))
+    manifest = Manifest(kind=_TEXT_VECTORS, encoder=features.encoder.record, labels=[text.lower() for text in texts])
     return SavedModel(manifest, {"vectors": features.of_texts(texts).astype(np.float16)})

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 
 import rskg_data
 from rskg.classifiers import train_dan
 from rskg.classifiers.candidates import entity_candidate
+from rskg.classifiers.explanation import vocabulary_prompts
 from rskg.classifiers.prompts import all_prompts
 from rskg.core.saved_model import save_model
 from rskg.embeddings import embed_graph
@@ -20,7 +22,15 @@ def build(ucm_images: str) -> None:
     encoder = PretrainedEncoder(DEFAULT_ENCODER, "cpu")
     vectors = embed_graph(graph, device="cpu", progress=True).vectors
     things = [entity for entity in graph.entities.values() if entity.kind != Kind.ATTRIBUTE]
-    prompts = all_prompts([entity_candidate(graph, entity) for entity in things])
+    candidates = [entity_candidate(graph, entity) for entity in things]
+    # A label may be any of a category's names.
+    candidates += [
+        replace(c, names=(*c.names[n:], *c.names[:n]))
+        for c in candidates
+        for n in range(1, len(c.names))
+        if graph.entities[c.iri].kind == Kind.SCENE
+    ]
+    prompts = list(dict.fromkeys([*all_prompts(candidates), *vocabulary_prompts(Kind.ATTRIBUTE)]))
     save_model(rskg_data.TEXT_VECTORS, pack_text_vectors(Features(encoder, progress=True), prompts))
     run = train_dan(ucm_images, graph=graph, vectors=vectors, encoder=encoder, device="cpu", progress=True)
     vectors.save(rskg_data.VECTORS)

@@ -99,17 +99,17 @@ def test_a_given_dan_refuses_other_vectors_and_encoders(tiny_dans, tiny_encoders
 def test_realigning_keeps_each_categorys_place(graph, other_vectors):
     head = DanHead.load(rskg_data.DAN)
     old, new = (
-        one.place_classes(np.stack([one.vectors.by_entity[iri] for iri in head.manifest.entities]))
+        one.projections.place_classes(np.stack([one.vectors.by_entity[iri] for iri in head.manifest.entities]))
         for one in (head, realign(head, GraphSpace(graph, other_vectors)))
     )
     assert (old * new).sum(axis=1).mean() > 0.95
 
 
-def test_an_edited_graph_is_used_at_once(tiny_dans, without_words, append, scenes):
-    image = scenes / "desert/desert0.png"
-    edited = ZeroShotClassifier(append(":desert rel:color :green ; rel:have :tree ."), model=tiny_dans["dinov2"])
-    (before,), (after,) = without_words.classify(image, LABELS), edited.classify(image, LABELS)
-    assert scores(after)["desert"] < scores(before)["desert"]
+def test_an_edited_graph_is_used_at_once(tiny_dans, without_words, append):
+    path = append(":desert rel:color :green, :dark_green ; rel:have :tree_canopy, :shadows ; rel:distribution :dense .")
+    edited = ZeroShotClassifier(path, model=tiny_dans["dinov2"])
+    before, after = (one.prepare("forest,desert") for one in (without_words, edited))
+    assert np.dot(*after.dan.places) > np.dot(*before.dan.places) + 0.1
     assert any("'desert' changed" in note for note in after.notes)
 
 
@@ -128,7 +128,7 @@ def test_bundled_models_were_built_from_the_bundled_graph(graph):
     texts = json.loads((rskg_data.TEXT_VECTORS / "manifest.json").read_text())["labels"]
     assert vectors.manifest.graph_fingerprint == graph.fingerprint, "run 'make defaults'"
     assert head.vectors.fingerprint == vectors.fingerprint
-    assert set(all_prompts(resolve_candidates(graph).items)) <= set(texts), "run 'make defaults'"
+    assert set(map(str.lower, all_prompts(resolve_candidates(graph).items))) <= set(texts), "run 'make defaults'"
 
 
 def test_command_reports_bad_files_and_classifies_the_rest(rskg, tiny_dans, scenes, tmp_path):

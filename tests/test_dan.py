@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from rskg.classifiers import DanHead, DanSettings, dan, train_dan
 from rskg.classifiers.dan_training import DanData, fit_dan
 from rskg.core import InputError
+from rskg.core.arrays import unit
 
 SMALL = DanSettings(steps=30, batch_size=32, hidden=16, latent=8)
 
@@ -56,13 +57,12 @@ def test_cross_reconstruction_decodes_each_modality_from_the_other(monkeypatch):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_unseen_classes_are_recognised_where_features_follow_class_vectors(device):
     random = np.random.default_rng(0)
-    classes = random.normal(size=(45, 6)).astype(np.float32) / 6**0.5
-    mixing, targets = random.normal(size=(6, 20)), np.repeat(np.arange(45), 10)
+    classes = unit(random.normal(size=(45, 16)))
+    mixing, targets = random.normal(size=(16, 20)), np.repeat(np.arange(45), 10)
     features = (classes[targets] @ mixing + random.normal(0, 0.1, (450, 20))).astype(np.float32)
-    data = DanData(features[:400], targets[:400], classes[:40, None], None)
-    projections = fit_dan(data, replace(SMALL, steps=400, hidden=64), torch.device(device))
-    head = DanHead(None, projections, None)
-    predicted = (head.place_images(features[400:]) @ head.place_classes(classes[40:]).T).argmax(axis=1)
+    data = DanData(features[:400], targets[:400], classes[:40, None])
+    projections = fit_dan(data, replace(SMALL, steps=400, hidden=64, latent=16), torch.device(device))
+    predicted = (projections.place_images(features[400:]) @ projections.place_classes(classes[40:]).T).argmax(axis=1)
     assert np.mean(predicted == targets[400:] - 40) > 0.9
 
 
@@ -71,16 +71,17 @@ def weights(scenes, encoder, settings=SMALL, **options):
     return torch.cat([tensor.ravel() for tensor in head.projections.state_dict().values()])
 
 
-@pytest.mark.parametrize("loss", ["divergence", "cmfr", "vsdm", "mcdd"])
+@pytest.mark.parametrize("loss", ["vae", "cmfr", "vsdm", "mcdd"])
 def test_each_loss_takes_part_in_training(scenes, tiny_encoders, loss):
-    without = replace(SMALL, **{f"{loss}_weight": 0.0})
+    without = SMALL.without(loss)
     assert not torch.equal(weights(scenes, tiny_encoders["dinov2"], without), weights(scenes, tiny_encoders["dinov2"]))
 
 
-def test_images_of_unseen_classes_never_affect_the_weights(scenes, tiny_encoders, tmp_path):
+def test_neither_images_nor_words_of_unseen_classes_affect_the_weights(scenes, tiny_encoders, tmp_path, append):
     fewer = shutil.copytree(scenes, tmp_path / "fewer", ignore=shutil.ignore_patterns("harbor", "desert"))
+    reworded = append(':desert skos:altLabel "erg" .')
     encoder, unseen = tiny_encoders["siglip"], "Port,desert"
-    assert torch.equal(weights(scenes, encoder, unseen=unseen), weights(fewer, encoder, unseen=unseen))
+    assert torch.equal(weights(scenes, encoder, unseen=unseen), weights(fewer, encoder, unseen=unseen, graph=reworded))
 
 
 def test_train_command_saves_a_record_and_reports_bad_files(rskg, scenes, tiny_encoders, tmp_path):

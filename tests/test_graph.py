@@ -106,3 +106,31 @@ def test_words_in_other_languages_match_but_do_not_replace_english(append):
 def test_a_broken_graph_is_refused(append, turtle, message):
     with pytest.raises(InputError, match=message):
         load_graph(append(turtle))
+
+
+def test_scene_categories_are_fully_described(graph):
+    scenes = graph.of_kind(Kind.SCENE)
+    parents = {parent for scene in scenes for parent in scene.broader}
+    assert len(scenes) >= 150 and len(graph.facts) >= 1500
+    assert [s.name for s in scenes if len(graph.facts_about(s)) < 4 or not (s.broader or s.iri in parents)] == []
+
+
+PUBLIC_CLASSES = {
+    "RESISC45": "baseball_diamond chaparral circular_farmland ground_track_field island meadow medium_residential "
+    "rectangular_farmland runway sea_ice snowberg stadium terrace thermal_power_station wetland",
+    "PatternNet": "christmas_tree_farm closed_road coastal_mansion ferry_terminal nursing_home oil_gas_field "
+    "parking_space runway runway_marking shipping_yard solar_panel transformer_station wastewater_treatment_plant",
+    "RSI-CB": "airport_runway artificial_grassland avenue city_building coastline container crossroads dry_farm "
+    "green_farmland highway hirst marina residents river river_protection_forest sandbeach sapling sparse_forest "
+    "storage_room stream town",
+    "MLRSNet": "bareland dense_residential_area eroded_farmland farmland harbor&port parkway sparse_residential_area "
+    "transmission_tower vegetable_greenhouse wind_turbine",
+    "EuroSAT": "AnnualCrop Forest HerbaceousVegetation Highway Industrial Pasture "
+    "PermanentCrop Residential River SeaLake",
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC_CLASSES)
+def test_the_classes_of_public_sets_are_distinct_entities(graph, name):
+    classes = PUBLIC_CLASSES[name].split()
+    assert len({graph.entity(label).iri for label in classes}) == len(classes)

@@ -81,3 +81,23 @@ def test_the_readmes_request_labels_real_images_on_a_real_server(real_encoder, d
                     assert labels == [expected[image.parent.name] for image in images], method
         finally:
             server.terminate()
+
+
+def test_an_image_of_no_candidate_is_flagged(classifier, data):
+    images = [image for name in ("Desert", "Stadium") for image in last_images(data / "aid/images" / name, 4)]
+    assert not any(result.none_of_these for result in classifier.classify(images, AID_CLASSES))
+    assert all(result.none_of_these for result in classifier.classify(images, "forest,harbor,airport"))
+
+
+def test_explanations_come_from_the_image(classifier, data):
+    facts = [["site", "have", "parked cars"], ["site", "have", "dunes"]]
+    images = [last_images(data / "aid/images" / name, 1)[0] for name in ("Parking", "Desert")]
+    results = classifier.classify(images, None, [{"name": "site", "facts": facts}], explain=True)
+    assert [[e.fact[2] for e in r.explanation if e.supported] for r in results] == [["parked cars"], ["dunes"]]
+
+
+def test_known_categories_never_load_the_text_tower(real_encoder, data, empty_cache, monkeypatch):
+    monkeypatch.setattr(real_encoder, "encode_texts", lambda texts: pytest.fail(f"encoded {texts}"))
+    classifier, image = ZeroShotClassifier(encoder=real_encoder), last_images(data / "aid/images/Beach", 1)
+    for labels in (None, *([folder.name for folder in (data / s / "images").iterdir()] for s in ("ucm", "aid"))):
+        assert classifier.classify(image, labels, explain=True)[0].label.lower() == "beach"

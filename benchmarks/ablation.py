@@ -1,0 +1,129 @@
+"""What each part adds, as the mean over five splits of 38 classes into 28 seen and 10 unseen.
+
+Training uses the first half of each seen class, and testing the second half of every class.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import openpyxl
+import torch
+from timing import DATA, print_row
+
+from rskg.classifiers import DanSettings, ZeroShotClassifier
+from rskg.classifiers.candidates import entity_candidate
+from rskg.classifiers.dan_run import class_entities, fit_head
+from rskg.classifiers.dan_training import DanData, class_vector_variants, fit_dan
+from rskg.classifiers.evaluation import evaluate_splits, split_half
+from rskg.classifiers.metrics import mean_class_accuracy, zero_shot_metrics
+from rskg.classifiers.prompts import text_vectors
+from rskg.core.arrays import unit
+from rskg.embeddings import GraphSpace, embed_graph
+from rskg.imagery.datasets import encode_classes
+from rskg.imagery.splits import read_splits
+from rskg.kg import load_graph
+
+SPLITS = read_splits(DATA / "zero_shot_splits.json", DATA)
+NAMES = list(SPLITS.classes)
+UNSEEN = [np.array([NAMES.index(name) for name in names]) for names in SPLITS.unseen]
+COLUMNS = ["zsl_accuracy", "seen_accuracy", "unseen_accuracy", "harmonic_mean"]
+
+classifier = ZeroShotClassifier("default", vectors=embed_graph(load_graph("default"), evaluate=False).vectors)
+graph, space, features = classifier.graph, classifier.space, classifier.features
+training, test = (encode_classes(features, split_half(SPLITS, which)) for which in ("first", "second"))
+entities = class_entities(NAMES, space)
+described = [entity_candidate(graph, graph.entity(name)) for name in NAMES]
+
+
+def report(title, logits_by_split):
+    results = [
+        zero_shot_metrics(test.targets, logits, unseen) for logits, unseen in zip(logits_by_split, UNSEEN, strict=True)
+    ]
+    print_row(title, *(f"{100 * np.mean([result[column] for result in results]):.1f}" for column in COLUMNS))
+
+
+def text_rows():
+    names = [replace(c, names=c.names[:1], definition=None, links=()) for c in described]
+    for title, candidates in (
+        ("Names", names),
+        ("+ synonyms and definitions", [replace(c, links=()) for c in described]),
+    ):
+        report(title, [test.features @ text_vectors(features, candidates).T] * len(UNSEEN))
+    report(
+        "+ facts and narrower categories (`text`)",
+        [classifier.prepare(NAMES, method="text").logits(test.features)] * len(UNSEEN),
+    )
+
+
+def with_heads(settings):
+    for names in SPLITS.unseen:
+        seen = training.only([name for name in NAMES if name not in names])
+        head = fit_head(seen, entities, {entities[name] for name in names}, space, features, settings)
+        yield ZeroShotClassifier(graph, model=head, encoder=features.encoder)
+
+
+def disguised(number, name):
+    """A category with a meaningless name, known only by its facts."""
+    alias, entity = f"class {number}", graph.entity(name)
+    facts = [
+        [alias if iri == entity.iri else (graph.entities | graph.relations)[iri].label for iri in fact]
+        for fact in graph.facts_about(entity)
+    ]
+    return {"name": alias, "facts": facts}
+
+
+def dan_rows():
+    trained = list(with_heads(DanSettings()))
+    report("+ DAN (`fused`)", [one.prepare(NAMES).logits(test.features) for one in trained])
+    report(
+        "Facts only, meaningless names (`fused`)",
+        [one.prepare(None, [disguised(*pair) for pair in enumerate(NAMES)]).logits(test.features) for one in trained],
+    )
+    report("DAN alone (`dan`)", [one.prepare(NAMES, method="dan").logits(test.features) for one in trained])
+    variants = {f"... without {loss.upper()}": DanSettings().without(loss) for loss in ("vae", "cmfr", "vsdm", "mcdd")}
+    variants["... on `--class-vectors both`"] = DanSettings(class_vectors="both")
+    for title, settings in variants.items():
+        report(title, [one.prepare(NAMES, method="dan").logits(test.features) for one in with_heads(settings)])
+
+
+def paper_rows():
+    """The paper's setting: the DAN learns from the seen classes' images and nothing else."""
+    published = load_graph("published")
+    listed = [row[1] for row in openpyxl.load_workbook(DATA / "rskg/rskg.xlsx").worksheets[0].values]
+    ends = [{link.other for link in candidate.links} for candidate in described]
+    texts = text_vectors(features, described)
+    iris = list(entities.values())
+    sources = {
+        "our TransH vectors, default graph": class_vector_variants(space, iris, 0),
+        "our TransH vectors, published graph": class_vector_variants(
+            GraphSpace(published, embed_graph(published).vectors), iris, 0
+        ),
+        "the authors' TransH vectors": unit(
+            np.load(DATA / "rskg/sr-rskg.npy")[[listed.index(name) for name in NAMES], None]
+        ),
+        "attribute vectors from the facts": unit(
+            [[[end in own for end in sorted(set().union(*ends))]] for own in ends]
+        ),
+        "text vectors": unit(texts - texts.mean(axis=0))[:, None],
+    }
+    for title, vectors in sources.items():
+        accuracies = []
+        for unseen in UNSEEN:
+            seen, tested = training.rows(~np.isin(training.targets, unseen)), test.only([NAMES[n] for n in unseen])
+            dan = fit_dan(DanData(seen.features, seen.targets, vectors), DanSettings(), torch.device("cpu"))
+            cosines = dan.place_images(tested.features) @ dan.place_classes(vectors[unseen, 0]).T
+            accuracies.append(mean_class_accuracy(tested.targets, cosines.argmax(axis=1)))
+        print_row(f"DAN from images only, on {title}", f"{100 * np.mean(accuracies):.1f}", "", "", "")
+
+
+def no_text_tower_row():
+    metrics = evaluate_splits(
+        ZeroShotClassifier(graph, vectors=space.vectors, encoder="facebook/dinov2-small"), SPLITS
+    ).metrics
+    print_row("DAN on DINOv2-small, which has no text tower", *(f"{100 * metrics[column]:.1f}" for column in COLUMNS))
+
+
+if __name__ == "__main__":
+    print_row("Mean class accuracy", "ZSL", "GZSL seen", "GZSL unseen", "Harmonic mean")
+    for rows in (text_rows, dan_rows, paper_rows, no_text_tower_row):
+        rows()

@@ -1,0 +1,163 @@
+"""Mean class accuracy and calibration on the second half of each UCM and AID class.
+
+The DAN for one set is trained on the other. Features are cached, so only the first run encodes the images.
+"""
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from timing import DATA, print_row
+
+from rskg.classifiers import ZeroShotClassifier, train_dan
+from rskg.classifiers.metrics import calibration_error, mean_class_accuracy
+from rskg.core.arrays import softmax, unit
+from rskg.core.tables import read_tables
+from rskg.imagery import find_classes
+from rskg.imagery.datasets import encode_classes
+from rskg.imagery.splits import half
+from rskg.kg.names import as_words
+
+BASELINE_PROMPTS = [
+    "a satellite image of {}.",
+    "an aerial photo of {}.",
+    "an overhead view of {}.",
+    "aerial view of {}",
+]
+BROAD = {
+    "residential area": "denseresidential mediumresidential sparseresidential mobilehomepark",
+    "transport facility": "airplane airport bridge freeway intersection overpass "
+    "parking parkinglot railwaystation runway viaduct",
+    "vegetation": "chaparral forest meadow",
+    "water area": "beach pond river",
+    "sports facility": "baseballdiamond baseballfield golfcourse playground stadium tenniscourt",
+}
+# The public multi-labels that match an element of the graph.
+ELEMENTS = {
+    "bare-soil": "soil",
+    "buildings": "buildings",
+    "cars": "vehicle",
+    "dock": "dock",
+    "grass": "lawn",
+    "pavement": "pavement",
+    "sand": "sand",
+    "ship": "moored boats",
+    "tanks": "cylindrical tanks",
+    "trees": "tree",
+    "water": "water",
+}
+
+
+def percent(truth, logits, rows=slice(None)):
+    return 100 * mean_class_accuracy(truth[rows], logits[rows].argmax(axis=1))
+
+
+def baseline_vectors(classifier, labels):
+    """A plain script: each class's name, properly spelt, in four prompts."""
+    names = [as_words(c.names[0]) for c in classifier.prepare(labels, method="text").candidates]
+    return unit(
+        [classifier.features.of_texts([p.format(name) for p in BASELINE_PROMPTS]).mean(axis=0) for name in names]
+    )
+
+
+def main_rows(classifier, first, test):
+    random, task = np.random.default_rng(0), classifier.prepare(test.labels)
+    x, truth = test.features, test.targets
+    is_unseen = np.array([candidate.iri not in classifier.head.seen for candidate in task.candidates])[truth]
+    draws = [
+        np.concatenate(
+            [random.choice(np.flatnonzero(first.targets == n), 5, replace=False) for n in range(len(first.labels))]
+        )
+        for _ in range(5)
+    ]
+    runs = {
+        "Baseline script": [100 * x @ baseline_vectors(classifier, test.labels).T],
+        "`--method text`": [classifier.prepare(test.labels, method="text").logits(x)],
+        "`--method dan`": [classifier.prepare(test.labels, method="dan").logits(x)],
+        "`fused`, the default": [task.logits(x)],
+        "`--collection`": [task.collection_logits(x)],
+        "`--examples`, 5 a class": [task.with_examples(first.features[d], first.targets[d]).logits(x) for d in draws],
+    }
+    for name, all_logits in runs.items():
+        figures = [
+            (percent(truth, one), percent(truth, one, is_unseen), calibration_error(truth, softmax(one)))
+            for one in all_logits
+        ]
+        yield name, "{:.1f} ({:.1f}), ECE {:.3f}".format(*np.mean(figures, axis=0))
+
+
+def collection_rows(classifier, test):
+    """What `--collection` adds to the default on sets that might mislead it."""
+    random, task, count = np.random.default_rng(0), classifier.prepare(test.labels), len(test.labels)
+
+    def sample(sizes):
+        classes = random.permutation(count)
+        return np.concatenate(
+            [random.permutation(np.flatnonzero(test.targets == c))[:n] for c, n in zip(classes, sizes, strict=False)]
+        )
+
+    def gain(task, x, truth):
+        return percent(truth, task.collection_logits(x)) - percent(truth, task.logits(x))
+
+    shapes = {
+        "one class present": [50],
+        "three classes present": [50] * 3,
+        "94% in one class": [50, 1, 1, 1],
+        "a long tail of rare classes": [max(1, int(50 * 0.85**n)) for n in range(count)],
+        "five images a class": [5] * count,
+        "ten images": [1] * 10,
+    }
+    for name, sizes in shapes.items():
+        yield (
+            f"Collection gain: {name}",
+            f"{np.mean([gain(task, test.features[r], test.targets[r]) for r in map(sample, [sizes] * 40)]):+.1f}",
+        )
+    groups = {folder: n for n, folders in enumerate(BROAD.values()) for folder in folders.split()}
+    truth = np.array([groups.get(label.lower(), -1) for label in test.labels])[test.targets]
+    yield (
+        "Collection gain: five broad classes",
+        f"{gain(classifier.prepare(list(BROAD)), test.features[truth >= 0], truth[truth >= 0]):+.1f}",
+    )
+
+
+def none_rows(classifier, test):
+    """Half of the classes are candidates, in ten draws."""
+    random, figures = np.random.default_rng(0), []
+    for _ in range(10):
+        kept = random.permutation(len(test.labels))[: len(test.labels) // 2]
+        scores = classifier.prepare([test.labels[n] for n in kept]).none_scores(test.features)
+        is_absent = ~np.isin(test.targets, kept)
+        figures.append([roc_auc_score(is_absent, scores), *(np.mean(scores[r] > 0.5) for r in (is_absent, ~is_absent))])
+    yield "None of these", "AUROC {:.3f}; flags {:.0%} of absent, {:.0%} of present".format(*np.mean(figures, axis=0))
+
+
+def explanation_rows(classifier, test, name):
+    present = {}
+    for path in (DATA / name).glob("multilabel_*.csv"):
+        header, *rows = read_tables(path)[0].rows
+        present |= {row.cells[0].lower(): dict(zip(header.cells, row.cells, strict=True)) for row in rows}
+    site = [{"name": "site", "facts": [["site", "have", element] for element in ELEMENTS.values()]}]
+    task = classifier.prepare(None, site, explain=True)
+    found = [{e.fact[2]: e.evidence for e in task.explainer.explain(x, task.candidates[0])} for x in test.features]
+    labelled = [present[image.rpartition("/")[2].removesuffix(".jpg").lower()] for image in test.images]
+    aucs = [roc_auc_score([int(row[k]) for row in labelled], [row[e] for row in found]) for k, e in ELEMENTS.items()]
+    yield f"`--explain` against the multi-labels, {len(ELEMENTS)} elements", f"AUROC {np.mean(aucs):.2f}"
+
+
+def column(name, other):
+    classifier = ZeroShotClassifier("default", model=train_dan(DATA / other / "images", graph="default").head)
+    folders = find_classes(DATA / name / "images")
+    first, test = (
+        encode_classes(classifier.features, {c: half(p, which) for c, p in folders.items()})
+        for which in ("first", "second")
+    )
+    return [
+        *main_rows(classifier, first, test),
+        *collection_rows(classifier, test),
+        *none_rows(classifier, test),
+        *explanation_rows(classifier, test, name),
+    ]
+
+
+if __name__ == "__main__":
+    print_row("All classes (those that the DAN never saw)", "UCM", "AID")
+    for (title, ucm), (_, aid) in zip(column("ucm", "aid"), column("aid", "ucm"), strict=True):
+        print_row(title, ucm, aid)

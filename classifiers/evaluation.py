@@ -1,0 +1,169 @@
+"""Measuring a classifier on labelled images, with a record of how to do it again."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Floats, Indices, softmax
+from ..core.errors import ImageError, InputError
+from ..imagery import find_classes
+from ..imagery.datasets import LabelledFeatures, encode_classes
+from ..imagery.splits import Splits, half
+from .candidates import Categories, Labels, find_candidate, split_labels
+from .dan_run import class_entities, fit_head
+from .dan_training import DanSettings
+from .metrics import calibration_error, mean_class_accuracy, zero_shot_metrics
+from .results import Method
+from .task import Task
+from .zero_shot import Examples, ZeroShotClassifier
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    metrics: dict[str, float]
+    #: The metrics of each split, of which `metrics` is the mean.
+    splits: list[dict[str, float]]
+    record: dict[str, Any]
+    labels: list[str]
+    images: list[str]
+    truth: Indices
+    #: Shape (images, labels). Over splits, an image has a row for each.
+    scores: Floats
+    notes: list[str]
+    unreadable: list[ImageError]
+
+    @property
+    def class_accuracies(self) -> dict[str, float]:
+        is_right = self.scores.argmax(axis=1) == self.truth
+        return {self.labels[n]: float(is_right[self.truth == n].mean()) for n in np.unique(self.truth)}
+
+
+def evaluate(
+    classifier: ZeroShotClassifier,
+    images: str | os.PathLike[str],
+    *,
+    labels: Labels = None,
+    categories: Categories = None,
+    method: Method | str = Method.FUSED,
+    examples: Examples = None,
+    collection: bool = False,
+    only_half: str | None = None,
+) -> Evaluation:
+    """Measure on a folder that has one subfolder a class. The candidates are the subfolders' names, and any
+    further labels and categories."""
+    classes = {name: half(paths, only_half) for name, paths in find_classes(images).items()}
+    task = classifier.prepare([*classes, *split_labels(labels)], categories, method, examples=examples)
+    data = encode_classes(classifier.features, classes)
+    if task.examples:
+        # An example would be right by memory, wherever its copy lies.
+        used = {feature.tobytes() for feature in task.examples[0].features}
+        is_fresh = np.array([feature.tobytes() not in used for feature in data.features])
+        if not is_fresh.any():
+            raise InputError("Every image is also an example, so there is nothing to measure on.")
+        task.notes.extend(
+            [f"{np.sum(~is_fresh)} image(s) are also examples, and were left out."] * (not is_fresh.all())
+        )
+        data = data.rows(is_fresh)
+    truth, scores = _score(classifier, task, data, collection)
+    seen = set(classifier.head.seen) if task.dan else set()
+    if trained := [
+        label for label, candidate in zip(task.labels, task.candidates, strict=True) if candidate.iri in seen
+    ]:
+        task.notes.append(
+            f"The DAN has seen images of {len(trained)} of the classes, so only the others are zero-shot."
+        )
+    metrics = _metrics(truth, scores, [label not in trained for label in task.labels])
+    options = {"examples": examples and str(examples), "collection": collection, "half": only_half, "seen": trained}
+    record = _record(classifier, task, data) | options | {"images": str(images)}
+    return Evaluation(metrics, [], record, task.labels, data.images, truth, scores, task.notes, data.unreadable)
+
+
+def evaluate_splits(
+    classifier: ZeroShotClassifier,
+    splits: Splits,
+    *,
+    method: Method | str = Method.FUSED,
+    collection: bool = False,
+    settings: DanSettings | None = None,
+    device: str = "auto",
+) -> Evaluation:
+    """ZSL and GZSL. For each split a DAN is trained on the first half of each seen class, and all classes
+    are tested on their second halves. The classifier lends its graph, vectors and encoder."""
+    settings, features, space = settings or DanSettings(), classifier.features, classifier.space
+    entities = class_entities(splits.classes, space)
+    training, test = (encode_classes(features, split_half(splits, which)) for which in ("first", "second"))
+    results, truths, all_scores = [], [], []
+    for unseen in splits.unseen:
+        held_out = {entities[name] for name in unseen}
+        if method != Method.TEXT:
+            seen = training.only([name for name in splits.classes if entities[name] not in held_out])
+            head = fit_head(seen, entities, held_out, space, features, settings, device)
+            classifier = ZeroShotClassifier(space.graph, model=head, encoder=features.encoder)
+        task = classifier.prepare(list(splits.classes), method=method)
+        truth, scores = _score(classifier, task, test, collection)
+        metrics = _metrics(truth, scores, [candidate.iri in held_out for candidate in task.candidates])
+        # Run apart, so that a collection learns nothing from the seen classes' images.
+        among = _score(classifier, classifier.prepare(unseen, method=method), test.only(unseen), collection)
+        results.append(metrics | {"zsl_accuracy": mean_class_accuracy(among[0], among[1].argmax(axis=1))})
+        truths.append(truth)
+        all_scores.append(scores)
+    means = {name: float(np.mean([result[name] for result in results])) for name in results[0]}
+    record = _record(classifier, task, test) | {
+        "dan": asdict(settings),
+        "unseen": splits.unseen,
+        "collection": collection,
+    }
+    images, unreadable = test.images * len(results), training.unreadable + test.unreadable
+    truth, scores = np.concatenate(truths), np.concatenate(all_scores)
+    return Evaluation(means, results, record, task.labels, images, truth, scores, task.notes, unreadable)
+
+
+def split_half(splits: Splits, which: str) -> Mapping[str, Sequence[Path]]:
+    return {
+        name: [path for paths in folders for path in half(paths, which)] for name, folders in splits.classes.items()
+    }
+
+
+def _score(
+    classifier: ZeroShotClassifier, task: Task, data: LabelledFeatures, collection: bool
+) -> tuple[Indices, Floats]:
+    positions = np.array([find_candidate(classifier.graph, task.candidates, label) for label in data.labels])
+    logits = task.collection_logits(data.features) if collection else task.logits(data.features)
+    return positions[data.targets], softmax(logits)
+
+
+def _metrics(truth: Indices, scores: Floats, is_unseen: Sequence[bool]) -> dict[str, float]:
+    predicted = scores.argmax(axis=1)
+    return {
+        "accuracy": float(np.mean(predicted == truth)),
+        "mean_class_accuracy": mean_class_accuracy(truth, predicted),
+        "calibration_error": calibration_error(truth, scores),
+        **zero_shot_metrics(truth, scores, np.flatnonzero(is_unseen)),
+    }
+
+
+def _record(classifier: ZeroShotClassifier, task: Task, data: LabelledFeatures) -> dict[str, Any]:
+    graph, encoder, head = classifier.graph, classifier.features.encoder, classifier.head
+    content = hashlib.sha256()
+    for image in data.images:
+        content.update(Path(image).read_bytes())
+    words = hashlib.sha256(repr([*graph.entities.values(), *task.candidates]).encode())
+    return {
+        "versions": {name: version(name) for name in ("rskg", "torch", "transformers", "pillow")},
+        "method": task.method,
+        "labels": task.labels,
+        "image_count": len(data.images),
+        "images_sha256": content.hexdigest(),
+        "encoder": encoder.record.model_dump(exclude={"preprocessing"}) | {"precision": encoder.precision},
+        "graph": {"source": graph.source, "facts": graph.fingerprint, "words": words.hexdigest()[:32]},
+        "vectors": classifier.space.vectors.fingerprint,
+        "dan": head.manifest.settings | {"trained_on": head.manifest.labels} if task.dan else None,
+    }

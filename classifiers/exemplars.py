@@ -1,0 +1,69 @@
+"""Evidence from images whose category is known: a user's examples, or the classes that a DAN has seen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Floats, Indices, softmax
+
+# Chosen on the first half of each UCM and AID class.
+_WIDE_KERNEL = 3.0
+_RIDGE = 0.05
+_LOCAL_KERNEL = 15.0
+_PULL = 5.0
+_FULL_PULL_EXAMPLES = 5
+EXAMPLES_WEIGHT = 14.0
+
+
+def _kernel(first: Floats, second: Floats, sharpness: float) -> Floats:
+    return np.exp(sharpness * (first @ second.T - 1))
+
+
+def redistribute(logits: Floats, columns: Indices, evidence: Floats) -> Floats:
+    """Let evidence reorder some candidates without lifting the best of them. Evidence that only some
+    candidates have then can't crowd out the others."""
+    old = logits[:, columns]
+    new = old + evidence
+    result = logits.copy()
+    result[:, columns] = new + (old.max(axis=1) - new.max(axis=1))[:, None]
+    return result
+
+
+class Exemplars:
+    """Kernel ridge regression from images to their candidates, which tells those candidates apart."""
+
+    def __init__(self, features: Floats, targets: Indices) -> None:
+        self.features = features
+        self.columns = np.unique(targets)
+        gram = _kernel(features, features, _WIDE_KERNEL) + _RIDGE * np.eye(len(features), dtype=np.float32)
+        self._weights = np.linalg.solve(gram, (targets[:, None] == self.columns).astype(np.float32))
+
+    def apply(self, logits: Floats, features: Floats, weight: float | Floats) -> Floats:
+        votes = _kernel(features, self.features, _WIDE_KERNEL) @ self._weights
+        return redistribute(logits, self.columns, np.asarray(weight * votes, dtype=np.float32))
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Kernel logistic regression on top of existing scores. It lifts a category only near those of its
+    examples that the scores get wrong, so it works even if just one category has examples."""
+
+    features: Floats
+    weights: Floats
+
+    @classmethod
+    def fit(cls, features: Floats, targets: Indices, logits: Floats) -> Correction:
+        gram = _kernel(features, features, _LOCAL_KERNEL)
+        truth = np.eye(logits.shape[1], dtype=np.float32)[targets]
+        pull = (_PULL * np.minimum(1, _FULL_PULL_EXAMPLES / np.bincount(targets)[targets]))[:, None].astype(np.float32)
+        # A softmax's slope is at most a half, so these steps can't overshoot.
+        step = 1 / (1 + pull * gram.sum(axis=1, keepdims=True) / 2)
+        weights = np.zeros_like(logits)
+        for _ in range(60):
+            weights += step * (pull * (truth - softmax(logits + gram @ weights)) - weights)
+        return cls(features, weights)
+
+    def bonus(self, features: Floats) -> Floats:
+        return _kernel(features, self.features, _LOCAL_KERNEL) @ self.weights

@@ -1,0 +1,105 @@
+"""A list of candidates with all its evidence, ready to score any number of images."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.arrays import Floats, Indices, log_sum_exp, softmax
+from ..core.errors import ImageError
+from ..core.progress import track
+from ..imagery import Features, ImageFeature, ImageSource
+from .candidates import Candidate
+from .dan_evidence import DanEvidence
+from .exemplars import EXAMPLES_WEIGHT, Correction, Exemplars
+from .explanation import Explainer
+from .results import Classification, Method, Prediction
+from .text_evidence import TEXT_SCALE, TextEvidence
+
+# The log odds that a candidate starts with, against the far more numerous other categories. Chosen on the
+# first half of each UCM and AID class, to flag about one in twenty images whose class is a candidate.
+_CANDIDATE_PRIOR = 3.5
+
+
+@dataclass(frozen=True)
+class Task:
+    candidates: list[Candidate]
+    method: Method
+    notes: list[str]
+    features: Features
+    text: TextEvidence | None
+    dan: DanEvidence | None
+    #: Categories that are not candidates: text vectors if `text` is used, else places in the DAN's space.
+    rivals: Floats
+    examples: tuple[Correction, Exemplars] | None = None
+    explainer: Explainer | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return [candidate.label for candidate in self.candidates]
+
+    def with_examples(self, features: Floats, targets: Indices) -> Task:
+        """The task, sharpened by images whose candidates are known."""
+        correction = Correction.fit(features, targets, self.logits(features))
+        return replace(self, examples=(correction, Exemplars(features, targets)))
+
+    def logits(self, features: Floats) -> Floats:
+        """Shape (images, candidates). Each row depends on its own image alone."""
+        logits = np.zeros((len(features), len(self.candidates)), dtype=np.float32)
+        if self.text:
+            logits += self.text.logits(features)
+        if self.dan:
+            logits = self.dan.fuse(logits, features) if self.text else self.dan.logits(features)
+        if self.examples:
+            correction, exemplars = self.examples
+            logits = exemplars.apply(logits + correction.bonus(features), features, EXAMPLES_WEIGHT)
+        return logits
+
+    def none_scores(self, features: Floats) -> Floats:
+        """For each image, from 0 to 1, how much better the rivals fit it than the candidates do."""
+        if self.text:
+            own, rivals = self.text.logits(features), TEXT_SCALE * features @ self.rivals.T
+        elif self.dan:
+            own, rivals = self.dan.logits(features), self.dan.match(features, self.rivals)
+        if self.examples:
+            own = own + self.examples[0].bonus(features).clip(min=0)
+        return softmax(np.stack([log_sum_exp(rivals), log_sum_exp(own) + _CANDIDATE_PRIOR], axis=1))[:, 0]
+
+    def collection_logits(self, features: Floats) -> Floats:
+        """As `logits`, but learning from all the images together."""
+        from .collection import refine
+
+        return refine(features, self.logits(features))
+
+    def classify(
+        self, images: Iterable[ImageSource], *, collection: bool = False
+    ) -> Iterator[Classification | ImageError]:
+        """Each image's result, or why it has none, in order. They come as they are ready or, for a
+        collection, once all are."""
+        outcomes = self.features.of_images(images)
+        rows: Iterator[Floats] | None = None
+        if collection:
+            total = len(images) if isinstance(images, list) else None
+            read = list(track(outcomes, "Encoding", "image", show=self.features.progress, total=total))
+            vectors = [outcome.vector for outcome in read if isinstance(outcome, ImageFeature)]
+            outcomes, rows = iter(read), iter(self.collection_logits(np.stack(vectors))) if vectors else None
+        for outcome in outcomes:
+            if isinstance(outcome, ImageError):
+                yield outcome
+            else:
+                yield self._result(outcome, next(rows) if rows else self.logits(outcome.vector[None])[0])
+
+    def _result(self, image: ImageFeature, logits: Floats) -> Classification:
+        order, scores = np.argsort(-logits, kind="stable"), softmax(logits).tolist()
+        none_score = float(self.none_scores(image.vector[None])[0])
+        return Classification(
+            image=image.image,
+            predictions=[Prediction(self.candidates[n].label, scores[n]) for n in order],
+            none_score=none_score,
+            none_of_these=none_score > 0.5,
+            method=self.method,
+            notes=self.notes,
+            explanation=self.explainer.explain(image.vector, self.candidates[order[0]]) if self.explainer else None,
+        )
