@@ -1,4 +1,4 @@
-"""Learning from an unlabelled set as a whole. It assumes nothing about how common each candidate is.
+"""Learning from an unlabelled set as a whole. The candidates need not all be present, or equally common.
 
 Scores are smoothed between images that look alike and that already lean to the same candidates. Candidates
 with enough images are then told apart by their mean features. The others keep their scores.
@@ -24,6 +24,7 @@ _DISTANCE_DECAY = 2.0
 _LEAST_SUPPORT = 15.0
 _SHRINKAGE = 5.0
 _MEANS_WEIGHT = 60.0
+_BALANCE = 0.2
 _ROUNDS = 5
 # Neighbours are sought within parts of this size, so that time grows in step with the set.
 _PART = 20_000
@@ -47,9 +48,13 @@ def _refine_part(features: Floats, logits: Floats) -> Floats:
     smoothed = refined = _smooth(edges, logits)
     supported = np.flatnonzero(softmax(smoothed).sum(axis=0) >= _LEAST_SUPPORT)
     centred = features - features.mean(axis=0)
+    offsets = np.zeros(len(supported), dtype=np.float32)
     for _ in range(_ROUNDS if len(supported) > 1 else 0):
-        closeness = _closeness_to_means(centred, softmax(refined)[:, supported])
-        refined = redistribute(smoothed, supported, _smooth(edges, _MEANS_WEIGHT * closeness))
+        shares = softmax(refined)[:, supported]
+        # Some wordings draw more images than they should, so very large classes are held back a little.
+        offsets -= _BALANCE * np.log1p(shares.sum(axis=0))
+        closeness = _smooth(edges, _MEANS_WEIGHT * _closeness_to_means(centred, shares))
+        refined = redistribute(smoothed, supported, closeness + offsets)
     return refined
 
 

@@ -46,6 +46,7 @@ class DanEvidence:
         logits = text_logits + fusion.weight / fusion.scale * self.match(features, self.places)
         if self.seen is None:
             return logits
+        logits[:, self.seen.columns] -= fusion.weight * fusion.fused_penalty
         likeness = (features @ self.seen.features.T).max(axis=1, keepdims=True)
         familiarity = np.interp(likeness, [fusion.strange, fusion.familiar], [0, 1]).astype(np.float32)
         return self.seen.apply(logits, features, EXAMPLES_WEIGHT * familiarity)

@@ -80,11 +80,16 @@ class Fusion:
     #: What a latent cosine is multiplied by, on its own and beside the text evidence.
     scale: float = 12.0
     weight: float = 1.0
-    #: Taken off a seen class's cosine when the DAN is on its own, so that it can't crowd out unseen ones.
+    #: Taken off a seen class's cosine, so that it can't crowd out unseen ones.
     seen_penalty: float = 0.1
     #: The cosines with the nearest prototype between which an image goes from strange to familiar.
     strange: float = 1.0
     familiar: float = 1.1
+
+    @property
+    def fused_penalty(self) -> float:
+        """Beside the text evidence a seen class is placed by its description, which favours it about half as much."""
+        return self.seen_penalty / 2
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class DanSettings:
     #: Within the VAE loss.
     divergence_weight: float = 0.25
     cmfr_weight: float = 2.37
+    #: For 768 features, and in proportion for others: if it outweighs reconstruction, all codes collapse into one.
     vsdm_weight: float = 30.0
     mcdd_weight: float = 1.0
     #: `graph`, `text` or `both`.
@@ -113,7 +114,7 @@ def fit_dan(data: DanData, settings: DanSettings, device: torch.device, progress
             loss = settings.vae_weight * losses.reconstruction + min(1.0, done / _WARM_UP) * (
                 settings.vae_weight * settings.divergence_weight * losses.divergence
                 + settings.cmfr_weight * losses.cmfr
-                + settings.vsdm_weight * losses.vsdm
+                + settings.vsdm_weight * features.shape[1] / 768 * losses.vsdm
                 + settings.mcdd_weight * losses.mcdd
             )
             optimizer.param_groups[0]["lr"] = settings.learning_rate * min(1.0, 3 * (1 - done))

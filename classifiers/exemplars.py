@@ -14,7 +14,7 @@ _RIDGE = 0.05
 _LOCAL_KERNEL = 15.0
 _PULL = 5.0
 _FULL_PULL_EXAMPLES = 5
-EXAMPLES_WEIGHT = 14.0
+EXAMPLES_WEIGHT = 10.0
 
 
 def _kernel(first: Floats, second: Floats, sharpness: float) -> Floats:

@@ -22,7 +22,8 @@ _HELD_CLASSES = 0.3
 _HELD_IMAGES = 0.25
 _SCALES = (4.0, 6.0, 8.0, 11.0, 15.0, 20.0, 26.0)
 _PENALTIES = tuple(np.linspace(0, 0.4, 17).tolist())
-_WEIGHTS = (0.0, 0.5, 1.0, 2.0, 3.0)
+# Higher weights fit the trial well, but did worse on other imagery.
+_WEIGHTS = (0.0, 0.5, 1.0, 1.5)
 
 
 def find_prototypes(features: Floats, targets: Indices) -> tuple[Floats, Indices]:
@@ -49,7 +50,7 @@ def fit_fusion(data: DanData, settings: DanSettings, device: torch.device, progr
     if not is_held.any():
         return Fusion()
     prototypes, prototype_classes = find_prototypes(data.features[~is_held], data.targets[~is_held])
-    strange, familiar = np.quantile((data.features[is_held] @ prototypes.T).max(axis=1), [0.2, 0.6]).tolist()
+    strange, familiar = np.quantile((data.features[is_held] @ prototypes.T).max(axis=1), [0.05, 0.3]).tolist()
     fusion = Fusion(strange=strange, familiar=max(familiar, strange + 1e-3))
     if len(classes) < _FEWEST_CLASSES:
         return fusion
@@ -78,5 +79,6 @@ def fit_fusion(data: DanData, settings: DanSettings, device: torch.device, progr
     fusion = replace(fusion, scale=scale, seen_penalty=penalty)
     if data.text_vectors is None:
         return fusion
-    by_text, by_dan = TEXT_SCALE * data.features[is_test] @ data.text_vectors[classes].T, images @ places.T
+    by_text = TEXT_SCALE * data.features[is_test] @ data.text_vectors[classes].T
+    by_dan = images @ places.T - fusion.fused_penalty * is_seen
     return replace(fusion, weight=min(_WEIGHTS, key=lambda weight: loss(by_text + weight * by_dan)))

@@ -56,14 +56,14 @@ def open_checkpoint(name: str | os.PathLike[str] | None = None) -> Checkpoint:
 
 def _download(name: str) -> Path:
     """The model's folder in the hub's cache. The network is used only until one download has finished."""
-    from huggingface_hub import snapshot_download
-
     # The hub's cache can't tell a finished download from an interrupted one without the network.
     finished = cache_folder() / "encoders" / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.download"
     with suppress(OSError):
         folder = Path(finished.read_text(encoding="utf-8"))
         if _weight_files(folder):
             return folder
+    from huggingface_hub import snapshot_download
+
     try:
         for pattern in _WEIGHT_PATTERNS:
             wanted = [*_SETTINGS_PATTERNS, pattern]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from dataclasses import replace
 
@@ -31,6 +32,7 @@ def build(ucm_images: str) -> None:
         if graph.entities[c.iri].kind == Kind.SCENE
     ]
     prompts = list(dict.fromkeys([*all_prompts(candidates), *vocabulary_prompts(Kind.ATTRIBUTE)]))
+    shutil.rmtree(rskg_data.TEXT_VECTORS, ignore_errors=True)  # or the old vectors would be reused
     save_model(rskg_data.TEXT_VECTORS, pack_text_vectors(Features(encoder, progress=True), prompts))
     run = train_dan(ucm_images, graph=graph, vectors=vectors, encoder=encoder, device="cpu", progress=True)
     vectors.save(rskg_data.VECTORS)
