@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, File, Form, HTTPException, Query, Reques
 
 from ..classifiers import Classification, Method, ZeroShotClassifier
 from ..classifiers.live import LiveClassifier
-from ..core import RskgError, limits
+from ..core import InputError, RskgError, limits
 from ..imagery import ImageBytes
 from ..kg import Kind
 from ..kg.categories import parse_categories
@@ -17,6 +17,7 @@ from .problems import MEDIA_TYPE, Problem
 from .schemas import Classifications, EntityDetail, EntityEmbedding, EntityPage, EntitySummary, Health
 
 _PROBLEM = {"description": "A problem document", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+_CLASSIFY_FIELDS = {"image", "labels", "categories", "method", "collection", "explain"}
 router = APIRouter(responses={"4XX": _PROBLEM})
 
 
@@ -51,6 +52,8 @@ async def classify(
     explain: Annotated[bool, Form(description="Say which facts each image supports.")] = False,
 ) -> Classifications:
     """Rank the labels and categories for each image. With neither, rank the graph's scene categories."""
+    if unknown := set(await request.form()) - _CLASSIFY_FIELDS:
+        raise InputError(f"Unknown field '{min(unknown)}'. The fields are: {', '.join(sorted(_CLASSIFY_FIELDS))}.")
     limits.check_limit(len(image), limits.REQUEST_IMAGES, "images in one request")
 
     def run() -> list[Classification]:

@@ -63,13 +63,15 @@ def with_heads(settings):
 
 
 def disguised(number, name):
-    """A category with a meaningless name, known only by its facts."""
+    """A category with a meaningless name, known only by those of its facts that share no word with its name."""
     alias, entity = f"class {number}", graph.entity(name)
     facts = [
         [alias if iri == entity.iri else (graph.entities | graph.relations)[iri].label for iri in fact]
         for fact in graph.facts_about(entity)
     ]
-    return {"name": alias, "facts": facts}
+    words = {word.rstrip("s") for word in entity.label.split()}
+    telling = [fact for fact in facts if words.isdisjoint(word.rstrip("s") for word in f"{fact[0]} {fact[2]}".split())]
+    return {"name": alias, "facts": telling}
 
 
 def dan_rows():

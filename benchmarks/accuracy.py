@@ -84,32 +84,33 @@ def main_rows(classifier, first, test):
         yield name, "{:.1f} ({:.1f}), ECE {:.3f}".format(*np.mean(figures, axis=0))
 
 
-def collection_rows(classifier, test):
-    """What `--collection` adds to the default on sets that might mislead it."""
+def collection_rows(classifier, test, whole):
+    """What `--collection` adds to the default on sets that might mislead it. Those of few classes use both halves."""
     random, task, count = np.random.default_rng(0), classifier.prepare(test.labels), len(test.labels)
 
     def sample(sizes):
+        data = whole if sizes[0] > 50 else test
         classes = random.permutation(count)
-        return np.concatenate(
-            [random.permutation(np.flatnonzero(test.targets == c))[:n] for c, n in zip(classes, sizes, strict=False)]
-        )
+        drawn = [
+            random.permutation(np.flatnonzero(data.targets == c))[:n] for c, n in zip(classes, sizes, strict=False)
+        ]
+        return data.features[np.concatenate(drawn)], data.targets[np.concatenate(drawn)]
 
     def gain(task, x, truth):
         return percent(truth, task.collection_logits(x)) - percent(truth, task.logits(x))
 
     shapes = {
-        "one class present": [50],
-        "three classes present": [50] * 3,
-        "94% in one class": [50, 1, 1, 1],
+        "one class present": [100],
+        "three classes present": [100] * 3,
+        "a third of the classes present": [100] * (count // 3),
+        "95% in one class": [95, 1, 1, 1, 1, 1],
         "a long tail of rare classes": [max(1, int(50 * 0.85**n)) for n in range(count)],
         "five images a class": [5] * count,
         "ten images": [1] * 10,
     }
     for name, sizes in shapes.items():
-        yield (
-            f"Collection gain: {name}",
-            f"{np.mean([gain(task, test.features[r], test.targets[r]) for r in map(sample, [sizes] * 40)]):+.1f}",
-        )
+        gains = [gain(task, *sample(sizes)) for _ in range(60)]
+        yield f"Collection gain: {name}", f"{np.mean(gains):+.1f}, worst {min(gains):+.1f}"
     groups = {folder: n for n, folders in enumerate(BROAD.values()) for folder in folders.split()}
     truth = np.array([groups.get(label.lower(), -1) for label in test.labels])[test.targets]
     yield (
@@ -136,10 +137,15 @@ def explanation_rows(classifier, test, name):
         present |= {row.cells[0].lower(): dict(zip(header.cells, row.cells, strict=True)) for row in rows}
     site = [{"name": "site", "facts": [["site", "have", element] for element in ELEMENTS.values()]}]
     task = classifier.prepare(None, site, explain=True)
-    found = [{e.fact[2]: e.evidence for e in task.explainer.explain(x, task.candidates[0])} for x in test.features]
+    found = [{e.fact[2]: e for e in task.explainer.explain(x, task.candidates[0])} for x in test.features]
     labelled = [present[image.rpartition("/")[2].removesuffix(".jpg").lower()] for image in test.images]
-    aucs = [roc_auc_score([int(row[k]) for row in labelled], [row[e] for row in found]) for k, e in ELEMENTS.items()]
-    yield f"`--explain` against the multi-labels, {len(ELEMENTS)} elements", f"AUROC {np.mean(aucs):.2f}"
+    is_there = np.array([[row[label] == "1" for label in ELEMENTS] for row in labelled])
+    evidence, is_seen = (
+        np.array([[getattr(row[e], key) for e in ELEMENTS.values()] for row in found])
+        for key in ("evidence", "supported")
+    )
+    rates = f"sees {is_seen[is_there].mean():.0%} of present, {is_seen[~is_there].mean():.0%} of absent"
+    yield f"`--explain`, on {len(ELEMENTS)} elements", f"AUROC {roc_auc_score(is_there, evidence):.2f}; {rates}"
 
 
 def column(name, other):
@@ -151,7 +157,7 @@ def column(name, other):
     )
     return [
         *main_rows(classifier, first, test),
-        *collection_rows(classifier, test),
+        *collection_rows(classifier, test, encode_classes(classifier.features, folders)),
         *none_rows(classifier, test),
         *explanation_rows(classifier, test, name),
     ]

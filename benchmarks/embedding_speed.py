@@ -43,12 +43,13 @@ def published(folder, seed):
     return write(folder, {"train": train, "valid": test, "test": test})
 
 
-def generated(folder, entities=100_000, facts=1_000_000, groups=1_000, relations=20):
-    """Entities fall in groups, and each relation leads from a group to another, so there is a rule to learn."""
+def generated(folder, entities=100_000, facts=1_000_000, groups=100, relations=20):
+    """Entities fall in groups, and a relation leads from each group to a few favourite entities, so that a
+    few epochs can learn something."""
     random = np.random.default_rng(0)
     heads, kinds = random.integers(entities, size=facts + 600), random.integers(relations, size=facts + 600)
-    targets = (heads % groups + random.integers(groups, size=relations)[kinds]) % groups
-    tails = targets + groups * random.integers(entities // groups, size=len(heads))
+    favourites = random.integers(entities, size=(groups, relations, 50))
+    tails = favourites[heads % groups, kinds, random.zipf(1.5, size=len(heads)) % 50]
     rows = np.stack([heads, kinds, tails], axis=1).tolist()
     return write(folder, {"train": rows[600:], "valid": rows[:300], "test": rows[300:600]})
 

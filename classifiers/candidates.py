@@ -43,6 +43,8 @@ class Candidate:
     links: tuple[Link, ...] = ()
     #: Whether the request itself gave it synonyms, a definition or facts.
     is_described: bool = False
+    #: Whether the request gave it a definition, which replaces what the graph means by its name.
+    is_redefined: bool = False
 
 
 @dataclass
@@ -69,6 +71,8 @@ def split_labels(labels: Labels) -> list[str]:
     distinct: dict[str, str] = {}
     for label in map(str.strip, parts):
         limits.check_limit(len(label), limits.NAME_CHARACTERS, "characters in a label")
+        if any("\ud800" <= character <= "\udfff" for character in label):
+            raise InputError(f"The name {label!r} is not valid UTF-8 text.")
         distinct.setdefault(name_key(label), label)
     return [label for key, label in distinct.items() if key]
 
@@ -164,6 +168,11 @@ class _Resolver:
                 relation.iri,
                 own_names.get(name_key(tail)) or self._fact_end(tail, tail_kind),
             )
+            ends = [
+                self._graph.entities.get(iri) or self.candidates.new_entities[iri] for iri in (fact.head, fact.tail)
+            ]
+            if not relation.accepts(ends[0].kind, ends[1].kind):
+                self._notes.append(f"'{head} {relation.name} {tail}' puts a relation on the wrong kind of entity.")
             self.candidates.new_facts.append((fact, candidate.iri))
             if (is_head := fact.head == candidate.iri) != (fact.tail == candidate.iri):
                 other = self._graph.entities.get(fact.tail if is_head else fact.head)
@@ -178,6 +187,7 @@ class _Resolver:
             names=tuple(dict.fromkeys([*candidate.names, *map(as_words, category.synonyms)])),
             definition=category.definition or candidate.definition,
             links=tuple(dict.fromkeys([*candidate.links, *links])),
+            is_redefined=bool(category.definition),
             is_described=bool(category.synonyms or category.definition or category.facts),
         )
 

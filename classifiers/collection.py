@@ -7,7 +7,7 @@ with enough images are then told apart by their mean features. The others keep t
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 
 from ..core.arrays import Floats, softmax
 from .exemplars import redistribute
@@ -22,9 +22,11 @@ _EDGE_WEIGHT = 2.0
 _AGREEMENT_POWER = 4
 _DISTANCE_DECAY = 2.0
 _LEAST_SUPPORT = 15.0
+#: Of the size of a typical image's class.
+_LEAST_SHARE = 0.25
+_FEWEST_CLASSES = 7
 _SHRINKAGE = 5.0
 _MEANS_WEIGHT = 60.0
-_BALANCE = 0.2
 _ROUNDS = 5
 # Neighbours are sought within parts of this size, so that time grows in step with the set.
 _PART = 20_000
@@ -46,15 +48,15 @@ def refine(features: Floats, logits: Floats) -> Floats:
 def _refine_part(features: Floats, logits: Floats) -> Floats:
     edges = _edges(features, softmax(logits))
     smoothed = refined = _smooth(edges, logits)
-    supported = np.flatnonzero(softmax(smoothed).sum(axis=0) >= _LEAST_SUPPORT)
+    sizes = softmax(smoothed).sum(axis=0)
+    supported = np.flatnonzero(sizes >= max(_LEAST_SUPPORT, _LEAST_SHARE * sizes @ sizes / sizes.sum()))
     centred = features - features.mean(axis=0)
-    offsets = np.zeros(len(supported), dtype=np.float32)
-    for _ in range(_ROUNDS if len(supported) > 1 else 0):
+    # With few classes present, the means would split one of them between two look-alike candidates.
+    is_varied = np.exp(stats.entropy(sizes)) >= _FEWEST_CLASSES and len(supported) > 1
+    for _ in range(_ROUNDS if is_varied else 0):
         shares = softmax(refined)[:, supported]
-        # Some wordings draw more images than they should, so very large classes are held back a little.
-        offsets -= _BALANCE * np.log1p(shares.sum(axis=0))
         closeness = _smooth(edges, _MEANS_WEIGHT * _closeness_to_means(centred, shares))
-        refined = redistribute(smoothed, supported, closeness + offsets)
+        refined = redistribute(smoothed, supported, closeness)
     return refined
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -12,7 +14,7 @@ from ..core.errors import InputError
 from ..embeddings import GraphSpace
 from ..embeddings.fold_in import fold_in
 from ..imagery import Features
-from ..kg import Fact
+from ..kg import Fact, KnowledgeGraph
 from .candidates import Candidates
 from .dan_head import DanHead, class_vectors
 from .exemplars import EXAMPLES_WEIGHT, Exemplars
@@ -52,6 +54,12 @@ class DanEvidence:
         return self.seen.apply(logits, features, EXAMPLES_WEIGHT * familiarity)
 
 
+def words_digest(graph: KnowledgeGraph, iri: str) -> int:
+    """Tells whether an entity's words are still those that a DAN learnt from."""
+    entity = graph.entities.get(iri)
+    return zlib.crc32(json.dumps([entity.label, entity.synonyms, entity.definition]).encode()) if entity else -1
+
+
 def candidate_vectors(space: GraphSpace, candidates: Candidates) -> dict[str, Floats]:
     """Vectors for the entities that the request adds or describes, fitted against the frozen model."""
     facts: dict[str, list[Fact]] = defaultdict(list)
@@ -66,15 +74,23 @@ def candidate_vectors(space: GraphSpace, candidates: Candidates) -> dict[str, Fl
 
 
 def dan_evidence(head: DanHead, space: GraphSpace, features: Features, candidates: Candidates) -> DanEvidence:
-    """A category of the embedded graph is placed by its class vector. One that is new or edited is also
+    """A category that the DAN has learnt is placed by its class vector. One that is new or edited is also
     placed by its words, if the DAN reads words: a few facts alone say little."""
     items, projections = candidates.items, head.projections
     fitted = candidate_vectors(space, candidates)
     found = {n: fitted.get(item.iri, space.by_entity.get(item.iri)) for n, item in enumerate(items)}
     vectors = {n: vector for n, vector in found.items() if vector is not None}
     twins = {position for group in candidates.sharing_an_entity() for position in group}
+    # A class that was held out of training is measured by its class vector alone.
+    learnt = head.manifest.training_data["words"]
+    is_stale = [
+        c.iri not in head.manifest.training_data["unseen"] and learnt.get(c.iri) != words_digest(space.graph, c.iri)
+        for c in items
+    ]
     changed = [
-        n for n, c in enumerate(items) if c.is_described or c.iri in space.folded or n in twins or n not in vectors
+        n
+        for n, c in enumerate(items)
+        if is_stale[n] or c.is_described or c.iri in space.folded or n in twins or n not in vectors
     ]
     notes = _check_grounds(head, space, candidates, [n for n in found if n not in vectors], sorted(twins))
 
@@ -89,13 +105,14 @@ def dan_evidence(head: DanHead, space: GraphSpace, features: Features, candidate
         places[changed] += projections.place_texts(text_vectors(features, [items[n] for n in changed]))
     places = unit(places)
 
-    # Its images no longer speak for a class that the user has described anew.
-    positions = {item.iri: n for n, item in enumerate(items) if n not in set(changed)}
+    # Its images no longer speak for a class that the user has defined anew.
+    positions = {item.iri: n for n, item in enumerate(items) if not item.is_redefined and n not in twins}
     targets = np.array([positions.get(head.manifest.entities[row], -1) for row in head.prototype_classes])
     seen = Exemplars(head.prototypes[targets >= 0], targets[targets >= 0]) if (targets >= 0).any() else None
     image_places = places.copy()
     for position in seen.columns if seen else ():
-        image_places[position] = projections.place_seen_class(head.prototypes[targets == position])
+        by_images = projections.place_seen_class(head.prototypes[targets == position])
+        image_places[position] = unit(by_images + places[position] * (position in changed))
     return DanEvidence(head, places, image_places, seen, notes)
 
 
@@ -121,5 +138,7 @@ def _check_grounds(
         notes.append(f"The DAN ignores facts with {', '.join(untrained)}, which its vectors lack.")
     if refitted := [f"'{item.label}'" for item in items if item.iri in space.folded]:
         more = f" and {len(refitted) - 5} more" if len(refitted) > 5 else ""
-        notes.append(f"The facts of {', '.join(refitted[:5])}{more} changed since embedding, and were folded in.")
+        notes.append(
+            f"The facts of {', '.join(refitted[:5])}{more} differ from those that were embedded, and were folded in."
+        )
     return notes

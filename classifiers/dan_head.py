@@ -104,6 +104,8 @@ class DanHead:
     prototypes: Floats
     prototype_classes: Indices
     fusion: Fusion
+    #: Of the files that it was trained on, so that no evaluation counts them.
+    image_digests: Indices
 
     @property
     def encoder(self) -> EncoderRecord:
@@ -128,7 +130,11 @@ class DanHead:
         vectors = self.vectors.to_saved()
         tensors = {name: tensor.numpy() for name, tensor in self.projections.state_dict().items()}
         tensors |= {_VECTORS_PREFIX + name: tensor for name, tensor in vectors.tensors.items()}
-        tensors |= {"prototypes": self.prototypes, "prototype_classes": self.prototype_classes}
+        tensors |= {
+            "prototypes": self.prototypes,
+            "prototype_classes": self.prototype_classes,
+            "image_digests": self.image_digests,
+        }
         record = {
             "settings": self.manifest.settings | {"fusion": asdict(self.fusion)},
             "training_data": self.manifest.training_data | {"vectors": vectors.manifest.model_dump(mode="json")},
@@ -144,11 +150,12 @@ class DanHead:
             manifest = Manifest.model_validate(saved.manifest.training_data["vectors"])
             vectors = GraphVectors.from_saved(SavedModel(manifest, theirs), Path(folder))
             prototypes, classes, settings = own.pop("prototypes"), own.pop("prototype_classes"), saved.manifest.settings
+            digests = own.pop("image_digests")
             sizes = len(own["feature_mean"]), own["semantic.layers.0.weight"].shape[1]
             with torch.random.fork_rng(devices=[]):
                 projections = Projections(*sizes, settings["hidden"], settings["latent"])
             projections.load_state_dict({name: torch.tensor(array) for name, array in own.items()})
-            return cls(saved.manifest, projections, vectors, prototypes, classes, Fusion(**settings["fusion"]))
+            return cls(saved.manifest, projections, vectors, prototypes, classes, Fusion(**settings["fusion"]), digests)
         except (KeyError, ValueError, TypeError, RuntimeError) as error:
             raise ModelError(
                 f"The manifest in {folder} doesn't match its weights. Restore it, or train again."

@@ -13,11 +13,11 @@ from ..core.errors import ImageError, InputError
 from ..core.saved_model import Manifest
 from ..embeddings import GraphSpace, VectorsSource, find_vectors
 from ..imagery import Features, find_classes
-from ..imagery.datasets import LabelledFeatures, encode_classes
+from ..imagery.datasets import LabelledFeatures, encode_classes, file_digests
 from ..imagery.pretrained import EncoderSource, as_encoder
 from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
 from .candidates import Labels, entity_candidate, resolve_candidates, split_labels
-from .dan_evidence import dan_evidence
+from .dan_evidence import dan_evidence, words_digest
 from .dan_head import KIND, DanHead, class_vectors
 from .dan_training import DanData, DanSettings, class_vector_variants, fit_dan
 from .fusion import find_prototypes, fit_fusion
@@ -110,14 +110,25 @@ def fit_head(
         vectors_fingerprint=space.vectors.fingerprint,
         encoder=features.encoder.record,
         settings=asdict(settings),
-        training_data={"images": len(seen.images), "unseen": sorted(unseen)},
+        training_data={
+            "images": len(seen.images),
+            "unseen": sorted(unseen),
+            "words": {iri: words_digest(graph, iri) for iri in classes},
+        },
         labels=seen.labels,
         entities=classes,
     )
     target = choose_device(device)
     projections = fit_dan(data, settings, target, features.progress)
     fusion = fit_fusion(data, settings, target, features.progress)
-    return DanHead(manifest, projections, space.vectors, *find_prototypes(seen.features, targets), fusion)
+    return DanHead(
+        manifest,
+        projections,
+        space.vectors,
+        *find_prototypes(seen.features, targets),
+        fusion,
+        file_digests(seen.images),
+    )
 
 
 def class_entities(names: Iterable[str], space: GraphSpace) -> dict[str, str]:

@@ -51,6 +51,8 @@ class DanSettings:
     def __post_init__(self) -> None:
         if min(self.steps, self.batch_size, self.hidden, self.latent) < 1:
             raise InputError("A DAN's steps, batch size and layer sizes must be at least 1.")
+        if not any((self.vae_weight, self.cmfr_weight, self.vsdm_weight, self.mcdd_weight)):
+            raise InputError("With every loss switched off, a DAN would learn nothing.")
         if self.class_vectors not in ("graph", "text", "both"):
             raise InputError(f"Unknown class vectors '{self.class_vectors}'. Use graph, text or both.")
 

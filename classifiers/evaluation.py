@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Indices, softmax
 from ..core.errors import ImageError, InputError
 from ..imagery import find_classes
-from ..imagery.datasets import LabelledFeatures, encode_classes
+from ..imagery.datasets import LabelledFeatures, encode_classes, file_digests
 from ..imagery.splits import Splits, half
 from .candidates import Categories, Labels, find_candidate, split_labels
 from .dan_run import class_entities, fit_head
@@ -62,16 +63,18 @@ def evaluate(
     classes = {name: half(paths, only_half) for name, paths in find_classes(images).items()}
     task = classifier.prepare([*classes, *split_labels(labels)], categories, method, examples=examples)
     data = encode_classes(classifier.features, classes)
+    if unnamed := [name for name in classes if find_candidate(classifier.graph, task.candidates, name) is None]:
+        raise InputError(f"The folder name '{unnamed[0]}' can't be a label. Rename it.")
+    if task.dan:
+        is_trained_on = np.isin(file_digests(data.images), classifier.head.image_digests)
+        if is_trained_on.all() and method == Method.FUSED and task.text:
+            task = classifier.prepare(task.labels, categories, Method.TEXT, examples=examples)
+            task.notes.append("The DAN was trained on these very images, so only the text evidence is measured.")
+        else:
+            data = _without(data, is_trained_on, "among the DAN's training images", task.notes)
     if task.examples:
-        # An example would be right by memory, wherever its copy lies.
         used = {feature.tobytes() for feature in task.examples[0].features}
-        is_fresh = np.array([feature.tobytes() not in used for feature in data.features])
-        if not is_fresh.any():
-            raise InputError("Every image is also an example, so there is nothing to measure on.")
-        task.notes.extend(
-            [f"{np.sum(~is_fresh)} image(s) are also examples, and were left out."] * (not is_fresh.all())
-        )
-        data = data.rows(is_fresh)
+        data = _without(data, np.array([f.tobytes() in used for f in data.features]), "among the examples", task.notes)
     truth, scores = _score(classifier, task, data, collection)
     seen = set(classifier.head.seen) if task.dan else set()
     if trained := [
@@ -82,7 +85,7 @@ def evaluate(
         )
     metrics = _metrics(truth, scores, [label not in trained for label in task.labels])
     options = {"examples": examples and str(examples), "collection": collection, "half": only_half, "seen": trained}
-    record = _record(classifier, task, data) | options | {"images": str(images)}
+    record = _record(classifier, task, data) | options | {"folder": str(images)}
     return Evaluation(metrics, [], record, task.labels, data.images, truth, scores, task.notes, data.unreadable)
 
 
@@ -126,6 +129,15 @@ def evaluate_splits(
     return Evaluation(means, results, record, task.labels, images, truth, scores, task.notes, unreadable)
 
 
+def _without(data: LabelledFeatures, is_known: NDArray[np.bool_], where: str, notes: list[str]) -> LabelledFeatures:
+    """Leave out images that would be right by memory, wherever their copies lie."""
+    if is_known.all():
+        raise InputError(f"Every image is {where}, so there is nothing to measure on.")
+    if is_known.any():
+        notes.append(f"{is_known.sum()} image(s) are {where}, and were left out.")
+    return data.rows(~is_known)
+
+
 def split_half(splits: Splits, which: str) -> Mapping[str, Sequence[Path]]:
     return {
         name: [path for paths in folders for path in half(paths, which)] for name, folders in splits.classes.items()
@@ -152,9 +164,7 @@ def _metrics(truth: Indices, scores: Floats, is_unseen: Sequence[bool]) -> dict[
 
 def _record(classifier: ZeroShotClassifier, task: Task, data: LabelledFeatures) -> dict[str, Any]:
     graph, encoder, head = classifier.graph, classifier.features.encoder, classifier.head
-    content = hashlib.sha256()
-    for image in data.images:
-        content.update(Path(image).read_bytes())
+    content = hashlib.sha256(file_digests(data.images).tobytes())
     words = hashlib.sha256(repr([*graph.entities.values(), *task.candidates]).encode())
     return {
         "versions": {name: version(name) for name in ("rskg", "torch", "transformers", "pillow")},

@@ -5,10 +5,10 @@ from __future__ import annotations
 from ..core.arrays import Floats
 from ..imagery import Features
 from ..kg import Kind
+from ..kg.reader import default_graph
 from .candidates import Candidate
 from .prompts import link_prompt, telling_links, term_prompt
 from .results import FactEvidence
-from .text_evidence import default_graph
 
 # Chosen against the multi-labels of the first half of each UCM and AID class.
 _SUPPORTED = 0.5

@@ -7,9 +7,11 @@ stand in for unseen ones.
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Indices, log_sum_exp, unit
 from .dan_head import Fusion
@@ -69,7 +71,7 @@ def fit_fusion(data: DanData, settings: DanSettings, device: torch.device, progr
     image_places[is_seen] = [trial.place_seen_class(prototypes[prototype_classes == c]) for c in classes[is_seen]]
     cosines = images @ image_places.T
 
-    def loss(logits: Floats) -> float:
+    def loss(logits: NDArray[Any]) -> float:
         """Cross-entropy, with the seen and the stand-in classes counting half each."""
         losses = log_sum_exp(logits) - logits[np.arange(len(truth)), truth]
         return float(losses[is_seen[truth]].mean() + losses[~is_seen[truth]].mean())

@@ -1,4 +1,4 @@
-"""A classifier for long-running programs, which follows edits to its graph file and new `rskg embed` runs."""
+"""A classifier for long-running programs, which follows edits to its graph file, and retrained models."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ class LiveClassifier:
         files = locate(graph)
         self._graph, self._model, self._vectors = files.name, model, vectors
         self._watched = [*files.paths, (vectors or cached_vectors_folder(files.name)) / MANIFEST_FILE]
+        self._watched += [model / MANIFEST_FILE] if model else []
         self._lock = threading.Lock()
         self._stamps = self._read_stamps()
         self._classifier = ZeroShotClassifier(self._graph, model=model, vectors=vectors, encoder=encoder, device=device)

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from ..core.arrays import Floats, unit
 from ..imagery import Features
+from ..kg import Kind
+from ..kg.reader import default_graph
 from .candidates import Candidate, Link
 
 _SATELLITE = "a satellite image of {}."
@@ -17,31 +21,48 @@ _AERIAL = "an aerial photo of {}."
 # Chosen on the first half of each UCM and AID class. The name and the synonyms each weigh 1.
 _DEFINITION_WEIGHT = 1.5
 _FACTS_WEIGHT = 0.75
-# With no definition the facts must describe the category, so they weigh more and are also read as a phrase.
-_LONE_FACTS_WEIGHT = 2.0
-_PHRASE_WEIGHT = 1.5
+# That weight is for this many facts or more. One fact, such as a colour, must not drown a good name.
+_FULL_FACTS = 6
+# With no definition, the facts are read a second time, as a description. It takes over from a name that
+# means nothing to the encoder, and otherwise gets at most this share.
+_DESCRIPTION_SHARE = 0.4
+_VAGUE_NAMES = ("something", "unknown", "class 1", "category a", "type 2", "xqzv", "blorp")
+_VAGUE_MARGIN = 0.02
 _MOST_FACTS = 32
 
+#: Prompts with their shares.
 Prompts = dict[str, float]
 
 
-def prompt_groups(candidate: Candidate) -> list[tuple[float, Prompts]]:
-    """Each kind of evidence that the candidate has: its weight, and its prompts with their shares."""
-    name, *synonyms = candidate.names
-    groups = [(1.0, {_SATELLITE.format(name): 1.0, _AERIAL.format(name): 1.0})]
-    if synonyms:
-        groups.append((1.0, {_AERIAL.format(synonym): 1.0 for synonym in synonyms}))
-    if candidate.definition:
-        groups.append((_DEFINITION_WEIGHT, {_SATELLITE.format(candidate.definition.rstrip(".")): 1.0}))
-    if links := telling_links(candidate):
-        # A rare element, such as a pitcher's mound, tells more than a common one, such as a tree.
-        shares: Prompts = defaultdict(float)
-        for link in links:
-            shares[link_prompt(link)] += link.commonness**-0.5
-        groups.append((_FACTS_WEIGHT if candidate.definition else _LONE_FACTS_WEIGHT, shares))
-        if not candidate.definition:
-            groups.append((_PHRASE_WEIGHT, {_SATELLITE.format(_as_phrase(links)): 1.0}))
-    return groups
+@dataclass(frozen=True)
+class Wording:
+    """A candidate's prompts. A part that it lacks is empty."""
+
+    name: Prompts
+    synonyms: Prompts
+    definition: Prompts
+    facts: Prompts
+    #: The facts as one phrase, where there is no definition.
+    phrase: Prompts
+
+
+def wording(candidate: Candidate) -> Wording:
+    (name, *synonyms), definition, links = candidate.names, candidate.definition, telling_links(candidate)
+    # A rare element, such as a pitcher's mound, tells more than a common one, such as a tree.
+    facts: Prompts = defaultdict(float)
+    for link in links:
+        facts[link_prompt(link)] += link.commonness**-0.5
+    return Wording(
+        name=_name_prompts(name),
+        synonyms={_AERIAL.format(synonym): 1.0 for synonym in synonyms},
+        definition={_SATELLITE.format(definition.rstrip(".")): 1.0} if definition else {},
+        facts=facts,
+        phrase={_SATELLITE.format(_as_phrase(links)): 1.0} if links and not definition else {},
+    )
+
+
+def _name_prompts(name: str) -> Prompts:
+    return {_SATELLITE.format(name): 1.0, _AERIAL.format(name): 1.0}
 
 
 def telling_links(candidate: Candidate) -> list[Link]:
@@ -72,20 +93,38 @@ def _as_phrase(links: Sequence[Link]) -> str:
 
 
 def all_prompts(candidates: Sequence[Candidate]) -> list[str]:
-    groups = (prompts for candidate in candidates for _, prompts in prompt_groups(candidate))
-    return list(dict.fromkeys(prompt for prompts in groups for prompt in prompts))
+    parts = (part for candidate in candidates for part in vars(wording(candidate)).values())
+    return list(dict.fromkeys(prompt for part in parts for prompt in part))
+
+
+def vague_prompts() -> list[str]:
+    return [prompt for name in _VAGUE_NAMES for prompt in _name_prompts(name)]
 
 
 def text_vectors(features: Features, candidates: Sequence[Candidate]) -> Floats:
     """One unit vector a candidate, in the images' space."""
     texts = all_prompts(candidates)
     encoded = dict(zip(texts, features.of_texts(texts), strict=True))
+    nothing = np.zeros_like(encoded[texts[0]])
 
-    def blend(weights: Sequence[float], vectors: Sequence[Floats]) -> Floats:
-        return unit(np.array(weights, dtype=np.float32) @ np.stack(vectors))
+    @cache
+    def landmarks() -> tuple[Floats, Floats]:
+        names = [p for scene in default_graph().of_kind(Kind.SCENE) for p in _name_prompts(scene.label)]
+        scenes = unit(features.of_texts(names).reshape(-1, 2, len(nothing)).sum(axis=1))
+        return unit(features.of_texts(vague_prompts()).sum(axis=0)), scenes
 
-    def vector(candidate: Candidate) -> Floats:
-        weights, groups = zip(*prompt_groups(candidate), strict=True)
-        return blend(weights, [blend(list(group.values()), [encoded[p] for p in group]) for group in groups])
+    def vector(words: Wording) -> Floats:
+        name, synonyms, definition, facts, phrase = (
+            unit(sum((share * encoded[p] for p, share in part.items()), nothing)) for part in vars(words).values()
+        )
+        plenty = min(1, len(words.facts) / _FULL_FACTS) ** 2
+        by_words = unit(name + synonyms + _DEFINITION_WEIGHT * definition + _FACTS_WEIGHT * plenty * facts)
+        if not words.phrase:
+            return by_words
+        # A name is vague if it is nearer to nonsense than to the name of any scene.
+        (vague, scenes), names = landmarks(), unit(name + synonyms)
+        vagueness = (names @ vague - (scenes @ names).max()) / _VAGUE_MARGIN
+        share = np.clip(vagueness, _DESCRIPTION_SHARE * plenty, 1)
+        return unit((1 - share) * by_words + share * unit(1.5 * facts + phrase))
 
-    return np.stack([vector(candidate) for candidate in candidates])
+    return np.stack([vector(wording(candidate)) for candidate in candidates])

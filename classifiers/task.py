@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -11,16 +12,18 @@ from ..core.arrays import Floats, Indices, log_sum_exp, softmax
 from ..core.errors import ImageError
 from ..core.progress import track
 from ..imagery import Features, ImageFeature, ImageSource
+from .background import Rivalry
 from .candidates import Candidate
 from .dan_evidence import DanEvidence
 from .exemplars import EXAMPLES_WEIGHT, Correction, Exemplars
 from .explanation import Explainer
 from .results import Classification, Method, Prediction
-from .text_evidence import TEXT_SCALE, TextEvidence
+from .text_evidence import TextEvidence
 
 # The log odds that a candidate starts with, against the far more numerous other categories. Chosen on the
 # first half of each UCM and AID class, to flag about one in twenty images whose class is a candidate.
 _CANDIDATE_PRIOR = 3.5
+_ALLY_DISCOUNT = 1.0
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,8 @@ class Task:
     features: Features
     text: TextEvidence | None
     dan: DanEvidence | None
-    #: Categories that are not candidates: text vectors if `text` is used, else places in the DAN's space.
-    rivals: Floats
+    #: In the space of `text` if it is used, else in the DAN's.
+    rivalry: Rivalry
     examples: tuple[Correction, Exemplars] | None = None
     explainer: Explainer | None = None
 
@@ -59,18 +62,21 @@ class Task:
 
     def none_scores(self, features: Floats) -> Floats:
         """For each image, from 0 to 1, how much better the rivals fit it than the candidates do."""
-        if self.text:
-            own, rivals = self.text.logits(features), TEXT_SCALE * features @ self.rivals.T
-        elif self.dan:
-            own, rivals = self.dan.logits(features), self.dan.match(features, self.rivals)
+        evidence = self.text or self.dan
+        assert evidence is not None
+        own = evidence.logits(features)
         if self.examples:
             own = own + self.examples[0].bonus(features).clip(min=0)
-        return softmax(np.stack([log_sum_exp(rivals), log_sum_exp(own) + _CANDIDATE_PRIOR], axis=1))[:, 0]
+        allies, rivals = (evidence.match(features, vectors) for vectors in (self.rivalry.allies, self.rivalry.rivals))
+        inside = np.maximum(log_sum_exp(own), allies.max(axis=1, initial=-np.inf) - _ALLY_DISCOUNT)
+        return softmax(np.stack([log_sum_exp(rivals), inside + _CANDIDATE_PRIOR], axis=1))[:, 0]
 
     def collection_logits(self, features: Floats) -> Floats:
         """As `logits`, but learning from all the images together."""
-        from .collection import refine
+        from .collection import SMALLEST_COLLECTION, refine
 
+        if len(features) < SMALLEST_COLLECTION:
+            logging.getLogger(__name__).info("Under %d images, a collection changes nothing.", SMALLEST_COLLECTION)
         return refine(features, self.logits(features))
 
     def classify(

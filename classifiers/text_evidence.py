@@ -1,16 +1,15 @@
-"""Scoring images by what the graph says of the candidates, and of the categories that are not candidates."""
+"""Scoring images by what the graph says of the candidates."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from ..core.arrays import Floats, Indices
 from ..imagery import Features
-from ..kg import Kind, KnowledgeGraph, load_graph
+from ..kg import KnowledgeGraph
 from .candidates import Candidate, Candidates, entity_candidate
 from .prompts import text_vectors
 
@@ -20,13 +19,6 @@ TEXT_SCALE = 170.0
 _NARROWER_SHARE = 0.025
 _NARROWER_TOTAL = 0.5
 _MOST_NARROWER = 100
-_SAME_THING = 0.97
-_NEAR_NAMESAKES = 3
-
-
-@cache
-def default_graph() -> KnowledgeGraph:
-    return load_graph("default")
 
 
 @dataclass(frozen=True)
@@ -41,8 +33,11 @@ class TextEvidence:
     def own_vectors(self) -> Floats:
         return self.members[self.starts]
 
+    def match(self, features: Floats, vectors: Floats) -> Floats:
+        return TEXT_SCALE * features @ vectors.T
+
     def logits(self, features: Floats) -> Floats:
-        scores = TEXT_SCALE * features @ self.members.T + self.log_shares
+        scores = self.match(features, self.members) + self.log_shares
         return np.asarray(np.logaddexp.reduceat(scores, self.starts, axis=1), dtype=np.float32)
 
 
@@ -52,7 +47,7 @@ def text_evidence(features: Features, graph: KnowledgeGraph, candidates: Candida
     shares, starts = [], []
     for candidate, narrower in zip(candidates.items, narrower_categories(graph, candidates), strict=True):
         # A definition given with the request replaces what the graph means by the name.
-        narrower = [] if candidate.is_described else narrower[:_MOST_NARROWER]
+        narrower = [] if candidate.is_redefined else narrower[:_MOST_NARROWER]
         starts.append(len(members))
         members += [candidate, *(entity_candidate(graph, graph.entities[iri]) for iri in narrower)]
         each = min(_NARROWER_SHARE, _NARROWER_TOTAL / max(len(narrower), 1))
@@ -75,35 +70,3 @@ def narrower_categories(graph: KnowledgeGraph, candidates: Candidates) -> list[l
             seen.update(children[iri])
         found.append(reached[1:])
     return found
-
-
-def unrelated_scenes(graph: KnowledgeGraph, candidates: Candidates, scenes: list[str]) -> list[int]:
-    """The positions of the scenes that are neither a candidate, nor narrower or broader than one."""
-    related = {iri for narrower in narrower_categories(graph, candidates) for iri in narrower}
-    above = [candidate.iri for candidate in candidates.items]
-    for iri in above:
-        above += [p for p in graph.entities[iri].broader if p not in above] if iri in graph.entities else []
-    related.update(above)
-    return [position for position, iri in enumerate(scenes) if iri not in related]
-
-
-class Background:
-    """The default graph's scene categories. An image that fits one of them better than it fits any
-    candidate is probably of none of the candidates."""
-
-    def __init__(self, features: Features) -> None:
-        graph = default_graph()
-        scenes = graph.of_kind(Kind.SCENE)
-        self._iris = [scene.iri for scene in scenes]
-        self._vectors = text_vectors(features, [entity_candidate(graph, scene) for scene in scenes])
-
-    def rivals(self, graph: KnowledgeGraph, candidates: Candidates, evidence: TextEvidence) -> Floats:
-        """The vectors of those that mean something else than any candidate."""
-        likeness = evidence.own_vectors @ self._vectors.T
-        is_rival = likeness.max(axis=0) < _SAME_THING
-        known = set(self._iris)
-        for row, candidate in enumerate(candidates.items):
-            # A category from elsewhere may be one of these under another name.
-            if candidate.iri not in known:
-                is_rival[np.argsort(-likeness[row])[:_NEAR_NAMESAKES]] = False
-        return self._vectors[[n for n in unrelated_scenes(graph, candidates, self._iris) if is_rival[n]]]

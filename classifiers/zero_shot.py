@@ -13,7 +13,6 @@ from PIL import Image
 import rskg_data
 
 from ..core import limits
-from ..core.arrays import Floats
 from ..core.errors import ImageError, InputError, ModelError
 from ..embeddings import GraphSpace, VectorsSource, find_vectors
 from ..imagery import Features, ImageSource, find_classes
@@ -21,14 +20,17 @@ from ..imagery.datasets import encode_classes
 from ..imagery.folders import expand_sources
 from ..imagery.pretrained import EncoderSource, as_encoder
 from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
+from ..kg.reader import default_graph
+from .background import Background
 from .candidates import Candidates, Categories, Labels, entity_candidate, find_candidate, resolve_candidates
 from .dan_evidence import DanEvidence, dan_evidence
 from .dan_head import DanHead
 from .dan_training import realign
 from .explanation import Explainer
+from .prompts import text_vectors
 from .results import Classification, Method
 from .task import Task
-from .text_evidence import Background, text_evidence, unrelated_scenes
+from .text_evidence import text_evidence
 
 _MOST_RIVALS = 500
 
@@ -125,13 +127,13 @@ class ZeroShotClassifier:
             method = Method.TEXT
             notes.append(f"Only the text evidence is used. {error}")
         if dan and method == Method.DAN:
-            rivals = self._dan_rivals(dan, candidates)
+            rivalry = self._dan_background.against(candidates, dan.places)
         else:
             text = text_evidence(self.features, self.graph, candidates)
-            rivals = self._background.rivals(self.graph, candidates, text)
+            rivalry = self._text_background.against(candidates, text.own_vectors)
         notes += dan.notes if dan else []
         explainer = self._explainer if explain else None
-        task = Task(candidates.items, method, notes, self.features, text, dan, rivals, explainer=explainer)
+        task = Task(candidates.items, method, notes, self.features, text, dan, rivalry, explainer=explainer)
         return task if examples is None else self._with_examples(task, examples)
 
     def warm_up(self) -> None:
@@ -152,14 +154,6 @@ class ZeroShotClassifier:
             )
         return evidence
 
-    def _dan_rivals(self, dan: DanEvidence, candidates: Candidates) -> Floats:
-        scenes = [e for e in self.space.entities if e.kind == Kind.SCENE and e.iri not in self.space.folded][
-            :_MOST_RIVALS
-        ]
-        unrelated = unrelated_scenes(self.graph, candidates, [scene.iri for scene in scenes])
-        others = Candidates([entity_candidate(self.graph, scenes[n]) for n in unrelated])
-        return dan_evidence(dan.head, self.space, self.features, others).places if unrelated else dan.places[:0]
-
     def _with_examples(self, task: Task, folder: str | os.PathLike[str]) -> Task:
         classes = find_classes(folder)
         positions = {
@@ -176,8 +170,17 @@ class ZeroShotClassifier:
         return task.with_examples(data.features, np.array(list(positions.values()))[data.targets])
 
     @cached_property
-    def _background(self) -> Background:
-        return Background(self.features)
+    def _text_background(self) -> Background:
+        """Always the default graph's scenes: their words are bundled, and cover far more than a small graph does."""
+        graph = default_graph()
+        scenes = [entity_candidate(graph, scene) for scene in graph.of_kind(Kind.SCENE)]
+        return Background(graph, [scene.iri for scene in scenes], text_vectors(self.features, scenes))
+
+    @cached_property
+    def _dan_background(self) -> Background:
+        entities = [e for e in self.space.entities if e.kind == Kind.SCENE] or self.space.entities
+        scenes = Candidates([entity_candidate(self.graph, entity) for entity in entities[:_MOST_RIVALS]])
+        return Background(self.graph, [scene.iri for scene in scenes.items], self._dan_evidence(scenes).places)
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -53,6 +53,8 @@ def evaluate(
         raise InputError("Splits take no --model, --examples, --labels, --categories or --half, and only one source.")
     if not plan and (class_vectors != "graph" or not words):
         raise InputError("--class-vectors and --no-words train a DAN, so they need --splits or --unseen-count.")
+    if report and report.is_dir():
+        raise InputError(f"{report} is a folder. Give --report a file name.")
     classifier = ZeroShotClassifier(graph, model=model, vectors=vectors, encoder=encoder, device=device, progress=True)
     if plan:
         settings = DanSettings(class_vectors=class_vectors, use_words=words, seed=seed)

@@ -64,10 +64,19 @@ def dan(
         print_note(f"Error: {error} It was left out.")
     manifest = run.head.manifest
     if as_json:
-        print_json({"out": str(out), "seen": manifest.labels, **manifest.training_data, **manifest.metrics})
+        print_json(
+            {
+                "out": str(out),
+                "seen": manifest.labels,
+                **{key: manifest.training_data[key] for key in ("images", "unseen")},
+                **manifest.metrics,
+            }
+        )
     else:
         print_line(f"Trained on {manifest.training_data['images']} images of {len(manifest.labels)} classes.")
         if (accuracy := manifest.metrics.get("unseen_accuracy")) is not None:
             print_line(f"Mean class accuracy among the unseen classes: {accuracy:.1%}.")
+        elif unseen:
+            print_line("Measuring zero-shot accuracy needs images of at least two unseen classes.")
         print_line(f"Saved to {out}")
     raise typer.Exit(1 if run.unreadable else 0)

@@ -27,6 +27,9 @@ def _open(graph: str | None, vectors: Path | None) -> GraphSpace:
         print_note(
             f"Note: {len(space.folded):,} new or edited entities were folded in. 'rskg embed' retrains them all."
         )
+    if untrained := {fact.relation for fact in space.graph.facts} - space.vectors.relation_rows.keys():
+        names = ", ".join(sorted(space.graph.relations[iri].name for iri in untrained))
+        print_note(f"Note: facts with {names} are ignored until you run 'rskg embed'.")
     return space
 
 

@@ -78,7 +78,7 @@ def title_key(title: str) -> str:
 
 
 def read_tables(path: Path, titles: Collection[str] = ()) -> list[Table]:
-    """Every sheet that has cells. `titles`, the keys of likely column titles, help to tell the separator."""
+    """Every visible sheet that has cells. `titles`, the keys of likely column titles, help to tell the separator."""
     sheets = _read_workbook(path) if path.suffix.lower() == ".xlsx" else {None: _read_delimited(path, titles)}
     tables = [Table(path, name, _tidy(rows)) for name, rows in sheets.items()]
     if not any(table.rows for table in tables):
@@ -113,6 +113,8 @@ def _read_delimited(path: Path, titles: Collection[str]) -> list[list[str]]:
     try:
         # Strict, so that a quote that is never closed can't swallow the rows below it.
         for row in reader(separator, re.sub(rf'(?<=[^"{separator}\n])" +(?=[{separator}\n]|\Z)', '"', text), True):
+            if len(row) > 2 and any(cell.partition("\n")[2].count(separator) >= len(row) - 1 for cell in row):
+                raise csv.Error("the quoted text takes in the rows below it")
             rows.append([cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in row])
     except csv.Error as error:
         if separator == "\t":  # plain TSV has no quoting, so its quotation marks are just text
@@ -129,7 +131,8 @@ def _read_workbook(path: Path) -> dict[str | None, list[list[str]]]:
         if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > 4 * limits.TABLE_BYTES:
             raise ValueError(f"it unpacks to more than {4 * limits.TABLE_BYTES >> 20} MiB")
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which don't matter here
-            sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
+            workbook = openpyxl.load_workbook(content, read_only=True, data_only=True)
+            sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
             for sheet in sheets:
                 sheet.reset_dimensions()  # some programs record a wrong size
             return {s.title: [["" if c is None else str(c) for c in row] for row in s.values] for s in sheets}

@@ -49,7 +49,7 @@ def suggest(space: GraphSpace, name: str | None = None, top: int = 10) -> list[S
     """The likeliest new facts about an entity or, without one, about the scene categories. Each would pass
     validation."""
     if name is None:
-        subjects = [entity for entity in space.entities if entity.kind == Kind.SCENE]
+        subjects = [entity for entity in space.entities if entity.kind == Kind.SCENE] or space.entities
         if len(subjects) * len(space.entities) > _MOST_PAIRS:
             raise InputError("The graph is too large to suggest facts for all of it. Name an entity.")
     else:

@@ -44,7 +44,10 @@ def open_space(graph: KnowledgeGraph | GraphSource = None, vectors: VectorsSourc
         relations = (_PlainRelation(iri=name, label=name) for name in vectors.manifest.relations)
         return GraphSpace(KnowledgeGraph(entities, relations, vectors.facts, "the train file"), vectors)
     graph = load_graph(graph)
-    return GraphSpace(graph, find_vectors(graph, vectors))
+    space = GraphSpace(graph, find_vectors(graph, vectors))
+    if not space.entities:
+        raise ModelError(f"No entity of {graph.source} has a vector yet. Run 'rskg embed' on it.")
+    return space
 
 
 def _load(source: GraphVectors | str | os.PathLike[str]) -> GraphVectors:

@@ -13,12 +13,14 @@ import torch
 from pykeen.losses import MarginRankingLoss
 from pykeen.models import ERModel
 from pykeen.training import SLCWATrainingLoop, TrainingCallback
+from pykeen.training.training_loop import NonFiniteLossError
 from pykeen.triples import CoreTriplesFactory
 from pykeen.utils import NoRandomSeedNecessary
 from tqdm import tqdm
 
 from ..core.arrays import Indices
 from ..core.devices import seeded
+from ..core.errors import InputError
 from ..core.saved_model import Manifest
 from .checkpoints import Checkpoint
 from .models import build_model, model_tensors
@@ -110,14 +112,17 @@ def train_model(
             desc=title, initial=done, total=settings.epochs, unit="epoch", mininterval=0.5, disable=not progress
         ) as bar:
             after_epoch = _AfterEpoch(loop.batches, settings, checkpoint, bar)
-            loop.train(
-                factory,
-                settings.epochs - done,
-                batch_size,
-                continue_training=done > 0,
-                use_tqdm=False,
-                callbacks=after_epoch,
-            )
+            try:
+                loop.train(
+                    factory,
+                    settings.epochs - done,
+                    batch_size,
+                    continue_training=done > 0,
+                    use_tqdm=False,
+                    callbacks=after_epoch,
+                )
+            except NonFiniteLossError as error:
+                raise InputError("Training diverged. Lower the learning rate.") from error
     checkpoint.discard()
     return model
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -36,6 +37,8 @@ class LabelledFeatures:
 
 
 def encode_classes(features: Features, classes: Mapping[str, Sequence[Path]]) -> LabelledFeatures:
+    if empty := [name for name, images in classes.items() if not images]:
+        raise InputError(f"The class '{empty[0]}' has too few images.")
     paths = [path for images in classes.values() for path in images]
     targets = [number for number, images in enumerate(classes.values()) for _ in images]
     outcomes = list(track(features.of_images(paths), "Encoding", "image", show=features.progress, total=len(paths)))
@@ -51,3 +54,8 @@ def encode_classes(features: Features, classes: Mapping[str, Sequence[Path]]) ->
         targets=np.array([target for _, target in read], dtype=np.int64),
         unreadable=[outcome for outcome in outcomes if isinstance(outcome, ImageError)],
     )
+
+
+def file_digests(paths: Sequence[str]) -> Indices:
+    """A number for each file's content."""
+    return np.frombuffer(b"".join(hashlib.sha256(Path(p).read_bytes()).digest()[:8] for p in paths), dtype="<i8")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -51,6 +52,8 @@ def find_classes(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
     if not folder.is_dir():
         raise InputError(f"No such folder: {folder}")
     classes = {child.name: find_images([child]).images for child in _children(folder) if child.is_dir()}
+    if (empty := [name for name, images in classes.items() if not images]) and len(empty) < len(classes):
+        logging.getLogger(__name__).warning("Ignoring subfolders with no images: %s", ", ".join(empty))
     classes = {name: images for name, images in classes.items() if images}
     if not classes:
         raise InputError(f"{folder} has no subfolders of images. Put each class in a folder named after it.")

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 import os
+import struct
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,7 @@ SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp"
 
 # Far above any encoder's input size. Shrinking at once keeps a batch of large photos small in memory.
 _LONGEST_SIDE = 2048
-_TO_8_BIT = "Save an 8-bit RGB copy, for example with gdal_translate -ot Byte -scale -b 1 -b 2 -b 3"
+_TO_8_BIT = "Save an 8-bit copy, for example with gdal_translate -ot Byte -scale and a -b for each of its RGB bands"
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,22 @@ def read_image(source: ImageSource, name: str = "image") -> Image.Image:
         # Pillow warns of large images and odd tags; the checks here decide.
         with warnings.catch_warnings(action="ignore"), Image.open(file, formats=FORMATS) as image:
             return _to_rgb(image, name)
-    except UnidentifiedImageError as error:
-        reason = "not an image that rskg reads (8-bit JPEG, PNG, TIFF, WebP, BMP, GIF or JPEG 2000)."
-        raise ImageError(name, reason) from error
+    except ImageError:
+        raise
     except Image.DecompressionBombError as error:
         raise _too_large(name) from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        reason = getattr(error, "strerror", None) or f"the image is damaged or cut off ({first_line(error)})"
-        raise ImageError(name, f"{reason}.") from error
+    except Exception as error:  # on a damaged file, Pillow's readers raise errors of many kinds
+        raise ImageError(name, _reason(error, name)) from error
+
+
+def _reason(error: Exception, name: str) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}."
+    if name.lower().endswith((".tif", ".tiff")):
+        return f"damaged, or a TIFF whose bands, pixel type or compression rskg doesn't read. {_TO_8_BIT}."
+    if isinstance(error, UnidentifiedImageError):
+        return "not an image that rskg reads (8-bit JPEG, PNG, TIFF, WebP, BMP, GIF or JPEG 2000)."
+    return f"the image is damaged or cut off ({first_line(error)})."
 
 
 def _from_array(array: NDArray[Any], name: str) -> Image.Image:
@@ -78,7 +88,9 @@ def _to_rgb(image: Image.Image, name: str) -> Image.Image:
         raise _too_large(name)
     _check_bands(image, name)
     # A fourth band is dropped, not blended: aerial files often tag near-infrared as alpha.
-    rgb = ImageOps.exif_transpose(image).convert("RGB")
+    rgb = image.convert("RGB")
+    with suppress(TypeError, struct.error):  # from writing mistyped EXIF tags back, once the pixels are turned
+        ImageOps.exif_transpose(rgb, in_place=True)
     rgb.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     return rgb
 

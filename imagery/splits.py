@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from ..core import limits
 from ..core.errors import InputError, describe_invalid
 from ..core.files import read_text
+from ..kg.names import name_key
 from .folders import find_classes, find_images
 
 
@@ -41,9 +42,13 @@ def read_splits(path: Path, images: Path) -> Splits:
     except ValidationError as error:
         raise InputError(f"{path}: {describe_invalid(error.errors())}.") from error
     if content.classes is None:
-        return Splits({name: [paths] for name, paths in find_classes(images).items()}, content.unseen)
-    classes = {name: [find_images([images / f]).images for f in folders] for name, folders in content.classes.items()}
-    return Splits(classes, content.unseen)
+        classes = {name: [paths] for name, paths in find_classes(images).items()}
+    else:
+        classes = {
+            name: [find_images([images / f]).images for f in folders] for name, folders in content.classes.items()
+        }
+    spellings = {name_key(name): name for name in classes}
+    return Splits(classes, [[spellings.get(name_key(name), name) for name in names] for names in content.unseen])
 
 
 def random_splits(images: Path, unseen: int, repeats: int, seed: int) -> Splits:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -33,6 +32,7 @@ class Description:
     synonyms: Sequence[str] = ()
     definition: str | None = None
     broader: Text | None = None
+    hidden_names: Sequence[str] = ()
     #: Whether it is no more than a name in a list, whose kind the facts must tell.
     is_bare: bool = False
 
@@ -90,14 +90,25 @@ def add_entities_and_facts(editor: GraphEditor, additions: Additions) -> None:
                 editor.define(item.name.value, kind)
             elif given:
                 editor.define(item.name.value, given)
+    definitions: dict[str, str] = {}
     for item in additions.entities:
         with additions.blaming(item.name):
+            if (
+                item.definition
+                and definitions.setdefault(name_key(item.name.value), item.definition) != item.definition
+            ):
+                raise InputError(f"'{item.name.value}' has another definition further up. Keep one.")
             if not item.is_bare and (entity := editor.entities.own(item.name.value)):
                 if item.broader:
                     ensure(item.broader, entity.kind)
                 parent = item.broader.value if item.broader else None
                 editor.define(
-                    entity.iri, synonyms=item.synonyms, definition=item.definition, broader=parent, label=item.label
+                    entity.iri,
+                    synonyms=item.synonyms,
+                    definition=item.definition,
+                    broader=parent,
+                    label=item.label,
+                    hidden_names=item.hidden_names,
                 )
     for head, known_relation, tail in facts:
         with additions.blaming(head):
@@ -119,16 +130,18 @@ def check_kinds(editor: GraphEditor, head: str, relation: Relation, tail: str) -
 
 
 def infer_kinds(facts: Iterable[tuple[str, Relation, str]]) -> dict[str, v.Kind]:
-    """A data relation's tail is an attribute value, what is inside something is an element, and anything
-    else is a scene category."""
-    roles: dict[str, set[v.Kind]] = defaultdict(set)
+    """A data relation's tail is an attribute value. What is inside something, or is only ever the tail of a
+    relation such as `near`, is an element. Anything else is a scene category."""
+    values, inside, described, names = set(), set(), set(), set()
     for head, relation, tail in facts:
-        roles[head].add(v.Kind.ELEMENT if relation.inner_end == "head" else v.Kind.SCENE)
-        is_element = relation.inner_end != "head"
-        roles[tail].add(
-            v.Kind.ATTRIBUTE if relation.takes_attribute else v.Kind.ELEMENT if is_element else v.Kind.SCENE
-        )
-    return {name: next(kind for kind in reversed(v.Kind) if kind in found) for name, found in roles.items()}
+        names |= {head, tail}
+        described |= {head, tail} if relation.inner_end == "head" else {head}
+        if relation.takes_attribute:
+            values.add(tail)
+        elif relation.inner_end:
+            inside.add(head if relation.inner_end == "head" else tail)
+    scenes = described - inside
+    return {n: v.Kind.ATTRIBUTE if n in values else v.Kind.SCENE if n in scenes else v.Kind.ELEMENT for n in names}
 
 
 def _kind(text: str) -> v.Kind:

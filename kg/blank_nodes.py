@@ -16,7 +16,7 @@ def canonical(triples: Iterable[ox.Triple]) -> set[ox.Triple]:
     """The triples, with each blank node labelled by what is said of it and of those that it is tied to.
     Two graphs that mean the same give equal sets."""
     result, tied = set(), []
-    for triple in triples:
+    for triple in dict.fromkeys(triples):
         if isinstance(triple.subject, ox.NamedNode) and isinstance(triple.object, ox.NamedNode | ox.Literal):
             result.add(triple)
         elif nodes := list(blank_nodes(triple)):
@@ -33,11 +33,49 @@ def canonical(triples: Iterable[ox.Triple]) -> set[ox.Triple]:
         for triple, nodes in tied:
             clusters[groups[nodes[0]]].append(ox.Quad(*triple))
         for quads in clusters.values():
-            dataset = ox.Dataset(quads)
-            dataset.canonicalize(ox.CanonicalizationAlgorithm.RDFC_1_0)
-            digest = hashlib.sha256("\n".join(sorted(map(str, dataset))).encode()).hexdigest()[:12]
-            result.update(_relabelled(quad.triple, digest) for quad in dataset)
+            result.update(_labelled_tree(quads) or _labelled_graph(quads))
     return result
+
+
+def _labelled_graph(quads: list[ox.Quad]) -> list[ox.Triple]:
+    dataset = ox.Dataset(quads)
+    dataset.canonicalize(ox.CanonicalizationAlgorithm.RDFC_1_0)
+    digest = _digest(map(str, dataset))
+    return [_relabelled(quad.triple, digest) for quad in dataset]
+
+
+def _labelled_tree(quads: list[ox.Quad]) -> list[ox.Triple] | None:
+    """Brackets and lists make trees, for which the general algorithm can take minutes. None if it is no tree."""
+    inside: dict[Any, list[Any]] = defaultdict(list)
+    parents: dict[Any, ox.Quad] = {}
+    for quad in quads:
+        is_blank = isinstance(quad.object, ox.BlankNode)
+        if isinstance(quad.object, ox.Triple) or (is_blank and parents.setdefault(quad.object, quad) != quad):
+            return None
+        inside[quad.subject].append(quad)
+    order = [subject for subject in inside if subject not in parents]
+    if len(order) != 1:
+        return None
+    for node in order:
+        order += [quad.object for quad in inside[node] if quad.object in parents]
+    content: dict[Any, str] = {}
+
+    def said(quad: ox.Quad) -> str:
+        return f"{quad.predicate} {content.get(quad.object, quad.object)}"
+
+    for node in reversed(order):
+        content[node] = _digest([*map(said, inside[node]), "" if isinstance(node, ox.BlankNode) else str(node)])
+    ranked = order[:1]
+    for node in ranked:
+        ranked += [quad.object for quad in sorted(inside[node], key=said) if quad.object in parents]
+    labels: dict[Any, Any] = {
+        n: ox.BlankNode(f"b{content[order[0]]}_{i}") for i, n in enumerate(ranked) if isinstance(n, ox.BlankNode)
+    }
+    return [ox.Triple(labels.get(q.subject, q.subject), q.predicate, labels.get(q.object, q.object)) for q in quads]
+
+
+def _digest(lines: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:16]
 
 
 def differences(first: Iterable[ox.Triple], second: Iterable[ox.Triple]) -> tuple[set[ox.Triple], set[ox.Triple]]:

@@ -75,6 +75,16 @@ class Document:
         block.triples[triple] = None
         block.text = None
 
+    def take_comments(self, other: Document, added: set[ox.Triple]) -> None:
+        """Keep what another file's comments say of the triples that came from it, and its language tags."""
+        self._languages = other._languages | self._languages
+        for source in (*other._blocks, *other._new):
+            if source.subject in self._by_subject and not added.isdisjoint(source.triples):
+                target = self._block_of(source.subject)
+                target.keep_above(comment_lines(source.lead))
+                for triple in source.comments.keys() & target.triples.keys():
+                    target.comments[triple] += [c for c in source.comments[triple] if c not in target.comments[triple]]
+
     def rewrite(self, change: Callable[[ox.Triple], ox.Triple | None], subject: Any = None) -> None:
         """Replace each triple, or each of one subject, by what `change` gives for it. None removes it."""
         for block in list(self._by_subject.get(subject, ())) if subject else [*self._blocks, *self._new]:

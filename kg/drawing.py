@@ -36,6 +36,8 @@ def draw_graph(graph: KnowledgeGraph, path: str | os.PathLike[str], around: str 
     """Write an SVG or PNG. Relations are named on the arrows where there are few enough to read."""
     centre = graph.entity(around).iri if around else None
     graph = neighbourhood(graph, centre, depth) if centre else graph
+    if not graph.entities:
+        raise InputError("The graph has no entities to draw.")
     if len(graph.entities) > _MOST_ENTITIES:
         raise InputError(
             f"{len(graph.entities):,} entities are too many to read in a picture. Draw a smaller neighbourhood."

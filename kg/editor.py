@@ -17,7 +17,7 @@ from .document import Document
 from .graph import Entity, Relation
 from .names import NameIndex, Term, as_words, local_name, mint_iri, name_key
 from .problems import Problem
-from .reader import Reading, is_english
+from .reader import Reading, is_english, node_name
 
 _SYNONYMS = (v.SYNONYM, v.HIDDEN_NAME)
 _MOST_NEAR_MISSES = 2_000
@@ -51,13 +51,18 @@ class GraphEditor:
         definition: str | None = None,
         broader: str | None = None,
         label: str | None = None,
+        hidden_names: Iterable[str] = (),
         remove_synonyms: Iterable[str] = (),
     ) -> Entity:
-        """Make an entity, by default a scene category, or change the one of this name."""
+        """Make an entity, by default a scene category, or change the one of this name. An empty
+        `definition` or `broader` removes it."""
         if kind not in (None, *v.Kind):
             raise InputError(f"Unknown kind '{kind}'. Use one of: {', '.join(v.Kind)}.")
         parent = self.entities.get(broader) if broader else None
         entity = self.entities.own(name)
+        if parent and (parent.kind == v.Kind.ATTRIBUTE) != ((kind or (entity and entity.kind)) == v.Kind.ATTRIBUTE):
+            raise InputError(f"'{name}' can't be a kind of the {parent.kind} '{parent.name}'.")
+        synonyms, hidden_names = (self._free_names(given, entity, self.entities) for given in (synonyms, hidden_names))
         if entity is None:
             entity = Entity(
                 iri=mint_iri(v.ENTITY, _tidy(name)), label=as_words(name), kind=v.Kind(kind or v.Kind.SCENE)
@@ -69,6 +74,10 @@ class GraphEditor:
         if kind and not any(t.object.value == v.KIND_CLASSES[v.Kind(kind)] for t in self._stated(entity, v.TYPE)):
             self._drop(t for t in self._stated(entity, v.TYPE) if t.object.value in v.KIND_CLASSES.values())
             self._add(entity, v.TYPE, ox.NamedNode(v.KIND_CLASSES[v.Kind(kind)]))
+        if broader == "":
+            self._drop(self._stated(entity, v.BROADER))
+        for hidden in hidden_names:
+            self._add(entity, v.HIDDEN_NAME, ox.Literal(hidden))
         if parent and not any(t.object.value == parent.iri for t in self._stated(entity, v.BROADER)):
             self._drop(self._stated(entity, v.BROADER))
             self._add(entity, v.BROADER, ox.NamedNode(parent.iri))
@@ -88,6 +97,7 @@ class GraphEditor:
         if group not in (None, *v.GROUPS):
             raise InputError(f"Unknown relation group '{group}'. Use one of: {', '.join(v.GROUPS)}.")
         relation = self.relations.own(name)
+        synonyms = self._free_names(synonyms, relation, self.relations)
         if relation is None or group:
             parent = v.GROUPS[group] if group else v.ROOT_GROUP
             if relation is None:
@@ -111,7 +121,7 @@ class GraphEditor:
     def remove(self, name: str, relation: str | None = None, tail: str | None = None) -> None:
         """Remove a fact; or, given one name, an entity with all that is said of it, or an unused relation."""
         if relation is not None and tail is not None:
-            fact = self._fact(name, relation, tail)
+            fact = self._broken_fact(name, relation, tail) or self._fact(name, relation, tail)
             if fact not in self.document.about(fact.subject):
                 raise InputError(f"The graph has no fact '{name} {relation} {tail}'. 'rskg kg show' lists the facts.")
             return self._drop([fact])
@@ -123,6 +133,8 @@ class GraphEditor:
         node = ox.NamedNode(term.iri)
         if uses := sum(triple.predicate == node for triple in self.document.triples()):
             raise InputError(f"{uses} fact(s) use '{term.name}'. Remove them first, or merge it into another relation.")
+        if any(t.object == node and t.predicate.value == v.RDF + "first" for t in self.document.triples()):
+            raise InputError(f"'{term.name}' is in an RDF list. Take it out of the list in the file first.")
         self.document.rewrite(lambda triple: None if node in (triple.subject, triple.object) else triple)
         self.reindex()
 
@@ -142,6 +154,8 @@ class GraphEditor:
 
     def merge(self, source: str, target: str) -> None:
         """Give `target` all that is said of `source`, whose names become its synonyms."""
+        if undefined := self._undefined_iri(source):
+            return self._redirect(undefined, self._term(target)[0].iri)
         gone, index = self._term(source)
         kept = index.get(target)
         if gone.iri == kept.iri:
@@ -166,6 +180,8 @@ class GraphEditor:
         """Tell the user of a new entity, and of any old one that it may be a misspelling of."""
         # The search takes time in proportion to new names times old ones.
         hint = self._original.entity_names.did_you_mean(name) if len(self.notes) < _MOST_NEAR_MISSES else ""
+        if owners := self._original.entity_names.bearers(name):
+            hint = f" Until now that name meant '{local_name(owners[0])}'."
         self.notes.append(f"Created the {kind} '{name}'.{hint}")
 
     def reindex(self) -> None:
@@ -188,16 +204,8 @@ class GraphEditor:
             if not stated:
                 raise InputError(f"'{term.name}' has no synonym '{synonym}'.")
             self._drop(stated)
-            self._refresh(term, index)
-        for synonym in map(_tidy, [synonyms] if isinstance(synonyms, str) else synonyms):
-            if term.iri not in (bearers := index.bearers(synonym)):
-                if bearers:
-                    raise InputError(
-                        f"'{synonym}' already means '{local_name(bearers[0])}'. Choose another synonym for "
-                        f"'{term.name}', or first drop it there with --remove-synonym."
-                    )
-                self._add(term, v.SYNONYM, ox.Literal(synonym))
-                self._refresh(term, index)
+        for synonym in synonyms:
+            self._add(term, v.SYNONYM, ox.Literal(synonym))
         if label and label != term.label:
             self._replace_text(term, _LABELS, _tidy(label))
         if definition is not None and definition.strip() != term.definition:
@@ -215,9 +223,11 @@ class GraphEditor:
     def _replace_text(self, term: Term, predicates: tuple[str, ...], text: str) -> None:
         """Replace the English text, keeping its predicate, tag and comments. Translations stay."""
         old = [t for t in self._stated(term, *predicates) if isinstance(t.object, ox.Literal) and is_english(t.object)]
+        if predicates == _LABELS:  # the one that is shown; any others are synonyms
+            old = [triple for triple in old if triple.object.value.strip() == term.label]
         if old and text:
-            new = ox.Triple(old[0].subject, old[0].predicate, ox.Literal(text, language=old[0].object.language))
-            self.document.rewrite(lambda triple: new if triple in old else triple, old[0].subject)
+            new = {t: ox.Triple(t.subject, t.predicate, ox.Literal(text, language=t.object.language)) for t in old}
+            self.document.rewrite(lambda triple: new.get(triple, triple), old[0].subject)
             self._reading = None
         elif text:
             self._add(term, predicates[0], ox.Literal(text))
@@ -246,6 +256,30 @@ class GraphEditor:
         terms = self.entities.get(head), self.relations.get(relation), self.entities.get(tail)
         subject, predicate, value = (ox.NamedNode(term.iri) for term in terms)
         return ox.Triple(subject, predicate, value)
+
+    def _free_names(self, names: Iterable[str], term: Term | None, index: NameIndex[Any]) -> list[str]:
+        """The names that the term lacks. Raises, before anything has changed, if another term has one."""
+        free: dict[str, str] = {}
+        for name in map(_tidy, [names] if isinstance(names, str) else names):
+            if not (bearers := index.bearers(name)):
+                free.setdefault(name_key(name), name)
+            elif not term or term.iri not in bearers:
+                raise InputError(
+                    f"'{name}' already means '{local_name(bearers[0])}'. Choose another synonym, "
+                    "or first drop it there with --remove-synonym."
+                )
+        return list(free.values())
+
+    def _broken_fact(self, *names: str) -> ox.Triple | None:
+        """A fact that was mistyped in the file, so that its names are in no index."""
+        keys = list(map(name_key, names))
+        return next((f for f in self._current().broken_facts if [name_key(node_name(n)) for n in f] == keys), None)
+
+    def _undefined_iri(self, name: str) -> str | None:
+        if self.entities.bearers(name) or self.relations.bearers(name):
+            return None
+        nodes = (node for fact in self._current().broken_facts for node in fact if isinstance(node, ox.NamedNode))
+        return next((node.value for node in nodes if name_key(node_name(node)) == name_key(name)), None)
 
     def _stated(self, term: Term, *predicates: str) -> list[Any]:
         return [t for t in self.document.about(ox.NamedNode(term.iri)) if t.predicate.value in predicates]

@@ -6,6 +6,7 @@ import io
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pyoxigraph as ox
 
@@ -57,7 +58,13 @@ def _rdf(files: GraphFiles, rdf_format: ox.RdfFormat) -> bytes:
         return document.turtle().encode()
     # JSON-LD has no empty prefix, and XML's would hide the RDF vocabulary.
     prefixes = {name or "entity": iri for name, iri in document.prefixes.items() if ":" in iri}
-    return ox.serialize(sorted(canonical(document.triples()), key=str), format=rdf_format, prefixes=prefixes) or b""
+    content = ox.serialize(sorted(canonical(document.triples()), key=str), format=rdf_format, prefixes=prefixes) or b""
+    if rdf_format == ox.RdfFormat.RDF_XML:
+        try:
+            ElementTree.fromstring(content)
+        except ElementTree.ParseError as error:
+            raise InputError("XML can't express one of the graph's properties or texts. Export .ttl or .nt.") from error
+    return content
 
 
 def _graphml(graph: KnowledgeGraph) -> bytes:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from .names import NameIndex, Term, local_name
-from .vocabulary import GROUPS, PART_OF, Kind
+from .vocabulary import GROUPS, HEAD_INSIDE, PART_OF, TAIL_INSIDE, Kind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,23 +25,22 @@ class Entity(Term):
 class Relation(Term):
     #: Every property above this one in the hierarchy, nearest first.
     groups: tuple[str, ...] = ()
+    #: Its own classes, and those of the properties above it.
+    classes: frozenset[str] = frozenset()
 
     @property
     def takes_attribute(self) -> bool:
         return GROUPS["data"] in self.groups
 
-    @cached_property
+    @property
     def is_part_of(self) -> bool:
         """Whether its facts put a part in a whole, and so may not form a cycle."""
-        return not PART_OF.isdisjoint([self.iri, *self.groups])
+        return PART_OF in self.classes
 
     @property
     def inner_end(self) -> Literal["head", "tail"] | None:
         """Which end is found in the other: the head of 'ship dock_at harbor', the tail of 'park have tree'."""
-        if self.name in ("have", "contain"):
-            return "tail"
-        is_inside = self.name in ("in", "pass_through", "intersect_at", "cover", "around", "along")
-        return "head" if is_inside or {GROUPS["object"], GROUPS["position"]} & set(self.groups) else None
+        return "tail" if TAIL_INSIDE in self.classes else "head" if HEAD_INSIDE in self.classes else None
 
     def accepts(self, head: Kind, tail: Kind) -> bool:
         """Whether shapes.ttl allows a fact between entities of these kinds."""

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import pyoxigraph as ox
 
@@ -16,6 +18,7 @@ from . import vocabulary as v
 from .additions import Additions, Description, Text, add_entities_and_facts, infer_kinds
 from .blank_nodes import canonical
 from .categories import Category, read_categories
+from .document import Document
 from .editor import GraphEditor
 from .names import local_name, name_key
 from .reader import Reading
@@ -72,10 +75,43 @@ def _import_rdf(editor: GraphEditor, text: str, path: Path) -> None:
     if not incoming:
         raise InputError(f"{path} holds no triples.")
     editor.document.declare(parser.prefixes)
-    for triple in incoming - canonical(editor.document.triples()):
+    added = _under_known_names(editor, incoming) - canonical(editor.document.triples())
+    for triple in added:
+        # As from a table, a definition replaces the old one.
+        if triple.predicate.value == v.DEFINITION and isinstance(triple.object, ox.Literal):
+            old = {t for t in editor.document.about(triple.subject) if _is_rival(t, triple) and t not in incoming}
+            editor.document.rewrite(partial(_unless_in, old), triple.subject)
         editor.add_triple(triple)
-    _create_missing_entities(editor, incoming)
+    if rdf_format == ox.RdfFormat.TURTLE:
+        source = Document(text, str(path))
+        source.rewrite(lambda triple: next(iter(_under_known_names(editor, {triple}))))
+        editor.document.take_comments(source, added)
+    _create_missing_entities(editor, added)
     editor.reindex()
+
+
+def _is_rival(one: ox.Triple, other: ox.Triple) -> bool:
+    return one.predicate == other.predicate and getattr(one.object, "language", 0) == getattr(
+        other.object, "language", 0
+    )
+
+
+def _unless_in(unwanted: set[ox.Triple], triple: ox.Triple) -> ox.Triple | None:
+    return None if triple in unwanted else triple
+
+
+def _under_known_names(editor: GraphEditor, triples: set[ox.Triple]) -> set[ox.Triple]:
+    """The triples, with :TennisCourt as :tennis_court and rel:possess as rel:have."""
+
+    @cache
+    def known(node: Any) -> Any:
+        iri = node.value if isinstance(node, ox.NamedNode) else ""
+        name = local_name(iri)
+        term = editor.entities.own(name) if iri.startswith(v.ENTITY) else None
+        found = term or (editor.relations.find(name) if iri.startswith(v.RELATION) else None)
+        return ox.NamedNode(found.iri) if found else node
+
+    return {ox.Triple(known(t.subject), known(t.predicate), known(t.object)) for t in triples}
 
 
 def _check_xml_entities(text: str, path: Path) -> None:

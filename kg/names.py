@@ -12,11 +12,13 @@ from urllib.parse import quote, unquote
 
 from ..core.errors import InputError, UnknownNameError
 
-_SEPARATORS = re.compile(r"[\s_\-\u2010-\u2015]+")
+# A hyphen counts where it is a minus or joins two numbers: -5 is not 5, and 10-20 is not 1020.
+_SEPARATORS = re.compile(r"(?!(?:^|(?<=\d))-\d)[\s_\-\u2010-\u2015]")
 
 
 def name_key(name: str) -> str:
     """Two names match when their keys are equal: case, spaces, hyphens and underscores don't count."""
+    name = name.strip()
     if name.isascii():
         return _SEPARATORS.sub("", name.lower())
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
@@ -25,7 +27,8 @@ def name_key(name: str) -> str:
 
 def as_words(name: str) -> str:
     """`WindFarm` and `wind_farm` as a person would write them."""
-    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).split())
+    joins = "_" if " " in name.strip() else "(?<=[a-z])(?=[A-Z])|_"
+    return " ".join(re.sub(joins, " ", name).split())
 
 
 def local_name(iri: str) -> str:

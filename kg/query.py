@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import secrets
+import string
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -80,9 +81,7 @@ class SparqlEngine:
                 return QueryResult([], [], self._prefixes, bool(answer))
             rows = [tuple(row) for row in islice(answer, limits.QUERY_ROWS + 1)]
         except SyntaxError as error:
-            raise InputError(
-                f"This is not a SPARQL SELECT, ASK, CONSTRUCT or DESCRIBE query: {_brief(error)}"
-            ) from error
+            raise self._syntax_error(sparql, error) from error
         except (RuntimeError, ValueError) as error:
             raise InputError(f"The query failed: {first_line(error)}") from error
         if len(rows) > limits.QUERY_ROWS:
@@ -97,23 +96,31 @@ class SparqlEngine:
         stand, a query parses only if neither was a keyword."""
         if not _REACHING_KEYWORDS.search(sparql):
             return
-        spoiler = f"x{secrets.token_hex(8)}"
+        # Unguessable, and of the same length so that an error's position holds.
+        letters = "".join(secrets.choice(string.ascii_lowercase) for _ in "service")
 
         def spoilt(text: str) -> str:
-            return _REACHING_KEYWORDS.sub(lambda word: word[0][0] + spoiler + word[0][1:], text)
+            return _REACHING_KEYWORDS.sub(lambda word: word[0][0] + letters[1 : len(word[0])], text)
 
         try:
             ox.Store().query(spoilt(sparql), prefixes={spoilt(name): iri for name, iri in self._prefixes.items()})
         except SyntaxError as error:
-            raise InputError(
-                "The query uses SERVICE or FROM, which are refused because a query reads only this graph; "
-                f"or it has a syntax error ({_brief(error)})"
-            ) from error
+            if re.search(r"(?<![\w?$:/])(?:service|from)\b", sparql, re.IGNORECASE):
+                raise InputError("SERVICE and FROM are refused, because a query reads only this graph.") from error
+            raise
+
+    def _syntax_error(self, sparql: str, error: SyntaxError) -> InputError:
+        used = re.findall(r"(?<![\w?$])([A-Za-z][\w-]*):", re.sub(r'<[^\s<>]*>|"[^"]*"', "", sparql))
+        declared = {*self._prefixes, *re.findall(r"(?i)prefix\s+([\w-]+):", sparql)}
+        if unknown := [prefix for prefix in used if prefix not in declared]:
+            return InputError(f"The prefix '{unknown[0]}:' is not declared. Add a PREFIX line for it.")
+        return InputError(f"This is not a SPARQL SELECT, ASK, CONSTRUCT or DESCRIBE query: {_brief(error)}")
 
 
 def _check_nesting(sparql: str) -> None:
     """Oxigraph parses by recursion, and running out of stack would end the process."""
-    limits.check_limit(len(re.findall(r"[({\[!|&/+*-]|<<", sparql)), limits.QUERY_OPERATORS, "brackets and operators")
+    operators = re.findall(r"[({\[!|&/+*-]|<<", re.sub(r"<(?:https?://|urn:rskg:)[\w./#:%-]*>", "", sparql))
+    limits.check_limit(len(operators), limits.QUERY_OPERATORS, "brackets and operators")
 
 
 def _brief(error: SyntaxError) -> str:

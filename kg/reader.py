@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import pyoxigraph as ox
@@ -32,6 +32,11 @@ def load_graph(source: KnowledgeGraph | GraphSource = None) -> KnowledgeGraph:
     return reading.graph
 
 
+@cache
+def default_graph() -> KnowledgeGraph:
+    return load_graph("default")
+
+
 class Reading:
     """What a set of triples says, and which of its facts can't be understood."""
 
@@ -52,7 +57,8 @@ class Reading:
                     entities[node] = Entity(kind=kind, broader=self._iris(node, v.BROADER), **self.words(node))
                 elif v.RELATION_CLASS in classes:
                     groups = self.ancestors(node, v.SUB_PROPERTY)
-                    relations[node.value] = Relation(groups=groups, **self.words(node))
+                    classes.update(*(self.classes(ox.NamedNode(group)) for group in groups))
+                    relations[node.value] = Relation(groups=groups, classes=frozenset(classes), **self.words(node))
 
         facts = []
         self.broken_facts: list[ox.Triple] = []

@@ -46,6 +46,9 @@ def init_graph(path: str | os.PathLike[str], *, empty: bool = False) -> None:
 def standard_form(files: GraphFiles) -> Document:
     document = Document(files.turtle(), files.name)
     document.format()
+    if "{|" in files.turtle() or "<<" in files.turtle():  # annotations become statements, which need sorting too
+        document = Document(document.turtle(), files.name)
+        document.format()
     return document
 
 
@@ -111,6 +114,8 @@ def _exclusive(files: GraphFiles) -> Iterator[_OpenGraph]:
             "then give --graph my.ttl or set RSKG_GRAPH."
         )
     path = files.paths[0]
+    if path.suffix.lower() == ".nt":
+        raise InputError(f"{path} is N-Triples, and edits are saved as Turtle. Export it to a .ttl file and edit that.")
     if not os.access(path, os.W_OK):
         raise InputError(f"{path} is read-only.")
     lock_file = path.with_name(f".{path.name}.lock")

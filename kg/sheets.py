@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.errors import InputError
 from ..core.tables import Headed, Row, Table, read_tables, title_key
 from . import vocabulary as v
 from .additions import Additions, Description, Text, add_entities_and_facts, add_relations
@@ -15,15 +16,16 @@ from .graph import KnowledgeGraph
 from .names import local_name
 
 _FACT_COLUMNS = {
-    "head": ("head", "subject", "headentity", "source", "from"),
+    "head": ("head", "subject", "headentity", "source", "from", "entity1", "entity", "category", "name"),
     "relation": ("relation", "predicate", "relationship", "property"),
-    "tail": ("tail", "object", "tailentity", "target", "to"),
+    "tail": ("tail", "object", "tailentity", "target", "to", "entity2", "value"),
 }
 _WORD_COLUMNS = {"synonyms": ("synonyms", "synonym", "aliases"), "definition": ("definition", "description")}
 _ENTITY_COLUMNS = _WORD_COLUMNS | {
     "name": ("name", "entity", "category", "class"),
     "kind": ("kind", "type"),
     "label": ("label",),
+    "hidden": ("hiddennames",),
     "broader": ("broader", "parent"),
 }
 _RELATION_COLUMNS = _WORD_COLUMNS | {"name": ("relation", "name"), "kind": ("group",)}
@@ -42,6 +44,8 @@ class _Cell:
     @property
     def text(self) -> Text | None:
         value = self.row.cell(self.column)
+        if re.fullmatch(r"#(?:N/A|REF!|NAME\?|VALUE!|DIV/0!)", value):
+            raise InputError(f"{self}: the cell holds the spreadsheet error {value}.")
         return Text(value, self) if value else None
 
 
@@ -49,7 +53,7 @@ def graph_sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
     groups = {iri: name for name, iri in v.GROUPS.items()}
     return {
         "facts": [list(_FACT_COLUMNS), *(list(graph.named(fact)) for fact in graph.facts)],
-        "entities": [["name", "kind", "label", "synonyms", "definition", "broader"]]
+        "entities": [["name", "kind", "label", "synonyms", "definition", "broader", "hidden names"]]
         + [
             [
                 e.name,
@@ -58,6 +62,7 @@ def graph_sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
                 _join(e.synonyms),
                 e.definition or "",
                 local_name(e.broader[0]) if e.broader else "",
+                _join(e.hidden_names),
             ]
             for e in graph.entities.values()
         ],
@@ -71,35 +76,51 @@ def graph_sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
 
 def import_tables(editor: GraphEditor, path: Path) -> None:
     additions, untitled = Additions(), []
-    tables = read_tables(path, _TITLES)
-    for table in tables:
+    for table in read_tables(path, _TITLES):
         topic = title_key(table.sheet or "")
         if headed := table.find_header(_FACT_COLUMNS, _FACT_COLUMNS):
             _read_facts(table, headed, additions)
+            if (
+                (other := _entity_header(table))
+                and other.header.number < headed.header.number
+                and len(other.columns) > 1
+            ):
+                additions.errors.append(
+                    f"{table.where(headed.header)}: a second table. Give each its own sheet or file."
+                )
         elif headed := table.find_header(_RELATION_COLUMNS, ["name", "kind"]):
             additions.relations += _read_descriptions(table, headed, additions)
+        elif partial := table.find_header(_FACT_COLUMNS, ["relation", "head"]) or table.find_header(
+            _FACT_COLUMNS, ["relation", "tail"]
+        ):
+            additions.errors.append(
+                f"{table.where(partial.header)}: facts need columns titled head, relation and tail."
+            )
         elif headed := _entity_header(table):
             additions.entities += _read_descriptions(table, headed, additions)
         elif topic.startswith(("entit", "relation")) and (names := _listed_names(table)):
             (additions.entities if topic.startswith("entit") else additions.relations).extend(names)
         else:
             untitled.append(table)
-        if headed and (
-            unused := [t for n, t in enumerate(headed.header.cells) if t and n not in headed.columns.values()]
-        ):
-            editor.notes.append(f"{table.where()}: ignored the column(s) {', '.join(unused)}.")
+        if headed:
+            filled = {n for row in headed.rows for n, cell in enumerate(row.cells) if cell}
+            if unused := sorted(filled - set(headed.columns.values())):
+                titles = ", ".join(headed.header.cell(n) or f"number {n + 1}" for n in unused)
+                editor.notes.append(f"{table.where()}: ignored the column(s) {titles}.")
     add_relations(editor, additions)
+    # A workbook may well have a sheet of notes beside its data.
+    notes = [table for table in untitled if len(_text_columns(table)) < 3 and not _untitled_facts(table, editor)]
+    has_data = additions.facts or additions.entities or len(notes) < len(untitled)
     for table in untitled:
         if headed := _untitled_facts(table, editor):
             _read_facts(table, headed, additions)
-            continue
-        message = (
-            f"{table.where(table.rows[0])}: no header, and no column of known relations. Title the columns "
-            "head, relation and tail for facts, or name, kind, synonyms and definition for entities."
-        )
-        # A workbook may well have a sheet of notes beside its data.
-        has_data = additions.facts or additions.entities or table is not untitled[-1]
-        (editor.notes if has_data else additions.errors).append(f"Skipped {message}" if has_data else message)
+        elif has_data and table in notes:
+            editor.notes.append(f"{table.where()}: skipped, as it holds neither facts nor entities.")
+        else:
+            additions.errors.append(
+                f"{table.where(table.rows[0])}: this is neither a header nor a fact with a known relation. Title the "
+                "columns head, relation and tail for facts, or name, kind, synonyms and definition for entities."
+            )
     add_entities_and_facts(editor, additions)
 
 
@@ -107,7 +128,7 @@ def _entity_header(table: Table) -> Headed | None:
     """A title such as 'Category' alone on a row is a header only if no fuller one follows."""
     headers = [table.find_header(_ENTITY_COLUMNS, ["name", other]) for other in _ENTITY_COLUMNS if other != "name"]
     alone = table.find_header(_ENTITY_COLUMNS, ["name"])
-    is_plain_list = alone and all(len(row.cells) == len(alone.header.cells) <= 2 for row in alone.rows)
+    is_plain_list = alone and all(len(row.cells) <= len(alone.header.cells) for row in alone.rows)
     return next(filter(None, headers), alone if is_plain_list else None)
 
 
@@ -133,7 +154,13 @@ def _read_descriptions(table: Table, headed: Headed, additions: Additions) -> li
             synonyms, definition = _split(values["synonyms"]), values["definition"] or None
             descriptions.append(
                 Description(
-                    name, cells["kind"].text, values["label"] or None, synonyms, definition, cells["broader"].text
+                    name,
+                    cells["kind"].text,
+                    values["label"] or None,
+                    synonyms,
+                    definition,
+                    cells["broader"].text,
+                    _split(values["hidden"]),
                 )
             )
         elif any(values.values()):
@@ -150,13 +177,14 @@ def _check_width(table: Table, headed: Headed, row: Row, additions: Additions) -
 def _text_columns(table: Table) -> list[int]:
     """The columns that mostly hold words, which leaves out row numbers and sparse remarks."""
     counts = Counter(n for row in table.rows for n, cell in enumerate(row.cells) if re.search(r"[^\d\s.,]", cell))
-    return sorted(column for column, count in counts.items() if 2 * count > max(counts.values()))
+    return sorted(column for column, count in counts.items() if 2 * count >= max(counts.values()))
 
 
 def _listed_names(table: Table) -> list[Description]:
-    """The names of a sheet with no header and one column of words, as in the RSKG authors' workbook."""
+    """The names of a sheet with no header, row numbers and one column of words, as in the RSKG authors' workbook."""
     columns = _text_columns(table)
-    texts = [_Cell(table, row, columns[0]).text for row in table.rows] if len(columns) == 1 else []
+    numbered = [row for row in table.rows if any(map(str.isdigit, row.cells))]
+    texts = [_Cell(table, row, columns[0]).text for row in numbered] if len(columns) == 1 else []
     return [Description(text, is_bare=True) for text in texts if text]
 
 

@@ -57,4 +57,5 @@ def parse_turtle(turtle: str, origin: str) -> list[ox.Triple]:
 
 
 def invalid_turtle(origin: str, error: SyntaxError) -> InputError:
-    return InputError(f"{origin} is not valid Turtle. {error.msg}")
+    hint = ". A relative IRI, such as <>, needs an @base line above it." if "No scheme" in error.msg else ""
+    return InputError(f"{origin} is not valid Turtle. {error.msg}{hint}")

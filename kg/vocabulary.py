@@ -37,7 +37,9 @@ BROADER = SKOS + "broader"
 
 RELATION_CLASS = ONTOLOGY + "Relation"
 ROOT_GROUP = ONTOLOGY + "relation"
-PART_OF = frozenset(RELATION + name for name in ("is_part_of", "is_component_of", "is_member_of"))
+PART_OF = ONTOLOGY + "PartOf"
+HEAD_INSIDE = ONTOLOGY + "HeadInside"
+TAIL_INSIDE = ONTOLOGY + "TailInside"
 GROUPS = {
     name: f"{ONTOLOGY}{name}Relation" for name in ("data", "object", "position", "topological", "fuzzy", "spatial")
 }

@@ -10,7 +10,7 @@ import rskg_data
 from rskg.classifiers import train_dan
 from rskg.classifiers.candidates import entity_candidate
 from rskg.classifiers.explanation import vocabulary_prompts
-from rskg.classifiers.prompts import all_prompts
+from rskg.classifiers.prompts import all_prompts, vague_prompts
 from rskg.core.saved_model import save_model
 from rskg.embeddings import embed_graph
 from rskg.imagery import DEFAULT_ENCODER, Features, PretrainedEncoder
@@ -31,7 +31,7 @@ def build(ucm_images: str) -> None:
         for n in range(1, len(c.names))
         if graph.entities[c.iri].kind == Kind.SCENE
     ]
-    prompts = list(dict.fromkeys([*all_prompts(candidates), *vocabulary_prompts(Kind.ATTRIBUTE)]))
+    prompts = list(dict.fromkeys([*all_prompts(candidates), *vague_prompts(), *vocabulary_prompts(Kind.ATTRIBUTE)]))
     shutil.rmtree(rskg_data.TEXT_VECTORS, ignore_errors=True)  # or the old vectors would be reused
     save_model(rskg_data.TEXT_VECTORS, pack_text_vectors(Features(encoder, progress=True), prompts))
     run = train_dan(ucm_images, graph=graph, vectors=vectors, encoder=encoder, device="cpu", progress=True)

@@ -110,7 +110,7 @@ def test_an_edited_graph_is_used_at_once(tiny_dans, without_words, append):
     edited = ZeroShotClassifier(path, model=tiny_dans["dinov2"])
     before, after = (one.prepare("forest,desert") for one in (without_words, edited))
     assert np.dot(*after.dan.places) > np.dot(*before.dan.places) + 0.1
-    assert any("'desert' changed" in note for note in after.notes)
+    assert any("'desert' differ" in note for note in after.notes)
 
 
 def test_paths_pil_images_and_arrays_agree(with_words, scenes):

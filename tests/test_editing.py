@@ -176,3 +176,27 @@ def test_graph_commands_import_no_torch(graph_file, tmp_path):
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program, graph_file], capture_output=True).returncode == 0
+
+
+def test_rename_keeps_other_labels_and_a_relations_traits(kg, append):
+    path = append(':harbor rdfs:label "the haven"@en-GB .')
+    assert kg("rename", "harbor", "dockland").status == kg("rename", "is_part_of", "belongs to").status == 0
+    assert '"the haven"@en-GB' in path.read_text()
+    assert "part of itself" in kg("add", "sea ice", "belongs to", "ice").err
+
+
+def test_typos_made_in_the_file_can_be_repaired(kg, append):
+    append(":harbor rel:have :tre ; rel:hav :sand .")
+    assert kg("remove", "harbor", "hav", "sand").status == kg("merge", "tre", "tree").status == 0
+    assert ["harbor", "have", "tree"] in kg("show", "harbor", "--json").json["facts"]
+
+
+def test_a_refused_definition_changes_nothing(graph_file):
+    with edit_graph(graph_file) as editor, pytest.raises(InputError):
+        editor.define("moon base", synonyms=["seaport"])
+    assert not editor.changes
+
+
+def test_lists_stay_whole(kg, append):
+    append(f"<urn:x:a> <urn:x:list> ( :beach {'0 ' * 1000}) .")
+    assert kg("define", "moon base").status == 0 and "RDF list" in kg("remove", "beach").err

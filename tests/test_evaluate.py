@@ -32,6 +32,13 @@ def test_examples_sharpen_and_are_left_out_of_the_measure(rskg, scenes, tiny_dan
     assert rskg("classify", *options, "--labels", "lake,sea", "--examples", examples).status == 2
 
 
+def test_a_dans_training_images_are_never_measured(rskg, scenes, tiny_dans):
+    options = [scenes, "--model", tiny_dans["siglip"], "--json"]
+    outcome = rskg("evaluate", *options)
+    assert outcome.json["record"]["method"] == "text" and "these very images" in outcome.err
+    assert "nothing to measure" in rskg("evaluate", *options, "--method", "dan").err
+
+
 def test_splits_train_on_first_halves_of_seen_classes_and_test_on_second_halves(
     scenes, tiny_dans, tmp_path, monkeypatch
 ):

@@ -9,8 +9,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score
 
 from rskg.classifiers import collection, exemplars, metrics
+from rskg.classifiers.background import Background
 from rskg.classifiers.candidates import resolve_candidates
-from rskg.classifiers.text_evidence import narrower_categories, unrelated_scenes
+from rskg.classifiers.text_evidence import narrower_categories
 from rskg.core.arrays import softmax, unit
 
 logit_rows = npst.arrays(np.float32, (5, 4), elements=st.floats(-50, 50, width=32))
@@ -56,7 +57,7 @@ def test_examples_of_one_category_lift_it_only_where_it_is_needed():
     assert accuracy(logits[5:40], 0) < 0.5 and accuracy(corrected[5:], truth[5:]) > 0.9
 
 
-@pytest.mark.parametrize("sizes", [[60] * 6, [100] + [0] * 9, [95, 2, 2, 1] + [0] * 6], ids=["even", "one", "skewed"])
+@pytest.mark.parametrize("sizes", [[60] * 8, [100] + [0] * 9, [95, 2, 2, 1] + [0] * 6], ids=["even", "one", "skewed"])
 def test_a_collection_gains_whatever_the_class_shares(sizes):
     features, logits, truth = clusters(sizes)
     assert accuracy(collection.refine(features, logits), truth) > accuracy(logits, truth) + 0.02
@@ -75,8 +76,9 @@ def test_a_narrower_category_counts_for_its_nearest_candidate_only(graph):
     candidates = resolve_candidates(graph, "water area,river,beach")
     water, river, _ = ({graph.entities[iri].name for iri in iris} for iris in narrower_categories(graph, candidates))
     assert "lake" in water and "stream" in river and not water & {"river", "stream", "beach"}
-    scenes = [graph.entity(name).iri for name in ("water area", "stream", "lake")]
-    assert unrelated_scenes(graph, resolve_candidates(graph, "river"), scenes) == [2]
+    scenes = [graph.entity(name).iri for name in ("water area", "river", "stream", "lake")]
+    rivalry = Background(graph, scenes, np.eye(4)).against(resolve_candidates(graph, "river"), np.eye(4)[1:2])
+    assert (list(rivalry.allies.argmax(axis=1)), list(rivalry.rivals.argmax(axis=1))) == ([1, 2], [3])
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

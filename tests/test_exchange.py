@@ -147,3 +147,29 @@ def test_graphml_and_cypher_hold_every_entity_and_fact(append, tmp_path):
 
 def test_export_never_overwrites_the_graph_itself(rskg, graph_file):
     assert rskg("kg", "export", graph_file, "--graph", graph_file).status == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("entity,relation,tial,type\nharbor,have,tree,element", "titled head, relation and tail"),
+        ("name,definition\nzz,one\nZZ,two", "row 3, column A: 'ZZ' has another definition"),
+        ("name,kind\nzz,element\n\nhead,relation,tail\nzz,in,harbor", "row 4: a second table"),
+        ('head,relation,tail,note\na,in,sea,"12 inch\nb,in,sea,ok\nc,in,sea,12"', "row 2: a quotation mark"),
+        ("head,relation,tail\n#N/A,in,sea", "spreadsheet error"),
+    ],
+)
+def test_tables_that_would_be_misread_are_refused(bring, content, message):
+    assert message in bring("t.csv", content).err
+
+
+def test_a_category_beside_another_is_still_a_category(bring):
+    notes = bring("t.csv", "camp a,near,camp b\ncamp b,have,tree\ncamp a,near,old mast").json["notes"]
+    assert [note.split()[2] for note in notes] == ["scene", "scene", "element"]
+
+
+def test_imported_turtle_matches_names_replaces_definitions_and_keeps_comments(bring, graph_file):
+    prefixes = "@prefix : <urn:rskg:entity:> . @prefix skos: <http://www.w3.org/2004/02/skos/core#> .\n"
+    bring("t.ttl", prefixes + '# checked\n:TennisCourt skos:definition "mine" , "网球场"@zh-Hans . # surveyed')
+    assert load_graph(graph_file).entity("tennis court").definition == "mine"
+    assert all(kept in graph_file.read_text("utf-8") for kept in ("# checked", "# surveyed", "@zh-Hans"))

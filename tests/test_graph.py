@@ -63,9 +63,14 @@ def test_names_match_however_they_are_typed(graph, name):
     assert graph.entity(name).name == "tennis_court"
 
 
-@given(st.text(st.characters(categories=["Lu", "Ll", "Lo", "Nd"], max_codepoint=0x17F)), st.sampled_from(" _-\t"))
+@given(st.text(st.characters(categories=["Lu", "Ll", "Lo"], max_codepoint=0x17F)), st.sampled_from(" _-\t"))
 def test_separators_never_change_a_key(name, separator):
     assert name_key(separator.join(name)) == name_key(name) == name_key(name_key(name))
+
+
+def test_numbers_keep_their_signs_and_ranges():
+    assert len({name_key(name) for name in ("5", "-5", "10-20", "1020")}) == 4
+    assert name_key("class-1") == name_key("Class 1")
 
 
 def test_a_typo_gets_a_suggestion(graph):

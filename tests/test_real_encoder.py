@@ -101,3 +101,23 @@ def test_known_categories_never_load_the_text_tower(real_encoder, data, empty_ca
     classifier, image = ZeroShotClassifier(encoder=real_encoder), last_images(data / "aid/images/Beach", 1)
     for labels in (None, *([folder.name for folder in (data / s / "images").iterdir()] for s in ("ucm", "aid"))):
         assert classifier.classify(image, labels, explain=True)[0].label.lower() == "beach"
+
+
+def test_one_vague_fact_does_not_drown_a_good_name(classifier, data):
+    images, labels = last_images(data / "aid/images/StorageTanks", 4), [*AID_CLASSES, "Industrial"]
+    plain, with_fact = (
+        [
+            result.label
+            for result in classifier.classify(images, labels, [{"name": "oil tank depot", "facts": facts}], "text")
+        ]
+        for facts in ([], [["oil tank depot", "color", "white"]])
+    )
+    assert with_fact == plain and "oil tank depot" in plain
+
+
+def test_facts_alone_find_real_scenes_whatever_the_name(classifier, data):
+    elements = {"qx1": ["dunes", "sand"], "qx2": ["parked cars", "asphalt"], "qx3": ["tree canopy"]}
+    categories = [{"name": name, "facts": [[name, "have", e] for e in own]} for name, own in elements.items()]
+    images = [last_images(data / p, 1)[0] for p in ("aid/images/Desert", "aid/images/Parking", "ucm/images/forest")]
+    for method in ("fused", "text", "dan"):
+        assert [result.label for result in classifier.classify(images, None, categories, method)] == list(elements)

@@ -122,3 +122,7 @@ def test_serve_refuses_an_open_or_taken_address(rskg):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         outcome = rskg("serve", "--port", taken.getsockname()[1])
     assert outcome.status == 2 and "Can't listen" in outcome.err
+
+
+def test_a_misspelt_field_is_refused(client, upload):
+    assert_problem(client.post("/v1/classify", files=[upload], data={"label": "beach,forest"}), 422, "'label'")
