@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -166,7 +167,8 @@ def _draw(variants: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
 
 
 def _noise(like: torch.Tensor) -> torch.Tensor:
-    return _CLASS_NOISE * torch.randn_like(like)
+    """Longer vectors get more in each element, so that it is as strong along the few directions that classes span."""
+    return _CLASS_NOISE * math.sqrt(like.shape[-1] / 50) * torch.randn_like(like)
 
 
 def _mixed(*batches: torch.Tensor) -> list[torch.Tensor]:

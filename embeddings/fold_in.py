@@ -1,8 +1,9 @@
 """Fitting vectors for new or edited entities against a frozen model.
 
-With every other vector fixed, a fact's distance ||A h + d - B t||^2 is quadratic in the entity, so its
-vector is a least-squares solution, scaled to unit length as the trained ones are. Entities that depend on
-each other are solved in turn, a few times over.
+Training ranks a fact above the same fact with another entity e at its other end. For a head x with tail t,
+that difference in score is linear in x in every model, with gradient A^T B (t - e). So the unit vector that
+best ranks an entity's facts above the average e points along the sum of those gradients. Entities that depend
+on each other are solved in turn, a few times over.
 """
 
 from __future__ import annotations
@@ -17,8 +18,6 @@ from ..kg import Fact
 from .vectors import GraphVectors
 
 _SWEEPS = 4
-# Keeps the system solvable: one TransH fact says nothing along its relation's normal.
-_RIDGE = 0.3
 
 
 def fold_in(
@@ -29,7 +28,7 @@ def fold_in(
 ) -> dict[str, Floats]:
     """Vectors for the entities of `facts_by_entity`.
 
-    A prior is a first guess, which counts as one fact. An entity is left out if it has no prior, and no
+    A prior is a first guess. An entity is left out if it has no prior, and no
     chain of facts with trained relations leads from it to a vector in `fixed` or to a prior.
     """
     priors = priors or {}
@@ -53,7 +52,7 @@ def fold_in(
             and other in (fitted if other in facts_by_entity else fixed)
         ]
         if anchored:
-            fitted[entity] = _solve(vectors, entity, anchored, known, priors.get(entity))
+            fitted[entity] = _solve(vectors, entity, anchored, known)
             visits[entity] += 1
             again = {other for other in dependents[entity] if visits[other] < _SWEEPS} - waiting
             queue += sorted(again)
@@ -65,23 +64,12 @@ def _other_end(fact: Fact, entity: str) -> str:
     return fact.tail if fact.head == entity else fact.head
 
 
-def _solve(
-    vectors: GraphVectors, entity: str, facts: Sequence[Fact], known: Mapping[str, Floats], prior: Floats | None
-) -> Floats:
-    identity = np.eye(vectors.dimensions, dtype=np.float32)
-    system = identity * (_RIDGE + (prior is not None))
-    target = np.zeros(vectors.dimensions, dtype=np.float32) if prior is None else prior.copy()
-    neighbours = defaultdict(list)
+def _solve(vectors: GraphVectors, entity: str, facts: Sequence[Fact], known: Mapping[str, Floats]) -> Floats:
+    pulls = defaultdict(list)
     for fact in sorted(facts):
-        neighbours[fact.relation, fact.head == entity].append(known[_other_end(fact, entity)])
-    for (relation, is_head), others in neighbours.items():
+        pulls[fact.relation, fact.head == entity].append(known[_other_end(fact, entity)] - vectors.mean)
+    gradients = []
+    for (relation, is_head), own in pulls.items():
         geometry = vectors.geometry(relation) if is_head else vectors.geometry(relation).reversed()
-        goal = geometry.tail_map @ np.sum(others, axis=0)
-        if geometry.shift is None:
-            # A bilinear score is linear in the entity: the best unit vector points along its gradient.
-            system += len(others) * identity
-        else:
-            system += len(others) * geometry.head_map.T @ geometry.head_map
-            goal -= len(others) * geometry.shift
-        target += geometry.head_map.T @ goal
-    return unit(np.linalg.solve(system, target))
+        gradients.append(geometry.head_map.T @ (geometry.tail_map @ np.sum(own, axis=0)))
+    return unit(np.sum(gradients, axis=0))

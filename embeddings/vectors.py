@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from ..core.arrays import Floats, Indices
 from ..core.errors import ModelError
 from ..core.saved_model import Manifest, SavedModel, load_model, save_model
@@ -41,6 +43,10 @@ class GraphVectors:
     @cached_property
     def by_entity(self) -> dict[str, Floats]:
         return dict(zip(self.manifest.entities, self.entity_vectors, strict=True))
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.asarray(self.entity_vectors.mean(axis=0))
 
     @cached_property
     def relation_rows(self) -> dict[str, int]:

@@ -20,6 +20,7 @@ def test_a_category_folded_in_from_its_facts_lands_by_its_trained_vector(graph, 
     )
     np.testing.assert_allclose(np.linalg.norm(folded, axis=1), 1, atol=1e-5)
     assert np.mean((folded @ trained.T).argmax(axis=1) == np.arange(len(scenes))) > 0.8
+    assert np.mean(folded @ folded.T) < 0.2, "folded vectors must spread out as trained ones do"
 
 
 def test_vectors_reach_along_a_chain_of_new_entities_but_not_an_island(graph, vectors):
