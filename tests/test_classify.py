@@ -109,7 +109,11 @@ def test_an_edited_graph_is_used_at_once(tiny_dans, without_words, append):
     path = append(":desert rel:color :green, :dark_green ; rel:have :tree_canopy, :shadows ; rel:distribution :dense .")
     edited = ZeroShotClassifier(path, model=tiny_dans["dinov2"])
     before, after = (one.prepare("forest,desert") for one in (without_words, edited))
-    assert np.dot(*after.dan.places) > np.dot(*before.dan.places) + 0.1
+    old, new = (one.space.vector("forest") @ one.space.vector("desert") for one in (without_words, edited))
+    assert new > old + 0.1
+    expected = edited.head.projections.place_classes(edited.space.vector("desert")[None])[0]
+    np.testing.assert_allclose(after.dan.places[1], expected, atol=1e-5)
+    assert not np.allclose(before.dan.places[1], expected, atol=0.01)
     assert any("'desert' differ" in note for note in after.notes)
 
 

@@ -25,7 +25,7 @@ def test_a_new_entity_has_neighbours_at_once(graph_file, graph):
         editor.define("twin")
         for fact in graph.facts_about(graph.entity("airport")):
             editor.add(*("twin" if end == "airport" else end for end in graph.named(fact)))
-    assert similar(open_space(graph_file), "twin", 1)[0].name == "airport"
+    assert similar(open_space(graph_file), "twin", 1, Kind.SCENE)[0].name == "airport"
 
 
 @pytest.mark.parametrize("name", [None, "harbor", "sand"])
