@@ -47,11 +47,11 @@ def generated(folder, entities=100_000, facts=1_000_000, groups=100, relations=2
     """Entities fall in groups, and a relation leads from each group to a few favourite entities, so that a
     few epochs can learn something."""
     random = np.random.default_rng(0)
-    heads, kinds = random.integers(entities, size=facts + 600), random.integers(relations, size=facts + 600)
+    heads, kinds = random.integers(entities, size=facts + 1_300), random.integers(relations, size=facts + 1_300)
     favourites = random.integers(entities, size=(groups, relations, 50))
     tails = favourites[heads % groups, kinds, random.zipf(1.5, size=len(heads)) % 50]
     rows = np.stack([heads, kinds, tails], axis=1).tolist()
-    return write(folder, {"train": rows[600:], "valid": rows[:300], "test": rows[300:600]})
+    return write(folder, {"train": rows[1_300:], "valid": rows[:300], "test": rows[300:1_300]})
 
 
 def compare(title, folders, epochs, stock_batch, scratch):
@@ -63,7 +63,7 @@ def compare(title, folders, epochs, stock_batch, scratch):
         runs = run([*ours, "--out", scratch / "vectors"]), run(python(STOCK, folder, epochs, stock_batch, seed))
         rows.append([[*map(json.loads(r.output).get, ("train_seconds", "mrr")), r.megabytes] for r in runs])
     means = np.mean(rows, axis=0)
-    cells = (f"{seconds:.2f} s, MRR {mrr:.3f}, {megabytes:.0f} MB" for seconds, mrr, megabytes in means)
+    cells = (f"{seconds:.2f} s, MRR {mrr:.3g}, {megabytes:.0f} MB" for seconds, mrr, megabytes in means)
     print_row(f"{title}, {epochs} epochs", *cells, f"{means[1, 0] / means[0, 0]:.1f}")
 
 
