@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,11 +14,11 @@ import torch
 from ..core.arrays import Floats, Indices
 from ..core.devices import seeded
 from ..core.errors import InputError, ModelError
-from ..core.progress import track
 from ..embeddings import GraphSpace
 from ..embeddings.fold_in import fold_in
 from .dan import DeepAlignmentNetwork, GaussianEncoder
 from .dan_head import DanHead, Projections, standard_class_vectors
+from .training import Objective, Schedule, fit
 
 _VARIANTS = 8
 _FACT_KEPT = 0.8
@@ -91,38 +92,59 @@ def class_vector_variants(space: GraphSpace, entities: Sequence[str], seed: int)
 
 
 def fit_dan(data: DanData, settings: DanSettings, device: torch.device, progress: bool = False) -> Projections:
-    features, targets = torch.tensor(data.features, device=device), torch.tensor(data.targets, device=device)
-    class_vectors = torch.tensor(data.class_vectors, device=device)
-    texts = None if data.text_vectors is None else torch.tensor(data.text_vectors, device=device)
-    sizes = (features.shape[1], class_vectors.shape[2], settings.hidden, settings.latent)
+    schedule = Schedule(
+        rows=settings.steps * settings.batch_size,
+        epochs=1,
+        batch_size=settings.batch_size,
+        seed=settings.seed,
+        decay=lambda done: min(1.0, 3 * (1 - done)),
+        mixed_precision=False,  # the network is too small to gain from it
+    )
+    content = hashlib.sha256(b"".join(array.tobytes() for array in vars(data).values() if array is not None))
     with seeded(settings.seed):
-        network, projections = DeepAlignmentNetwork(*sizes).to(device), Projections(*sizes).to(device)
-        projections.visual, projections.semantic = network.visual_encoder, network.semantic_encoder
-        _measure(projections, features, None if texts is None else texts[targets])
-        imagined = torch.tensor(data.imagined, device=device)
-        projections.text_gain *= bool(len(imagined))
-        class_balance = 1 / torch.bincount(targets)[targets]
-        optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
-        for step in track(range(settings.steps), f"Training DAN ({device})", "step", show=progress):
-            rows = torch.multinomial(class_balance, settings.batch_size, replacement=True)
-            batch, classes = features[rows], targets[rows]
-            if texts is not None and len(imagined):
-                # Move real features towards other categories' words, to stand in for images of them.
-                is_imagined = torch.rand(len(rows), device=device) < _IMAGINED_SHARE
-                drawn = imagined[torch.randint_like(classes, len(imagined))].where(is_imagined, classes)
-                batch, classes = batch + projections.text_gain * (texts[drawn] - texts[classes]), drawn
-            inputs = _mixed(projections.standard_features(batch), _draw(class_vectors, classes))
-            losses = network(inputs[0], inputs[1] + _noise(inputs[1]))
-            done = step / settings.steps
-            loss = settings.vae_weight * losses.reconstruction + min(1.0, done / _WARM_UP) * (
-                settings.vae_weight * settings.divergence_weight * losses.divergence
-                + settings.cmfr_weight * losses.cmfr
-                + settings.vsdm_weight * features.shape[1] / 768 * losses.vsdm
-                + settings.mcdd_weight * losses.mcdd
-            )
-            optimizer.param_groups[0]["lr"] = settings.learning_rate * min(1.0, 3 * (1 - done))
-            _descend(optimizer, loss)
-    return projections.cpu()
+        objective = _Alignment(data, settings, device)
+        fit(objective, schedule, device, name="DAN", identity=f"{settings} {content.hexdigest()}", progress=progress)
+    return objective.projections.cpu()
+
+
+class _Alignment(Objective):
+    def __init__(self, data: DanData, settings: DanSettings, device: torch.device) -> None:
+        super().__init__()
+        self.settings = settings
+        self.features, self.targets, self.class_vectors, self.imagined = (
+            torch.tensor(array, device=device)
+            for array in (data.features, data.targets, data.class_vectors, data.imagined)
+        )
+        self.texts = None if data.text_vectors is None else torch.tensor(data.text_vectors, device=device)
+        self.class_balance = 1 / torch.bincount(self.targets)[self.targets]
+        sizes = (self.features.shape[1], self.class_vectors.shape[2], settings.hidden, settings.latent)
+        self.network, self.projections = DeepAlignmentNetwork(*sizes).to(device), Projections(*sizes).to(device)
+        self.projections.visual, self.projections.semantic = self.network.visual_encoder, self.network.semantic_encoder
+        _measure(self.projections, self.features, None if self.texts is None else self.texts[self.targets])
+        self.projections.text_gain *= bool(len(self.imagined))
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.network.parameters(), self.settings.learning_rate, fused=True)
+
+    def forward(self, rows: Indices, done: float) -> torch.Tensor:
+        settings, texts, imagined = self.settings, self.texts, self.imagined
+        # As many rows as were dealt, but drawn so that every class is as likely.
+        balanced = torch.multinomial(self.class_balance, len(rows), replacement=True)
+        batch, classes = self.features[balanced], self.targets[balanced]
+        if texts is not None and len(imagined):
+            # Move real features towards other categories' words, to stand in for images of them.
+            is_imagined = torch.rand(len(rows), device=batch.device) < _IMAGINED_SHARE
+            drawn = imagined[torch.randint_like(classes, len(imagined))].where(is_imagined, classes)
+            batch, classes = batch + self.projections.text_gain * (texts[drawn] - texts[classes]), drawn
+        inputs = _mixed(self.projections.standard_features(batch), _draw(self.class_vectors, classes))
+        losses = self.network(inputs[0], inputs[1] + _noise(inputs[1]))
+        loss: torch.Tensor = settings.vae_weight * losses.reconstruction + min(1.0, done / _WARM_UP) * (
+            settings.vae_weight * settings.divergence_weight * losses.divergence
+            + settings.cmfr_weight * losses.cmfr
+            + settings.vsdm_weight * batch.shape[1] / 768 * losses.vsdm
+            + settings.mcdd_weight * losses.mcdd
+        )
+        return loss
 
 
 def realign(head: DanHead, space: GraphSpace) -> DanHead:
@@ -141,7 +163,9 @@ def realign(head: DanHead, space: GraphSpace) -> DanHead:
         optimizer = torch.optim.Adam(semantic.parameters(), 5e-3, fused=True)
         for _ in range(300):
             drawn = _draw(new, torch.arange(len(shared)))
-            _descend(optimizer, (semantic(drawn + _noise(drawn) / 2).mean - places).square().mean())
+            optimizer.zero_grad()
+            (semantic(drawn + _noise(drawn) / 2).mean - places).square().mean().backward()
+            optimizer.step()
         projections = Projections(len(head.projections.feature_mean), space.vectors.dimensions, hidden, latent)
     moved = {f"semantic.{name}": tensor for name, tensor in semantic.state_dict().items()}
     projections.load_state_dict(head.projections.state_dict() | moved)
@@ -177,9 +201,3 @@ def _mixed(*batches: torch.Tensor) -> list[torch.Tensor]:
     share = _MOST_MIXED * torch.rand_like(batches[0][:, :1])
     size = (share.square() + (1 - share).square()).sqrt()
     return [torch.lerp(batch, batch.roll(1, dims=0), share) / size for batch in batches]
-
-
-def _descend(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()

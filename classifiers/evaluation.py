@@ -5,8 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from importlib.metadata import version
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,37 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Indices, softmax
-from ..core.errors import ImageError, InputError
+from ..core.errors import InputError
 from ..imagery import find_classes
 from ..imagery.datasets import LabelledFeatures, encode_classes, file_digests
 from ..imagery.splits import Splits, half
 from .candidates import Categories, Labels, find_candidate, split_labels
 from .dan_run import class_entities, fit_head
 from .dan_training import DanSettings
-from .metrics import calibration_error, mean_class_accuracy, zero_shot_metrics
+from .metrics import classification_metrics, mean_class_accuracy, zero_shot_metrics
+from .records import Evaluation, run_record
 from .results import Method
 from .task import Task
 from .zero_shot import Examples, ZeroShotClassifier
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    metrics: dict[str, float]
-    #: The metrics of each split, of which `metrics` is the mean.
-    splits: list[dict[str, float]]
-    record: dict[str, Any]
-    labels: list[str]
-    images: list[str]
-    truth: Indices
-    #: Shape (images, labels). Over splits, an image has a row for each.
-    scores: Floats
-    notes: list[str]
-    unreadable: list[ImageError]
-
-    @property
-    def class_accuracies(self) -> dict[str, float]:
-        is_right = self.scores.argmax(axis=1) == self.truth
-        return {self.labels[n]: float(is_right[self.truth == n].mean()) for n in np.unique(self.truth)}
 
 
 def evaluate(
@@ -153,26 +133,15 @@ def _score(
 
 
 def _metrics(truth: Indices, scores: Floats, is_unseen: Sequence[bool]) -> dict[str, float]:
-    predicted = scores.argmax(axis=1)
-    return {
-        "accuracy": float(np.mean(predicted == truth)),
-        "mean_class_accuracy": mean_class_accuracy(truth, predicted),
-        "calibration_error": calibration_error(truth, scores),
-        **zero_shot_metrics(truth, scores, np.flatnonzero(is_unseen)),
-    }
+    return classification_metrics(truth, scores) | zero_shot_metrics(truth, scores, np.flatnonzero(is_unseen))
 
 
 def _record(classifier: ZeroShotClassifier, task: Task, data: LabelledFeatures) -> dict[str, Any]:
     graph, encoder, head = classifier.graph, classifier.features.encoder, classifier.head
-    content = hashlib.sha256(file_digests(data.images).tobytes())
     words = hashlib.sha256(repr([*graph.entities.values(), *task.candidates]).encode())
-    return {
-        "versions": {name: version(name) for name in ("rskg", "torch", "transformers", "pillow")},
+    return run_record(data.images, encoder) | {
         "method": task.method,
         "labels": task.labels,
-        "image_count": len(data.images),
-        "images_sha256": content.hexdigest(),
-        "encoder": encoder.record.model_dump(exclude={"preprocessing"}) | {"precision": encoder.precision},
         "graph": {"source": graph.source, "facts": graph.fingerprint, "words": words.hexdigest()[:32]},
         "vectors": classifier.space.vectors.fingerprint,
         "dan": head.manifest.settings | {"trained_on": head.manifest.labels} if task.dan else None,

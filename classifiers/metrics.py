@@ -21,6 +21,15 @@ def calibration_error(truth: Indices, scores: Floats) -> float:
     return float(np.abs(np.bincount(bins, weights=gaps)).sum() / len(truth))
 
 
+def classification_metrics(truth: Indices, scores: Floats) -> dict[str, float]:
+    predicted = scores.argmax(axis=1)
+    return {
+        "accuracy": float(np.mean(predicted == truth)),
+        "mean_class_accuracy": mean_class_accuracy(truth, predicted),
+        "calibration_error": calibration_error(truth, scores),
+    }
+
+
 def zero_shot_metrics(truth: Indices, scores: Floats, unseen: Indices) -> dict[str, float]:
     """Mean class accuracy on the unseen classes with only them as candidates (ZSL), and on the seen and the
     unseen classes with all as candidates (GZSL)."""

@@ -7,58 +7,75 @@ import io
 import json
 import os
 from collections import Counter
-from importlib.resources import files
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
 
 from ..core.files import write_atomically
 from ..imagery import read_image
-from .evaluation import Evaluation
+from .records import Evaluation
+from .tagging.evaluation import TagEvaluation
 
 _MISTAKES = 48
-_MISTAKES_OF_A_PAIR = 4
+_MISTAKES_OF_A_KIND = 4
 
 
-def write_report(evaluation: Evaluation, path: str | os.PathLike[str]) -> None:
-    count, predicted = len(evaluation.labels), evaluation.scores.argmax(axis=1)
-    confusion = np.bincount(evaluation.truth * count + predicted, minlength=count**2).reshape(count, count)
-    rows = [(label, row.tolist()) for label, row in zip(evaluation.labels, confusion, strict=True) if row.any()]
-    source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    page = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
-        evaluation=evaluation,
-        accuracies=evaluation.class_accuracies,
-        rows=rows,
-        mistakes=_worst_mistakes(evaluation),
-        record=json.dumps(evaluation.record, indent=2, ensure_ascii=False),
+class _Mistake(NamedTuple):
+    image: str
+    label: str
+    fault: str
+    score: float
+
+
+def write_report(evaluation: Evaluation | TagEvaluation, path: str | os.PathLike[str]) -> None:
+    if isinstance(evaluation, Evaluation):
+        count, predicted = len(evaluation.labels), evaluation.scores.argmax(axis=1)
+        confusion = np.bincount(evaluation.truth * count + predicted, minlength=count**2).reshape(count, count)
+        rows = [(label, row.tolist()) for label, row in zip(evaluation.labels, confusion, strict=True) if row.any()]
+        template, values = "classes.html", {"accuracies": evaluation.class_accuracies, "rows": rows}
+        mistakes = _wrong_classes(evaluation)
+    else:
+        template, values, mistakes = "tags.html", {}, _wrong_tags(evaluation)
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    record = json.dumps(evaluation.record, indent=2, ensure_ascii=False)
+    page = templates.get_template(template).render(
+        values, evaluation=evaluation, mistakes=_varied(mistakes), record=record
     )
     write_atomically(Path(path), page.encode(errors="replace"))
 
 
-def _worst_mistakes(evaluation: Evaluation) -> list[dict[str, Any]]:
-    """Those that gave the true class the least, and only a few of each confusion."""
+def _wrong_classes(evaluation: Evaluation) -> Iterator[_Mistake]:
+    """Those that gave the true class the least come first."""
     scores, truth, labels = evaluation.scores, evaluation.truth, evaluation.labels
-    predicted, true_scores = scores.argmax(axis=1), scores[np.arange(len(truth)), truth]
-    mistakes: dict[str, dict[str, Any]] = {}
-    shown: Counter[tuple[str, str]] = Counter()
-    for row in np.argsort(true_scores):
-        image, pair = evaluation.images[row], (labels[truth[row]], labels[predicted[row]])
-        if (
-            pair[0] != pair[1]
-            and image not in mistakes
-            and shown[pair] < _MISTAKES_OF_A_PAIR
-            and len(mistakes) < _MISTAKES
-        ):
-            shown[pair] += 1
-            mistakes[image] = {
-                "name": Path(image).name,
-                "pair": pair,
-                "score": scores[row].max(),
-                "jpeg": _thumbnail(image),
-            }
-    return list(mistakes.values())
+    for row in np.argsort(scores[np.arange(len(truth)), truth]):
+        if (predicted := scores[row].argmax()) != truth[row]:
+            yield _Mistake(
+                evaluation.images[row], labels[truth[row]], f"taken for {labels[predicted]}", scores[row].max()
+            )
+
+
+def _wrong_tags(evaluation: TagEvaluation) -> Iterator[_Mistake]:
+    scores, truth, labels = evaluation.scores, evaluation.truth, list(evaluation.labels)
+    wrong = np.argwhere(truth != evaluation.present)
+    for row, column in wrong[np.argsort(-np.abs(truth - scores)[tuple(wrong.T)])]:
+        fault = "missed" if truth[row, column] else "tagged, but not in the table"
+        yield _Mistake(evaluation.images[row], labels[column], fault, scores[row, column])
+
+
+def _varied(mistakes: Iterable[_Mistake]) -> list[dict[str, Any]]:
+    """The first ones, but only a few of each kind."""
+    shown: dict[str, _Mistake] = {}
+    kinds: Counter[tuple[str, str]] = Counter()
+    for mistake in mistakes:
+        kind = (mistake.label, mistake.fault)
+        if mistake.image not in shown and kinds[kind] < _MISTAKES_OF_A_KIND and len(shown) < _MISTAKES:
+            kinds[kind] += 1
+            shown[mistake.image] = mistake
+    return [m._asdict() | {"name": Path(image).name, "jpeg": _thumbnail(image)} for image, m in shown.items()]
 
 
 def _thumbnail(path: str) -> str:

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
+
+import numpy as np
+
+from ..core.arrays import Floats, softmax
 
 
 class Method(StrEnum):
@@ -17,6 +23,11 @@ class Prediction:
     label: str
     #: The chance that it is right, if one of the candidates is.
     score: float
+
+
+def ranked(labels: Sequence[str], logits: Floats) -> list[Prediction]:
+    scores = softmax(logits).tolist()
+    return [Prediction(labels[n], scores[n]) for n in np.argsort(-logits, kind="stable").tolist()]
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,7 @@ class Classification:
     none_score: float
     none_of_these: bool
     #: The method that was used. `fused` becomes one of the others where only that one can work.
-    method: Method
+    method: Method | Literal["student"]
     #: How the labels and categories were understood, and what a method had to go without.
     notes: list[str]
     #: The best candidate's facts, best supported first, if they were asked for.
@@ -45,3 +56,29 @@ class Classification:
     @property
     def label(self) -> str:
         return self.predictions[0].label
+
+
+@dataclass(frozen=True)
+class Tag:
+    label: str
+    score: float
+    #: Whether the score reaches the label's threshold.
+    present: bool
+    threshold: float
+    #: Whether it comes from the graph's words, because the head lacks the label.
+    zero_shot: bool
+    #: Rows of a grid over the whole image, from 0 to 1, if they were asked for.
+    heat: list[list[float]] | None = None
+
+
+@dataclass(frozen=True)
+class Tagging:
+    image: str
+    #: Every label, best first.
+    tags: list[Tag]
+    notes: list[str]
+
+    @property
+    def labels(self) -> list[str]:
+        """Those that are present."""
+        return [tag.label for tag in self.tags if tag.present]

@@ -17,7 +17,7 @@ from .candidates import Candidate
 from .dan_evidence import DanEvidence
 from .exemplars import EXAMPLES_WEIGHT, Correction, Exemplars
 from .explanation import Explainer
-from .results import Classification, Method, Prediction
+from .results import Classification, Method, ranked
 from .text_evidence import TextEvidence
 
 # The log odds that a candidate starts with, against the far more numerous other categories. Chosen on the
@@ -98,14 +98,15 @@ class Task:
                 yield self._result(outcome, next(rows) if rows else self.logits(outcome.vector[None])[0])
 
     def _result(self, image: ImageFeature, logits: Floats) -> Classification:
-        order, scores = np.argsort(-logits, kind="stable"), softmax(logits).tolist()
         none_score = float(self.none_scores(image.vector[None])[0])
         return Classification(
             image=image.image,
-            predictions=[Prediction(self.candidates[n].label, scores[n]) for n in order],
+            predictions=ranked(self.labels, logits),
             none_score=none_score,
             none_of_these=none_score > 0.5,
             method=self.method,
             notes=self.notes,
-            explanation=self.explainer.explain(image.vector, self.candidates[order[0]]) if self.explainer else None,
+            explanation=self.explainer.explain(image.vector, self.candidates[logits.argmax()])
+            if self.explainer
+            else None,
         )

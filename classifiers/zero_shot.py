@@ -13,10 +13,11 @@ from PIL import Image
 import rskg_data
 
 from ..core import limits
-from ..core.errors import ImageError, InputError, ModelError
+from ..core.errors import InputError, ModelError
 from ..embeddings import GraphSpace, VectorsSource, find_vectors
 from ..imagery import Features, ImageSource, find_classes
 from ..imagery.datasets import encode_classes
+from ..imagery.encoding import raise_unreadable
 from ..imagery.folders import expand_sources
 from ..imagery.pretrained import EncoderSource, as_encoder
 from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
@@ -87,12 +88,7 @@ class ZeroShotClassifier:
         """Classify files, folders, PIL images or arrays. Raises at the first image that can't be read;
         `prepare(...).classify(...)` reports each and goes on."""
         task = self.prepare(labels, categories, method, examples=examples, explain=explain)
-        results = []
-        for outcome in task.classify(expand_sources(images), collection=collection):
-            if isinstance(outcome, ImageError):
-                raise outcome
-            results.append(outcome)
-        return results
+        return raise_unreadable(task.classify(expand_sources(images), collection=collection))
 
     def prepare(
         self,

@@ -6,19 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer import Argument, Option
+from typer import Option
 
-from ..core.errors import ImageError, InputError
+from ..core.errors import InputError
 from . import options as o
-from .output import print_json, print_line, print_note
+from .image_results import PictureFolder, find_inputs, report_outcomes
+from .output import print_json, print_line
 
 if TYPE_CHECKING:
     from ..classifiers import Classification
 
 
 def classify(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Images, or folders to search in depth.")],
+    paths: o.PathsArgument,
     labels: o.LabelsOption = None,
     categories: o.CategoriesOption = None,
     method: o.MethodOption = "fused",
@@ -27,6 +27,7 @@ def classify(
     explain: Annotated[
         bool, Option("--explain", help="Show which of the best category's facts the image supports.")
     ] = False,
+    heat_maps: Annotated[Path | None, Option(metavar="DIR", help="Save Grad-CAM pictures. Needs a student.")] = None,
     top: Annotated[int | None, Option(min=1, help="Predictions an image.", show_default="3; all with --json")] = None,
     model: o.ModelOption = None,
     vectors: o.VectorsOption = None,
@@ -36,36 +37,30 @@ def classify(
     as_json: o.JsonOption = False,
 ) -> None:
     """Rank categories for each image. With no labels or categories, rank the graph's scene categories."""
-    from tqdm import tqdm
-
-    from ..classifiers import ZeroShotClassifier
-    from ..core.progress import track
-    from ..imagery import find_images
+    from ..classifiers import StudentClassifier, open_classifier
+    from ..imagery import read_image
     from ..kg.categories import read_categories
 
-    found = find_images(paths)
-    if not found.images:
-        raise InputError(f"No images in {', '.join(map(str, paths))}.")
+    images = find_inputs(paths)
     described = read_categories(categories) if categories else None
-    classifier = ZeroShotClassifier(graph, model=model, vectors=vectors, encoder=encoder, device=device, progress=True)
+    classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
+    if heat_maps and not isinstance(classifier, StudentClassifier):
+        raise InputError("--heat-maps needs a student as --model. For any label, use 'rskg tag --labels --heat-maps'.")
+    pictures = PictureFolder(heat_maps, images) if heat_maps else None
     task = classifier.prepare(",".join(labels or ()), described, method, examples=examples, explain=explain)
-    for note in task.notes:
-        print_note(f"Note: {note}")
-    if found.skipped:
-        print_note(f"Note: skipped {len(found.skipped)} file(s) with no image extension, such as {found.skipped[0]}")
 
-    failures = 0
-    outcomes = task.classify(found.images, collection=collection)
-    for outcome in track(outcomes, "Classifying", "image", show=not collection, total=len(found.images)):
-        with tqdm.external_write_mode():
-            if isinstance(outcome, ImageError):
-                failures += 1
-                print_note(f"Error: {outcome}")
-            elif as_json:
-                print_json(replace(outcome, predictions=outcome.predictions[:top]))
-            else:
-                _print_result(outcome, top or 3)
-    raise typer.Exit(0 if not failures else 2 if failures == len(found.images) else 1)
+    def show(position: int, result: Classification) -> None:
+        if pictures and isinstance(classifier, StudentClassifier):
+            image, best = read_image(images[position]), result.predictions[: top or 3]
+            pictures.write_heat_maps(
+                position, {f"{p.label} {p.score:.2f}": classifier.heat_map(image, p.label) for p in best}
+            )
+        if as_json:
+            print_json(replace(result, predictions=result.predictions[:top]))
+        else:
+            _print_result(result, top or 3)
+
+    report_outcomes(task.classify(images, collection=collection), show, task.notes, "Classifying", len(images))
 
 
 def _print_result(result: Classification, top: int) -> None:

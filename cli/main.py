@@ -11,12 +11,27 @@ from typing import Annotated
 import typer
 
 from ..core.errors import RskgError
-from . import classify, embed, evaluate, kg_edit, kg_read, serve, train, vectors
+from . import (
+    classify,
+    embed,
+    evaluate,
+    export,
+    kg_edit,
+    kg_read,
+    serve,
+    tag,
+    train_dan,
+    train_dkd,
+    train_ldgcn,
+    vectors,
+)
 from .output import print_note
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(classify.classify)
+app.command()(tag.tag)
 app.command()(evaluate.evaluate)
+app.command()(export.export)
 app.command()(serve.serve)
 app.command()(embed.embed)
 app.command()(vectors.similar)
@@ -26,7 +41,11 @@ kg.add_typer(kg_edit.app)
 kg.add_typer(kg_read.app)
 app.add_typer(kg, name="kg")
 app.add_typer(vectors.app, name="vectors")
-app.add_typer(train.app, name="train")
+train = typer.Typer(no_args_is_help=True, help="Train a classifier.")
+train.command()(train_dan.dan)
+train.command()(train_ldgcn.ldgcn)
+train.command()(train_dkd.dkd)
+app.add_typer(train, name="train")
 
 
 def _print_version(wanted: bool) -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 
 class Device(StrEnum):
@@ -24,7 +24,7 @@ JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 DeviceOption = Annotated[Device, Option(help="Where to compute.")]
 SeedOption = Annotated[int, Option(min=0, max=2**32 - 1, help="The random seed.")]
 VectorsOption = Annotated[Path | None, Option(metavar="DIR", help="Graph vectors from 'rskg embed --out'.")]
-ModelOption = Annotated[Path | None, Option(metavar="DIR", help="A DAN from 'rskg train dan'.")]
+ModelOption = Annotated[Path | None, Option(metavar="DIR", help="A DAN or a student from 'rskg train'.")]
 EncoderOption = Annotated[
     str | None,
     Option(metavar="NAME", help="A Hugging Face name or a folder.", show_default="$RSKG_ENCODER, else SigLIP 2"),
@@ -36,3 +36,13 @@ ExamplesOption = Annotated[Path | None, Option(metavar="DIR", help="A few images
 CollectionOption = Annotated[bool, Option("--collection", help="Learn from the unlabelled images as a whole.")]
 ClassVectorsOption = Annotated[Literal["graph", "text", "both"], Option(help="What describes a class to the DAN.")]
 WordsOption = Annotated[bool, Option(help="Let the DAN also learn categories that have no images, from their words.")]
+PathsArgument = Annotated[list[Path], Argument(metavar="PATH...", help="Images, or folders to search in depth.")]
+OutOption = Annotated[Path, Option(metavar="DIR", help="Where to save.")]
+TablesOption = Annotated[list[Path], Option(metavar="FILE...", help="Label tables: CSV, TSV or xlsx.")]
+# An option takes one value, so the rest of '--table A B C' arrive as arguments.
+MoreTablesArgument = Annotated[list[Path] | None, Argument(hidden=True, metavar="")]
+
+
+def given(**options: object) -> dict[str, Any]:
+    """The options that the user set."""
+    return {name: value for name, value in options.items() if value is not None}

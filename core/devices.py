@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
 
 from .errors import InputError
+from .launcher import own_place
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -18,12 +20,23 @@ def choose_device(name: str = "auto") -> torch.device:
         "cpu": lambda: True,
     }
     if name == "auto":
-        return torch.device(next(kind for kind, is_available in available.items() if is_available()))
+        name = next(kind for kind, is_available in available.items() if is_available())
     if name not in available:
         raise InputError(f"Unknown device '{name}'. Use auto, cpu, cuda or mps.")
     if not available[name]():
         raise InputError(f"This machine has no {name} device that torch can use. Use --device cpu or auto.")
-    return torch.device(name)
+    place = own_place()
+    return torch.device(name, place.local_rank) if name == "cuda" and place.processes > 1 else torch.device(name)
+
+
+def choose_precision(device: torch.device) -> str:
+    """bfloat16 on processors with instructions for it, unless `$RSKG_PRECISION` says otherwise."""
+    chosen = os.environ.get("RSKG_PRECISION") or "auto"
+    if chosen not in ("auto", "float32", "bfloat16"):
+        raise InputError(f"RSKG_PRECISION is '{chosen}'. Set it to auto, float32 or bfloat16.")
+    if chosen != "auto":
+        return chosen
+    return "bfloat16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "float32"
 
 
 @contextmanager

@@ -5,6 +5,8 @@ from __future__ import annotations
 from .errors import InputError
 
 IMAGE_PIXELS = 150_000_000
+INPUT_SIZE = 2_048
+BYTES_A_PIXEL = 6
 CANDIDATES = 1_000
 EXAMPLES = 10_000
 NEW_ENTITIES = 2_000

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,10 +20,10 @@ from pykeen.utils import NoRandomSeedNecessary
 from tqdm import tqdm
 
 from ..core.arrays import Indices
+from ..core.checkpoints import Checkpoint, restore
 from ..core.devices import seeded
 from ..core.errors import InputError
 from ..core.saved_model import Manifest
-from .checkpoints import Checkpoint
 from .models import build_model, model_tensors
 from .sampling import Batch, Batches
 from .settings import EmbeddingSettings
@@ -81,7 +82,7 @@ class _AfterEpoch(TrainingCallback):
     def post_epoch(self, epoch: int, epoch_loss: float, **kwargs: Any) -> None:
         self._batches.epoch += 1
         if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
-            self._checkpoint.save(self._batches.epoch, self.optimizer)
+            self._checkpoint.save(self.optimizer, {"epochs": self._batches.epoch})
             self._saved_at = time.monotonic()
         self._bar.set_postfix(loss=epoch_loss, refresh=False)
         self._bar.update()
@@ -93,7 +94,7 @@ def train_model(
     """Train, or carry on from this run's checkpoint. `progress` titles the progress bar; None hides it."""
     factory = CoreTriplesFactory(torch.from_numpy(triples), len(numbering.entities), len(numbering.relations))
     batch_size = settings.batch_size_for(len(triples))
-    checkpoint = Checkpoint(numbering.shape, triples, settings)
+    checkpoint = Checkpoint(repr((numbering.shape, settings)).encode() + triples.tobytes())
     with seeded(settings.seed), _cheap_garbage_collection():
         loss = MarginRankingLoss(margin=settings.loss_margin)
         model = build_model(
@@ -106,7 +107,10 @@ def train_model(
         loop.batches = Batches(
             factory.mapped_triples.to(device), numbering.shape, batch_size, settings.negatives, settings.seed
         )
-        done = loop.batches.epoch = checkpoint.restore(optimizer)
+        done = 0
+        if saved := checkpoint.load():
+            done = loop.batches.epoch = restore(saved, optimizer)[0]["epochs"]
+            logging.getLogger(__name__).info("Resuming an interrupted run after epoch %d.", done)
         title = f"{progress} ({device})"
         with tqdm(
             desc=title, initial=done, total=settings.epochs, unit="epoch", mininterval=0.5, disable=not progress

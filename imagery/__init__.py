@@ -1,11 +1,19 @@
-"""Images in, feature vectors out."""
+"""Images in, feature vectors out. torch is imported only when an encoder is."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..core.lazy import lazy_names
 from .checkpoint import DEFAULT_ENCODER
 from .encoder import Encoder
 from .features import Features, ImageFeature
 from .folders import find_classes, find_images
 from .images import ImageBytes, ImageSource, read_image
-from .pretrained import PretrainedEncoder
+
+if TYPE_CHECKING:
+    from .pretrained import PretrainedEncoder
+
 
 __all__ = [
     "DEFAULT_ENCODER",
@@ -19,3 +27,5 @@ __all__ = [
     "find_images",
     "read_image",
 ]
+
+__getattr__ = lazy_names(__name__, {"pretrained": ["PretrainedEncoder"]})

@@ -15,6 +15,8 @@ from ..core.files import cache_folder, write_atomically
 from ..core.saved_model import EncoderRecord
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
+#: What the LD-GCN and DKD papers use.
+RESNET_101 = "timm/resnet101.tv_in1k"
 
 _SETTINGS_PATTERNS = ["*.json", "*.txt", "*.model"]
 # In order of preference. Some well-known CLIP models are published only in the second form.

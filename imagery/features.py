@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import TypeVar
 
 import numpy as np
+from PIL import Image
 
 import rskg_data
 
@@ -20,9 +19,8 @@ from ..core.progress import track
 from ..core.saved_model import Manifest, SavedModel, load_model
 from .cache import VectorCache
 from .encoder import Encoder
-from .images import ImageSource, image_name, read_image
-
-Item = TypeVar("Item")
+from .encoding import encode_each
+from .images import ImageSource
 
 _TEXT_VECTORS = "text-vectors"
 _CHUNK = 32
@@ -45,9 +43,12 @@ class Features:
 
     def of_images(self, sources: Iterable[ImageSource]) -> Iterator[ImageFeature | ImageError]:
         """Each image's feature, or why it has none, in order and as they are computed."""
-        numbered = enumerate(sources)
-        while chunk := list(islice(numbered, _CHUNK)):
-            yield from self._of_chunk([(image_name(source, position), source) for position, source in chunk])
+        for outcome in encode_each(sources, self.of_decoded):
+            yield outcome if isinstance(outcome, ImageError) else ImageFeature(outcome.image, outcome.value)
+
+    def of_decoded(self, images: Sequence[Image.Image]) -> Floats:
+        keys = [self._key(f"image {image.size}".encode(), image.tobytes()) for image in images]
+        return np.stack(self._cache.through(keys, images, self.encoder.encode_images))
 
     def of_texts(self, texts: Sequence[str]) -> Floats:
         texts = [text.lower() for text in texts]  # as every text tower here reads them
@@ -56,36 +57,11 @@ class Features:
         for start in track(range(0, len(others), _CHUNK), "Reading words", "batch", show=self.progress):
             chunk = others[start : start + _CHUNK]
             keys = [self._key(b"text", text.encode(errors="replace")) for text in chunk]
-            encoded = self._cached(dict(zip(keys, chunk, strict=True)), self.encoder.encode_texts)
-            vectors |= {text: encoded[key] for text, key in zip(chunk, keys, strict=True)}
+            vectors.update(zip(chunk, self._cache.through(keys, chunk, self.encoder.encode_texts), strict=True))
         return np.stack([vectors[text] for text in texts])
-
-    def _of_chunk(self, chunk: Sequence[tuple[str, ImageSource]]) -> Iterator[ImageFeature | ImageError]:
-        outcomes: list[bytes | ImageError] = []
-        images = {}
-        for name, source in chunk:
-            try:
-                image = read_image(source, name)
-            except ImageError as error:
-                outcomes.append(error)
-            else:
-                key = self._key(f"image {image.size}".encode(), image.tobytes())
-                images[key] = image
-                outcomes.append(key)
-        vectors = self._cached(images, self.encoder.encode_images)
-        for (name, _), outcome in zip(chunk, outcomes, strict=True):
-            yield outcome if isinstance(outcome, ImageError) else ImageFeature(name, vectors[outcome])
 
     def _key(self, kind: bytes, content: bytes) -> bytes:
         return hashlib.sha256(self._key_prefix + kind + b" " + content).digest()
-
-    def _cached(self, items: dict[bytes, Item], encode: Callable[[list[Item]], Floats]) -> dict[bytes, Floats]:
-        found = self._cache.get(items)
-        if missing := [key for key in items if key not in found]:
-            computed = dict(zip(missing, encode([items[key] for key in missing]), strict=True))
-            self._cache.put(computed)
-            found |= computed
-        return found
 
     @cached_property
     def _bundled_texts(self) -> dict[str, Floats]:

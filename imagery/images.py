@@ -45,8 +45,9 @@ def image_name(source: ImageSource, position: int) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"image {position}"
 
 
-def read_image(source: ImageSource, name: str = "image") -> Image.Image:
-    """Decode an image, upright and in RGB, or raise `ImageError`."""
+def read_image(source: ImageSource, name: str = "image", *, enough: int | None = None) -> Image.Image:
+    """Decode an image, upright and in RGB, or raise `ImageError`. A JPEG is decoded faster if `enough` says
+    how few pixels a side will do."""
     try:
         if isinstance(source, np.ndarray):
             return _to_rgb(_from_array(source, name), name)
@@ -55,6 +56,8 @@ def read_image(source: ImageSource, name: str = "image") -> Image.Image:
         file = io.BytesIO(source.content) if isinstance(source, ImageBytes) else Path(source)
         # Pillow warns of large images and odd tags; the checks here decide.
         with warnings.catch_warnings(action="ignore"), Image.open(file, formats=FORMATS) as image:
+            if enough and image.width * image.height <= limits.IMAGE_PIXELS:
+                image.draft(None, (enough, enough))
             return _to_rgb(image, name)
     except ImageError:
         raise

@@ -14,8 +14,9 @@ import torch
 from PIL import Image
 
 from ..core.arrays import Floats, unit
-from ..core.devices import choose_device
+from ..core.devices import choose_device, choose_precision
 from ..core.errors import InputError, ModelError, first_line
+from .backbone import Backbone
 from .checkpoint import open_checkpoint
 from .encoder import Encoder
 
@@ -24,14 +25,14 @@ EncoderSource = Encoder | str | os.PathLike[str] | None
 
 class PretrainedEncoder:
     def __init__(self, name: str | os.PathLike[str] | None = None, device: str = "auto") -> None:
-        self._device = choose_device(device)
-        self.precision = _choose_precision(self._device)
+        self.device = choose_device(device)
+        self.precision = choose_precision(self.device)
         self._checkpoint = open_checkpoint(name)
         self.record = self._checkpoint.record
         self.has_text_tower = "text_config" in self._checkpoint.config
         # bfloat16 rounds differently with the batch size, and a result must depend on its image alone.
-        self._batch_size = 1 if self.precision == "bfloat16" else 8 if self._device.type == "cpu" else 64
-        self._lock = threading.Lock()
+        self.batch_size = 1 if self.precision == "bfloat16" else 8 if self.device.type == "cpu" else 64
+        self._lock = threading.RLock()
 
     def encode_images(self, images: Sequence[Image.Image]) -> Floats:
         with self._lock:
@@ -61,12 +62,26 @@ class PretrainedEncoder:
             windows = unit(self._run(self._model.get_text_features, inputs)) * lengths
         return unit([windows[owners == index].sum(axis=0) for index in range(len(texts))])
 
+    def backbone(self, size: int | None = None) -> Backbone:
+        """The image tower, frozen. Run it inside `inference`."""
+        with self._lock:
+            return Backbone(self._model, self.record.preprocessing, size).to(self.device).eval()
+
+    def trainable_backbone(self, size: int | None = None) -> Backbone:
+        """A copy of the image tower, in float32."""
+        return Backbone(self._load(), self.record.preprocessing, size)
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        reduced = torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
+        with self._lock, torch.inference_mode(), reduced:
+            yield
+
     def _run(self, tower: Callable[..., Any], inputs: Mapping[str, torch.Tensor]) -> Floats:
         vectors = []
-        reduced = torch.autocast(self._device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
-        with torch.inference_mode(), reduced:
-            for batch in zip(*(tensor.split(self._batch_size) for tensor in inputs.values()), strict=True):
-                output = tower(**{key: t.to(self._device) for key, t in zip(inputs, batch, strict=True)})
+        with self.inference():
+            for batch in zip(*(tensor.split(self.batch_size) for tensor in inputs.values()), strict=True):
+                output = tower(**{key: t.to(self.device) for key, t in zip(inputs, batch, strict=True)})
                 pooled = output.get("pooler_output")
                 pooled = output["last_hidden_state"][:, 0] if pooled is None else pooled
                 vectors.append(pooled.flatten(1).float().cpu().numpy())
@@ -74,6 +89,15 @@ class PretrainedEncoder:
 
     @cached_property
     def _model(self) -> Any:
+        model = self._load()
+        if self.precision == "bfloat16":
+            # Cast once, not on every call. Norms, embeddings and the residual stream stay in float32.
+            for module in model.modules():
+                if isinstance(module, torch.nn.Linear):
+                    module.bfloat16()
+        return model.to(self.device).eval()
+
+    def _load(self) -> Any:
         with self._loading() as transformers:
             config = transformers.AutoConfig.from_pretrained(self._checkpoint.folder, trust_remote_code=False)
             # timm saves this argument, and transformers' wrapper then passes it a second time.
@@ -91,12 +115,7 @@ class PretrainedEncoder:
             raise ModelError(f"The encoder '{self.record.name}' lacks weights, such as {missing[0]}.")
         if report["missing_keys"]:
             model.pooler = None
-        if self.precision == "bfloat16":
-            # Cast once, not on every call. Norms, embeddings and the residual stream stay in float32.
-            for module in model.modules():
-                if isinstance(module, torch.nn.Linear):
-                    module.bfloat16()
-        return model.to(self._device).eval()
+        return model
 
     @cached_property
     def _processor(self) -> Any:
@@ -136,11 +155,8 @@ def as_encoder(source: EncoderSource, device: str = "auto") -> Encoder:
     return PretrainedEncoder(source, device) if source is None or isinstance(source, str | os.PathLike) else source
 
 
-def _choose_precision(device: torch.device) -> str:
-    """bfloat16 on processors with instructions for it, unless `$RSKG_PRECISION` says otherwise."""
-    chosen = os.environ.get("RSKG_PRECISION") or "auto"
-    if chosen not in ("auto", "float32", "bfloat16"):
-        raise InputError(f"RSKG_PRECISION is '{chosen}'. Set it to auto, float32 or bfloat16.")
-    if chosen != "auto":
-        return chosen
-    return "bfloat16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "float32"
+PretrainedSource = PretrainedEncoder | str | os.PathLike[str] | None
+
+
+def as_pretrained(source: PretrainedSource, device: str = "auto") -> PretrainedEncoder:
+    return source if isinstance(source, PretrainedEncoder) else PretrainedEncoder(source, device)

@@ -45,7 +45,8 @@ def picture(path: Path, width: float, height: float, kinds: Iterable[Kind]) -> I
         patches = [
             Patch(facecolor=FILLS[k], edgecolor=LINES[k], label=k) for k in sorted(set(kinds), key=list(Kind).index)
         ]
-        axes.legend(handles=patches, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
+        if patches:
+            axes.legend(handles=patches, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
         content = io.BytesIO()
         dpi = min(130, _MOST_PIXELS / max(width, height))
         figure.savefig(content, format=form, dpi=dpi, bbox_inches="tight", metadata={"Date": None})

@@ -10,4 +10,5 @@ SHAPES = FOLDER / "shapes.ttl"
 
 VECTORS = FOLDER / "vectors"
 DAN = FOLDER / "dan"
+TAGGER = FOLDER / "tagger"
 TEXT_VECTORS = FOLDER / "text_vectors"

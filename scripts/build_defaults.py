@@ -5,9 +5,10 @@ from __future__ import annotations
 import shutil
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import rskg_data
-from rskg.classifiers import train_dan
+from rskg.classifiers import train_dan, train_ldgcn
 from rskg.classifiers.candidates import entity_candidate
 from rskg.classifiers.explanation import vocabulary_prompts
 from rskg.classifiers.prompts import all_prompts, vague_prompts
@@ -37,6 +38,22 @@ def build(ucm_images: str) -> None:
     run = train_dan(ucm_images, graph=graph, vectors=vectors, encoder=encoder, device="cpu", progress=True)
     vectors.save(rskg_data.VECTORS)
     run.head.save(rskg_data.DAN)
+    build_tagger(ucm_images)
+
+
+def build_tagger(ucm_images: str) -> None:
+    # The test table stays out, so that the bundled head can be measured on it.
+    tables = [Path(ucm_images).parent / f"multilabel_{part}.csv" for part in ("train", "val")]
+    run = train_ldgcn(
+        ucm_images,
+        tables,
+        graph="default",
+        vectors=rskg_data.VECTORS,
+        encoder=DEFAULT_ENCODER,
+        device="cpu",
+        progress=True,
+    )
+    run.head.save(rskg_data.TAGGER)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -175,3 +176,32 @@ def real_encoder():
         return PretrainedEncoder(DEFAULT_ENCODER, "cpu")
     except EncoderUnavailableError:
         pytest.skip(f"{DEFAULT_ENCODER} can't be downloaded here")
+
+
+@pytest.fixture(scope="session")
+def scene_table(scenes, tmp_path_factory):
+    """A label table for `scenes`."""
+    marks = {"beach": "1,0,1,0", "forest": "0,1,0,0", "harbor": "0,0,1,1", "desert": "1,0,0,0"}
+    rows = [f"{name}{number},{row}" for name, row in marks.items() for number in range(6)]
+    path = tmp_path_factory.mktemp("tables") / "labels.csv"
+    path.write_text("\n".join(["image,sand,trees,water,zorp", *rows]))
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_tagger(tiny_encoders, scenes, scene_table, tmp_path_factory):
+    from rskg.classifiers import LdGcnSettings, train_ldgcn
+
+    folder, settings = tmp_path_factory.mktemp("models") / "tagger", LdGcnSettings(width=16, epochs=30)
+    train_ldgcn(scenes, scene_table, encoder=tiny_encoders["siglip"], settings=settings, device="cpu").head.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_student(tiny_encoders, scenes, tmp_path_factory):
+    from rskg.classifiers import DkdSettings, train_dkd
+
+    settings = DkdSettings(student=str(tiny_encoders["timm"]), size=32, epochs=60, learning_rate=0.005)
+    folder = tmp_path_factory.mktemp("models") / "student"
+    train_dkd(scenes, encoder=tiny_encoders["siglip"], settings=settings, device="cpu").student.save(folder)
+    return folder

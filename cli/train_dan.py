@@ -1,4 +1,4 @@
-"""`rskg train`."""
+"""`rskg train dan`."""
 
 from __future__ import annotations
 
@@ -15,19 +15,17 @@ from .options import (
     EncoderOption,
     GraphOption,
     JsonOption,
+    OutOption,
     SeedOption,
     VectorsOption,
     WordsOption,
 )
 from .output import print_json, print_line, print_note
 
-app = typer.Typer(no_args_is_help=True, help="Train a classifier.")
 
-
-@app.command()
 def dan(
     images: Annotated[Path, Argument(help="A folder with one subfolder a class.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Where to save.")],
+    out: OutOption,
     unseen: Annotated[list[str] | None, Option(metavar="A,B", help="Classes to measure on, and not train on.")] = None,
     class_vectors: ClassVectorsOption = "graph",
     words: WordsOption = True,
@@ -45,6 +43,7 @@ def dan(
     """Train a Deep Alignment Network, which ties image features to graph vectors."""
     from ..classifiers import DanSettings, train_dan
     from ..classifiers.dan_head import KIND
+    from ..core.launcher import own_place
     from ..core.saved_model import check_destination
 
     check_destination(out, KIND)
@@ -59,6 +58,8 @@ def dan(
         device=device,
         progress=True,
     )
+    if not own_place().is_first:
+        return
     run.head.save(out)
     for error in run.unreadable:
         print_note(f"Error: {error} It was left out.")

@@ -1,0 +1,85 @@
+"""LD-GCN's accuracy and ablation: trained on the train and val tables, and judged on the test table."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from timing import DATA, print_row
+
+from rskg.classifiers import LabelGraphSettings, LdGcnSettings, Tagger, evaluate_tags, train_ldgcn
+from rskg.classifiers.tagging.metrics import average_precision, mean_average_precision
+from rskg.imagery import PretrainedEncoder
+from rskg.imagery.label_tables import read_label_tables
+from rskg.imagery.maps import FeatureMaps
+
+SEEDS = (0, 1, 2)
+PLAIN = LdGcnSettings(use_kernel=False, label_graph=LabelGraphSettings(graph_weight=0))
+WITH_GRAPH = LdGcnSettings(use_kernel=False)
+VARIANTS = {
+    "+ kernel (the default)": LdGcnSettings(),
+    "+ LRGCN": replace(PLAIN, use_sem=False),
+    "+ SEM": PLAIN,
+    "+ graph similarity": WITH_GRAPH,
+    **{f"{layers} layer(s), no kernel": replace(WITH_GRAPH, layers=layers) for layers in (1, 3, 4)},
+}
+
+
+def summary(labels, truth, runs):
+    """mAP with its spread over the seeds, and mAP without the label that AID has only two images of."""
+    each = 100 * np.array([[average_precision(t, s) for t, s in zip(truth.T, run.T, strict=True)] for run in runs])
+    others = np.delete(each, labels.index("mobile-home"), axis=1)
+    return f"{each.mean():.2f} +- {each.mean(axis=1).std():.2f}", f"{others.mean():.2f}"
+
+
+def linear_head(encoder, training, test):
+    """Logistic regression on the pooled vector, with its penalty chosen on every fifth training image."""
+    known, new = (
+        np.array([image.value.pooled for image in FeatureMaps(encoder).of_images(table.images, keep=True)], float)
+        for table in (training, test)
+    )
+
+    def scores(penalty, rows, features):
+        models = [
+            LogisticRegression(C=penalty, max_iter=500).fit(known[rows], column[rows]) if column[rows].any() else None
+            for column in training.targets.T
+        ]
+        return np.stack([m.decision_function(features) if m else np.zeros(len(features)) for m in models], axis=1)
+
+    held = np.arange(len(known)) % 5 == 0
+    best = max(
+        (3, 10, 30, 100, 300),
+        key=lambda c: mean_average_precision(training.targets[held], scores(c, ~held, known[held])),
+    )
+    return scores(best, slice(None), new)
+
+
+def measure(name, encoder):
+    images, test_table = DATA / name / "images", DATA / name / "multilabel_test.csv"
+    tables = [DATA / name / f"multilabel_{part}.csv" for part in ("train", "val")]
+    test = read_label_tables(images, test_table)
+    print_row(name, "mAP", "without mobile-home")
+    linear = linear_head(encoder, read_label_tables(images, tables), test)
+    print_row("Linear head", *summary(test.labels, test.targets, [linear]))
+    for title, settings in VARIANTS.items():
+        heads = [
+            train_ldgcn(images, tables, encoder=encoder, settings=replace(settings, seed=seed)).head for seed in SEEDS
+        ]
+        results = [evaluate_tags(Tagger(model=head, encoder=encoder), images, test_table) for head in heads]
+        print_row(title, *summary(test.labels, test.targets, [result.scores for result in results]))
+        if settings == LdGcnSettings():
+            print_row(*(f"{key} {100 * np.mean([r.metrics[key] for r in results]):.1f}" for key in results[0].metrics))
+    # A head with no label in common makes every label zero-shot.
+    tagger = Tagger(
+        model=replace(heads[0], manifest=heads[0].manifest.model_copy(update={"labels": [], "entities": []})),
+        encoder=encoder,
+    )
+    result = evaluate_tags(tagger, images, test_table)
+    print_row(
+        "Zero-shot", *summary(test.labels, test.targets, [result.scores]), f"OF1 {100 * result.metrics['OF1']:.1f}"
+    )
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ("ucm", "aid"):
+        measure(name, PretrainedEncoder())

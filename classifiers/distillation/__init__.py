@@ -1,0 +1,1 @@
+"""Distilling a small, fast student with DKD."""

@@ -1,0 +1,98 @@
+"""The teacher: an encoder under a dual-attention head, trained with cross-entropy and triplets."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ...core.arrays import Indices
+from ...core.devices import seeded
+from ...core.disk_array import DiskArray
+from ...imagery.backbone import Maps
+from ..training import Objective, Schedule, fit
+from ..training_images import Standardise, TrainingImages, sample_maps
+from .dkd import DualAttention, Outputs, triplet_loss
+from .settings import DkdSettings
+
+_EMBEDDING = 256
+_BATCH_SIZE = 64
+_EPOCHS = 6
+_FEWEST_STEPS = 150
+_TUNING_EPOCHS = 20
+
+
+class TeacherHead(nn.Module):
+    def __init__(self, features: int, channels: int, classes: int) -> None:
+        super().__init__()
+        self.standard_pooled, self.standard_grid = Standardise(features), Standardise(channels)
+        self.attention = DualAttention(channels)
+        self.standard_summary = nn.BatchNorm1d(channels, affine=False)
+        self.embed = nn.Sequential(nn.Dropout(0.3), nn.Linear(features + channels, _EMBEDDING))
+        self.classifier = nn.Linear(_EMBEDDING, classes)
+
+    def forward(self, maps: Maps) -> Outputs:
+        attended = self.attention(self.standard_grid(maps.grid).permute(0, 3, 1, 2))
+        summary = self.standard_summary(attended.features.mean(dim=(2, 3)).float())
+        embedding = self.embed(torch.cat([self.standard_pooled(maps.pooled), summary], dim=1))
+        return Outputs(self.classifier(embedding).float(), embedding, attended.channel, attended.spatial)
+
+
+class Lessons:
+    """The teacher's outputs for every image, computed once and kept on disk."""
+
+    def __init__(self, head: TeacherHead, images: TrainingImages) -> None:
+        self._stores = [DiskArray() for _ in Outputs._fields]
+        with torch.no_grad():
+            for maps in images.eval().batches(np.arange(len(images.positions))):
+                for store, batch in zip(self._stores, head(maps), strict=True):
+                    for row in batch.cpu().numpy():
+                        store.append(row)
+
+    def __getitem__(self, rows: Indices) -> Outputs:
+        return Outputs(*(torch.from_numpy(store[rows]) for store in self._stores))
+
+
+def train_teacher(
+    images: TrainingImages, rows: Indices, targets: Indices, classes: int, settings: DkdSettings, progress: bool
+) -> TeacherHead:
+    """On some `rows` of the images. `targets` has every image's class."""
+    steps_an_epoch = math.ceil(len(rows) / _BATCH_SIZE)
+    epochs = max(_EPOCHS, math.ceil(_FEWEST_STEPS / steps_an_epoch))
+    if settings.finetune_teacher:
+        epochs = min(_TUNING_EPOCHS, settings.epochs or _TUNING_EPOCHS)
+    batch_size = settings.batch_size if settings.finetune_teacher else _BATCH_SIZE
+    schedule = Schedule(len(rows), epochs, batch_size, settings.seed, max_gradient_norm=10.0)
+    identity = f"{settings} {images.digest} {hashlib.sha256(targets.tobytes()).hexdigest()}"
+    with seeded(settings.seed):
+        objective = _Teaching(images, rows, targets, classes)
+        fit(objective, schedule, images.device, name="the teacher", identity=identity, progress=progress)
+    return objective.head
+
+
+class _Teaching(Objective):
+    def __init__(self, images: TrainingImages, rows: Indices, targets: Indices, classes: int) -> None:
+        super().__init__()
+        self.images, self.rows, self.targets = images, rows, targets
+        sample = sample_maps(images, rows)
+        self.head = TeacherHead(sample.pooled.shape[1], sample.grid.shape[3], classes)
+        self.head.standard_pooled.measure(sample.pooled)
+        self.head.standard_grid.measure(sample.grid)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        groups: list[dict[str, Any]] = [
+            {"params": [*self.head.embed.parameters(), *self.head.classifier.parameters()], "lr": 5e-4},
+            {"params": list(self.head.attention.parameters()), "lr": 5e-3},
+            {"params": list(self.images.parameters()), "lr": 1e-4},
+        ]
+        return torch.optim.AdamW(groups, weight_decay=0.05)
+
+    def forward(self, rows: Indices, done: float) -> Tensor:
+        outputs = self.head(self.images(self.rows[rows]))
+        classes = torch.from_numpy(self.targets[self.rows[rows]]).to(outputs.logits.device)
+        return F.cross_entropy(outputs.logits, classes) + triplet_loss(outputs.embedding, classes)

@@ -1,0 +1,181 @@
+"""One whole LD-GCN run, from label tables to a head with its thresholds."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import math
+import os
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from ...core.arrays import Indices
+from ...core.devices import seeded
+from ...core.errors import ImageError, InputError
+from ...core.saved_model import Manifest
+from ...embeddings import GraphSpace, VectorsSource, find_vectors
+from ...imagery.datasets import file_digests
+from ...imagery.label_tables import TablePaths, read_label_tables
+from ...imagery.maps import FeatureMaps
+from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
+from ...kg import GraphSource, KnowledgeGraph, load_graph
+from ..training import History, Objective, Schedule, cosine_decay, fit
+from ..training_images import FrozenImages, TrainingImages, TunedImages, hold_out, sample_maps
+from ..weights import module_tensors
+from .head import KIND, LdGcnHead, Scorer
+from .kernel import fit_kernel
+from .label_graph import LabelGraph, build_label_graph
+from .ldgcn import LdGcn
+from .metrics import Marks, fit_thresholds, mean_average_precision
+from .settings import LdGcnSettings
+
+_FEWEST_IMAGES = 6
+_EPOCHS = 8
+_FEWEST_STEPS = 300
+
+
+@dataclass(frozen=True)
+class LdGcnRun:
+    head: LdGcnHead
+    #: Files that were left out.
+    unreadable: list[ImageError]
+
+
+def train_ldgcn(
+    images: str | os.PathLike[str],
+    tables: TablePaths,
+    *,
+    graph: KnowledgeGraph | GraphSource = None,
+    vectors: VectorsSource = None,
+    encoder: PretrainedSource = None,
+    settings: LdGcnSettings | None = None,
+    device: str = "auto",
+    progress: bool = False,
+) -> LdGcnRun:
+    """Train on the images that the tables list. Some are held out to stop early and to fit the thresholds.
+    On a frozen encoder, the head is then trained again on all of them."""
+    settings, table, graph = settings or LdGcnSettings(), read_label_tables(images, tables), load_graph(graph)
+    space, encoder = GraphSpace(graph, find_vectors(graph, vectors)), as_pretrained(encoder, device)
+    inputs: TrainingImages
+    if settings.finetune:
+        inputs = TunedImages(encoder.trainable_backbone(settings.size), table.images, encoder.device, progress)
+    else:
+        inputs = FrozenImages(FeatureMaps(encoder, settings.size), table.images, progress)
+    targets = table.targets[inputs.positions]
+    if len(targets) < _FEWEST_IMAGES or targets.any(axis=1).sum() < 2:
+        raise InputError(f"Training needs at least {_FEWEST_IMAGES} readable images, and labels on two of them.")
+    if absent := [label for label, column in zip(table.labels, targets.T, strict=True) if not column.any()]:
+        logging.getLogger(__name__).warning(
+            "No image has these labels, so they can't be learnt: %s.", ", ".join(absent)
+        )
+
+    trainer = _Trainer(inputs, targets, table.labels, space, settings, encoder, progress)
+    is_held = hold_out(targets, settings.validation, settings.seed)
+    held = np.flatnonzero(is_held)
+    epochs = settings.epochs or max(_EPOCHS, math.ceil(_FEWEST_STEPS / math.ceil(len(targets) / settings.batch_size)))
+    scorer, label_graph, history = trainer.train(np.flatnonzero(~is_held), held, epochs)
+    with torch.no_grad():
+        scores = np.concatenate([scorer(maps)[0] for maps in inputs.batches(held)])
+    if not settings.finetune:
+        scorer, label_graph, _ = trainer.train(np.arange(len(targets)), held[:0], len(history.scores) or epochs)
+    manifest = Manifest(
+        kind=KIND,
+        seed=settings.seed,
+        graph_fingerprint=graph.fingerprint,
+        vectors_fingerprint=space.vectors.fingerprint,
+        encoder=encoder.record,
+        settings=asdict(replace(settings, use_kernel=scorer.kernel is not None)),
+        training_data={
+            "images": len(targets),
+            "validation_images": len(held),
+            "epochs": len(history.scores),
+            "images_a_label": targets.sum(axis=0).tolist(),
+        },
+        metrics={"validation_mAP": mean_average_precision(targets[held], scores) if targets[held].any() else None},
+        labels=table.labels,
+        entities=label_graph.entities,
+    )
+    digests = file_digests([str(table.images[position]) for position in inputs.positions])
+    tuned = module_tensors(inputs.backbone, "backbone") if isinstance(inputs, TunedImages) else {}
+    head = LdGcnHead(manifest, scorer, label_graph, fit_thresholds(targets[held], scores), digests, tuned)
+    return LdGcnRun(head, inputs.unreadable)
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    inputs: TrainingImages
+    targets: Marks
+    labels: list[str]
+    space: GraphSpace
+    settings: LdGcnSettings
+    encoder: PretrainedEncoder
+    progress: bool
+
+    def train(self, rows: Indices, held: Indices, epochs: int) -> tuple[Scorer, LabelGraph, History]:
+        settings, is_sgd = self.settings, self.settings.optimizer == "sgd"
+        label_graph = build_label_graph(self.labels, self.targets[rows], self.space, settings.label_graph)
+        schedule = Schedule(
+            rows=len(rows),
+            epochs=epochs,
+            batch_size=settings.batch_size,
+            seed=settings.seed,
+            decay=(lambda done: 0.1 ** ((done >= 0.6) + (done >= 0.8))) if is_sgd else cosine_decay,
+            patience=None if is_sgd else max(4, epochs // 2),
+            max_gradient_norm=10.0,
+        )
+        content = hashlib.sha256(self.targets.tobytes() + label_graph.adjacency.tobytes()).hexdigest()
+        identity = f"{settings} {self.encoder.record.fingerprint} {self.inputs.digest} {content}"
+        with seeded(settings.seed):
+            objective = _Tagging(self.inputs, self.targets, rows, held, label_graph, settings)
+            name = "LD-GCN" if len(held) else "LD-GCN on all images"
+            history = fit(
+                objective, schedule, self.encoder.device, name=name, identity=identity, progress=self.progress
+            )
+            has_kernel = settings.use_kernel and not settings.finetune
+            kernel = fit_kernel(self.inputs, rows, torch.tensor(self.targets[rows]).float()) if has_kernel else None
+        return Scorer(objective.network.cpu(), kernel), label_graph, history
+
+
+class _Tagging(Objective):
+    def __init__(
+        self,
+        inputs: TrainingImages,
+        targets: Marks,
+        rows: Indices,
+        held: Indices,
+        graph: LabelGraph,
+        settings: LdGcnSettings,
+    ) -> None:
+        super().__init__()
+        self.inputs, self.targets, self.rows, self.held, self.settings = inputs, targets, rows, held, settings
+        sample = sample_maps(inputs, rows)
+        self.network = LdGcn(sample.pooled.shape[1], sample.grid.shape[3], torch.tensor(graph.adjacency), settings)
+        self.network.standard_pooled.measure(sample.pooled)
+        self.network.standard_grid.measure(sample.grid)
+        self.prior = torch.tensor(targets[rows].mean(axis=0), dtype=torch.float32)
+        self.network.classifier.bias.data = self.prior.logit(eps=0.01)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        rate = self.settings.learning_rate
+        groups: list[dict[str, Any]] = [
+            {"params": list(self.network.parameters())},
+            {"params": list(self.inputs.parameters()), "lr": rate * self.settings.encoder_rate},
+        ]
+        if self.settings.optimizer == "sgd":
+            return torch.optim.SGD(groups, rate, momentum=0.9, weight_decay=1e-4)
+        return torch.optim.AdamW(groups, rate, weight_decay=0.05)
+
+    def forward(self, rows: Indices, done: float) -> torch.Tensor:
+        logits = self.network(self.inputs(self.rows[rows])).logits
+        wanted = torch.tensor(self.targets[self.rows[rows]]).float().lerp(self.prior, self.settings.label_smoothing)
+        return F.binary_cross_entropy_with_logits(logits, wanted.to(logits.device))
+
+    def validate(self) -> float | None:
+        if not self.targets[self.held].any():
+            return None
+        logits = torch.cat([self.network(maps).logits.cpu() for maps in self.inputs.batches(self.held)])
+        return mean_average_precision(self.targets[self.held], logits.numpy())

@@ -1,0 +1,212 @@
+"""The one training loop of the DAN, LD-GCN and DKD, on Lightning Fabric."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..core.arrays import Indices
+from ..core.checkpoints import Checkpoint, restore
+from ..core.devices import choose_precision
+from ..core.errors import InputError
+from ..core.launcher import own_place
+from ..core.progress import track
+
+if TYPE_CHECKING:
+    from lightning_fabric import Fabric
+
+CHECKPOINT_SECONDS = 20.0
+_WARM_UP = 0.05
+
+_log = logging.getLogger(__name__)
+
+
+class Objective(nn.Module):
+    """The modules to train, their data and their loss."""
+
+    def forward(self, rows: Indices, done: float) -> Tensor:
+        """The loss on some rows of the data. `done` is the share of the run that lies behind."""
+        raise NotImplementedError
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        raise NotImplementedError
+
+    def validate(self) -> float | None:
+        """A score on held-out data, if there is any. Higher is better."""
+        return None
+
+
+def cosine_decay(done: float) -> float:
+    return min((done + 1e-3) / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rows: int
+    epochs: int
+    #: Over all processes together.
+    batch_size: int
+    seed: int
+    #: What the learning rates are multiplied by, given the share of the run that is done.
+    decay: Callable[[float], float] = field(default=cosine_decay, repr=False)
+    #: Stop after this many epochs without a better validation score.
+    patience: int | None = None
+    max_gradient_norm: float | None = None
+    mixed_precision: bool = True
+
+
+@dataclass
+class History:
+    step: int = 0
+    #: The validation score after each epoch.
+    scores: list[float] = field(default_factory=list)
+
+    @property
+    def best_epoch(self) -> int:
+        """Counted from 1, and the latest of equals. 0 without validation."""
+        return len(self.scores) - int(np.argmax(self.scores[::-1])) if self.scores else 0
+
+
+def fit(
+    objective: Objective, schedule: Schedule, device: torch.device, *, name: str, identity: str, progress: bool = False
+) -> History:
+    """Train in place, and end on the weights that validated best. Call it inside `seeded`.
+
+    `identity` stands for the data and the settings: an interrupted run with the same one is resumed."""
+    place = own_place()
+    with _quiet_fabric():
+        fabric = _fabric(device, schedule.mixed_precision)
+        optimizer = objective.to(fabric.device).optimizer()
+        wrapped, stepper = fabric.setup(objective, optimizer)
+    rates = [group["lr"] for group in optimizer.param_groups]
+    checkpoint = Checkpoint(f"{name} {identity} {schedule} {place.processes}".encode())
+    history, best = _resume(fabric, checkpoint, objective, optimizer)
+    if not place.is_first:
+        torch.manual_seed(hash((schedule.seed, place.rank, history.step)) % 2**63)
+    share = max(2, min(schedule.batch_size, schedule.rows) // place.processes)  # batch norm needs two
+    steps_an_epoch = math.ceil(schedule.rows / (share * place.processes))
+    steps, saved_at, batches = schedule.epochs * steps_an_epoch, time.monotonic(), None
+
+    objective.train()
+    bar = track(range(history.step, steps), f"Training {name} ({device})", "step", show=progress and place.is_first)
+    for step in bar:
+        epoch, position = divmod(step, steps_an_epoch)
+        if batches is None or not position:
+            order = np.random.default_rng([schedule.seed, epoch]).permutation(schedule.rows)
+            batches = np.resize(order, (steps_an_epoch, place.processes, share))[:, place.rank]
+        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate * schedule.decay(step / steps)
+        stepper.zero_grad()
+        loss = wrapped(batches[position], step / steps)
+        fabric.backward(loss)
+        if schedule.max_gradient_norm:
+            fabric.clip_gradients(wrapped, stepper, max_norm=schedule.max_gradient_norm, error_if_nonfinite=False)
+        stepper.step()
+        history.step += 1
+        if position == steps_an_epoch - 1:
+            if not loss.isfinite():
+                checkpoint.discard()
+                raise InputError(f"Training {name} diverged in epoch {epoch + 1}. Lower the learning rate.")
+            if (score := _validate(fabric, objective)) is not None:
+                history.scores.append(score)
+                _log.log(
+                    logging.INFO if progress and place.is_first else logging.DEBUG,
+                    "%s, epoch %d of %d: validation %.4f",
+                    name,
+                    epoch + 1,
+                    schedule.epochs,
+                    score,
+                )
+                if history.best_epoch == len(history.scores):
+                    best = {key: tensor.cpu().clone() for key, tensor in objective.state_dict().items()}
+                elif schedule.patience and len(history.scores) - history.best_epoch >= schedule.patience:
+                    break
+        if place.is_first and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+            others = {"buffers": dict(objective.named_buffers()), "best": best, "random": _random_state(device)}
+            checkpoint.save(optimizer, asdict(history), others)
+            saved_at = time.monotonic()
+    objective.load_state_dict(best or objective.state_dict())
+    objective.eval()
+    if place.is_first:
+        checkpoint.discard()
+    return history
+
+
+def _fabric(device: torch.device, mixed_precision: bool) -> Fabric:
+    from lightning_fabric import Fabric
+    from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+    from lightning_fabric.strategies.ddp import DDPStrategy
+
+    place = own_place()
+    precision: Any = "32-true"
+    if mixed_precision and device.type == "cuda":
+        precision = "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    elif mixed_precision and device.type == "cpu" and choose_precision(device) == "bfloat16":
+        precision = "bf16-mixed"
+    if place.processes == 1:
+        # Named, so that a lone run inside a cluster's job doesn't look for peers.
+        return Fabric(accelerator=device.type, devices=1, precision=precision, plugins=LightningEnvironment())
+    machines = place.processes // place.local_processes
+    strategy = DDPStrategy(find_unused_parameters=True)
+    fabric = Fabric(
+        accelerator=device.type,
+        strategy=strategy,
+        devices=place.local_processes,
+        num_nodes=machines,
+        precision=precision,
+    )
+    fabric.launch()
+    return fabric
+
+
+@contextmanager
+def _quiet_fabric() -> Iterator[None]:
+    """Fabric announces its setup on every run."""
+    import lightning_fabric
+
+    log = logging.getLogger(lightning_fabric.__name__)
+    level = log.level
+    log.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+def _validate(fabric: Fabric, objective: Objective) -> float | None:
+    score = None
+    if fabric.is_global_zero:
+        with torch.no_grad(), fabric.autocast():
+            score = objective.eval().validate()
+        objective.train()
+    return fabric.broadcast(score)
+
+
+def _resume(
+    fabric: Fabric, checkpoint: Checkpoint, objective: Objective, optimizer: torch.optim.Optimizer
+) -> tuple[History, dict[str, Tensor]]:
+    saved = fabric.broadcast(checkpoint.load() if fabric.is_global_zero else None)
+    if saved is None:
+        return History(), {}
+    progress, groups = restore(saved, optimizer)
+    for key, buffer in objective.named_buffers():
+        buffer.copy_(groups["buffers"][key])
+    torch.set_rng_state(groups["random"]["cpu"])
+    if "cuda" in groups["random"] and fabric.device.type == "cuda":
+        torch.cuda.set_rng_state(groups["random"]["cuda"])
+    if fabric.is_global_zero:
+        _log.info("Resuming an interrupted run after step %d.", progress["step"])
+    return History(**progress), dict(groups.get("best", {}))
+
+
+def _random_state(device: torch.device) -> dict[str, Tensor]:
+    return {"cpu": torch.get_rng_state(), **({"cuda": torch.cuda.get_rng_state()} if device.type == "cuda" else {})}

@@ -1,0 +1,71 @@
+"""What the commands that answer image by image share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn, TypeVar
+
+import typer
+
+from ..core.errors import ImageError, InputError
+from .output import print_note
+
+if TYPE_CHECKING:
+    from ..imagery.heat import Heat
+
+Result = TypeVar("Result")
+
+
+def find_inputs(paths: Sequence[Path]) -> list[Path]:
+    from ..imagery import find_images
+
+    found = find_images(paths)
+    if not found.images:
+        raise InputError(f"No images in {', '.join(map(str, paths))}.")
+    if found.skipped:
+        print_note(f"Note: skipped {len(found.skipped)} file(s) with no image extension, such as {found.skipped[0]}")
+    return found.images
+
+
+def report_outcomes(
+    outcomes: Iterable[Result | ImageError],
+    show: Callable[[int, Result], None],
+    notes: Sequence[str],
+    title: str,
+    total: int,
+) -> NoReturn:
+    """Show each result and name each failure, then exit: with 1 if some failed, and with 2 if all did."""
+    from tqdm import tqdm
+
+    from ..core.progress import track
+
+    for note in notes:
+        print_note(f"Note: {note}")
+    failures = 0
+    for position, outcome in enumerate(track(outcomes, title, "image", show=True, total=total)):
+        with tqdm.external_write_mode():
+            if isinstance(outcome, ImageError):
+                failures += 1
+                print_note(f"Error: {outcome}")
+            else:
+                show(position, outcome)
+    raise typer.Exit(0 if not failures else 2 if failures == total else 1)
+
+
+class PictureFolder:
+    """A picture for each image, laid out as the images are, so that equal names don't collide."""
+
+    def __init__(self, folder: Path, images: Sequence[Path]) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._images = folder, images
+        self._root = os.path.commonpath([os.path.abspath(image.parent) for image in images])  # noqa: PTH100
+
+    def write_heat_maps(self, position: int, heats: Mapping[str, Heat]) -> None:
+        from ..imagery import read_image
+        from ..imagery.heat import write_heat_maps
+
+        image = self._images[position]
+        path = self._folder / f"{os.path.relpath(image, self._root)}.heat.png"
+        write_heat_maps(path, read_image(image, str(image)), heats)

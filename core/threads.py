@@ -1,0 +1,33 @@
+"""Work on several threads, with its results in order."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Past this many, Python's own share of the work is the limit.
+_MOST_THREADS = 16
+
+
+def map_on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Unlike `Executor.map`, it runs only a little ahead of its reader."""
+    threads = min(
+        _MOST_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,50 @@
+"""Pictures of where in an image a model found something."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image, ImageDraw, ImageFont
+
+from ..core.files import write_atomically
+
+Heat = list[list[float]]
+
+_PANEL = 320
+_CAPTION = 26
+_PANELS_ACROSS = 4
+_GLOW = np.array([255, 190, 0])
+
+
+def as_heat(evidence: ArrayLike) -> Heat:
+    """A grid of evidence, from 0 at its weakest to 1 at its strongest."""
+    grid = np.asarray(evidence, dtype=np.float64)
+    return list(((grid - grid.min()) / max(np.ptp(grid), 1e-9)).round(3).tolist())
+
+
+def write_heat_maps(path: Path, image: Image.Image, heats: Mapping[str, Sequence[Sequence[float]]]) -> None:
+    """A PNG of the image, followed by a captioned copy for each heat map, lit where that is hot."""
+    scale = _PANEL / max(image.size)
+    image = image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))))
+    panels = {"": image} | {caption: _lit(image, heat) for caption, heat in heats.items()}
+    across, (width, height) = min(len(panels), _PANELS_ACROSS), (_PANEL + 6, image.height + _CAPTION)
+    sheet = Image.new("RGB", (across * width, math.ceil(len(panels) / across) * height), "white")
+    for number, (caption, panel) in enumerate(panels.items()):
+        left, top = number % across * width + 3, number // across * height
+        sheet.paste(panel, (left, top + _CAPTION))
+        ImageDraw.Draw(sheet).text((left, top + 5), caption[:40], "black", ImageFont.load_default(16))
+    content = io.BytesIO()
+    sheet.save(content, "PNG")
+    write_atomically(path, content.getvalue())
+
+
+def _lit(image: Image.Image, heat: Sequence[Sequence[float]]) -> Image.Image:
+    smooth = Image.fromarray(np.array(heat, dtype=np.float32)).resize(image.size, Image.Resampling.BICUBIC)
+    level = np.asarray(smooth).clip(0, 1)[..., None]
+    glow = 0.45 * level**2
+    return Image.fromarray((np.asarray(image) * (0.3 + 0.7 * level) * (1 - glow) + glow * _GLOW).astype(np.uint8))

@@ -1,0 +1,211 @@
+"""Tables that say which labels each image has: a column of 0 or 1 for each label, or a column of lists."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core import limits
+from ..core.errors import InputError
+from ..core.tables import Row, Table, read_tables, title_key
+from ..kg.names import name_key
+from .folders import find_images
+from .name_matching import ImageIndex
+
+TablePaths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+_IMAGE_TITLES = {"image", "images", "imagelabel", "imagename", "imageid", "img", "file", "filename", "fname", "path"}
+_LIST_TITLE = re.compile(r"(labels?|tags?|class|classes|category|categories)\d*")
+_TITLES = {*_IMAGE_TITLES, "name", "id", "label", "labels", "tag", "tags", "class", "classes"}
+_FLAGS = {
+    **dict.fromkeys(("1", "true", "yes", "y", "x", "\u2713", "\u2714"), True),
+    **dict.fromkeys(("0", "false", "no", "n"), False),
+}
+_LIST_SEPARATOR = re.compile(r"[,;|\n\uff0c\u3001]|(?<=['\"])\s+(?=['\"])")
+_ROWS_SEARCHED = 2_000
+_MOST_OF_A_KIND = 10
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    labels: list[str]
+    images: list[Path]
+    #: Shape (images, labels).
+    targets: NDArray[np.bool_]
+
+
+def read_label_tables(images: str | os.PathLike[str], tables: TablePaths) -> LabelTable:
+    """The images in a folder that the tables list. Every problem in them is reported in one `InputError`."""
+    found = find_images([images]).images
+    if not found:
+        raise InputError(f"No images in {images}.")
+    reader = _Reader(Path(images), ImageIndex(found))
+    for path in [tables] if isinstance(tables, str | os.PathLike) else tables:
+        reader.add_file(Path(path))
+    return reader.finish(found)
+
+
+@dataclass
+class _Reader:
+    folder: Path
+    index: ImageIndex
+    #: Each label's first spelling, by its key.
+    labels: dict[str, str] = field(default_factory=dict)
+    rows: dict[Path, tuple[Table, Row, set[str]]] = field(default_factory=dict)
+    columns: list[tuple[Table, set[str]]] = field(default_factory=list)
+    problems: dict[str, list[str]] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def add_file(self, path: Path) -> None:
+        sheets = [(table, self._image_column(table)) for table in read_tables(path, _TITLES)]
+        if all(column is None for _, column in sheets):
+            raise InputError(f"No cell of {path} names an image in {self.folder}. Check the folder and the table.")
+        for table, column in sheets:
+            if column is None:
+                _log.warning("Ignoring %s, which names no image.", table.where())
+            else:
+                self._add_sheet(table, column)
+
+    def finish(self, order: Sequence[Path]) -> LabelTable:
+        for table, keys in self.columns:
+            for key in (key for key in self.labels if key not in keys):
+                self._report("missing columns", f"{table.where()}: no column for the label '{self.labels[key]}'.")
+        if self.problems:
+            lines = ["The label table has problems:"]
+            for kind, shown in self.problems.items():
+                lines += shown + [f"... {self.counts[kind]:,} {kind} in all."] * (self.counts[kind] > len(shown))
+            raise InputError("\n  ".join(lines))
+        if not self.labels:
+            raise InputError("No image in the table has a label.")
+        limits.check_limit(len(self.labels), limits.CANDIDATES, "labels")
+        # Sorted, so that the order of rows and columns changes nothing.
+        ordered, images = sorted(self.labels), [image for image in order if image in self.rows]
+        targets = np.array([[key in self.rows[image][2] for key in ordered] for image in images])
+        return LabelTable([self.labels[key] for key in ordered], images, targets)
+
+    def _image_column(self, table: Table) -> int | None:
+        """The column that names the most different images."""
+        named = {(n, cell) for row in table.rows[:_ROWS_SEARCHED] for n, cell in enumerate(row.cells) if cell}
+        hits = Counter(n for n, cell in named if self.index.find(cell))
+        titled = {n for n, cell in named if title_key(cell) in _IMAGE_TITLES}
+        return max(sorted(hits), key=lambda n: (n in titled, hits[n]), default=None)
+
+    def _add_sheet(self, table: Table, image_column: int) -> None:
+        header, body = self._split(table, image_column)
+        others = [n for n in range(max(len(row.cells) for row in [header, *body])) if n != image_column]
+        filled = {n: [row.cell(n) for row in body if row.cell(n)] for n in others}
+        if header.cells and not header.cell(0) and 0 in others:
+            others.remove(0)  # pandas' row numbers
+        flags = [n for n in others if _are_flags(filled[n]) or (header.cell(n) and not filled[n])]
+        lists = [n for n in others if n not in flags and _LIST_TITLE.fullmatch(title_key(header.cell(n)))]
+        if sum(bool(filled[n]) for n in flags) > bool(lists):
+            used, labels = flags, self._read_flags(table, header, body, flags)
+        else:
+            used = self._list_columns(table, header, lists, [n for n in others if filled[n] and n not in flags])
+            labels = self._read_lists(table, body, used)
+        if ignored := [header.cell(n) for n in others if n not in used and header.cell(n)]:
+            _log.warning("Ignoring these columns of %s: %s.", table.where(), ", ".join(ignored))
+        for row, keys in zip(body, labels, strict=True):
+            name, where = row.cell(image_column), table.where(row)
+            found = self.index.find(name) if name else []
+            if not found:
+                reason = f"no image '{name}' in {self.folder}" if name else "no image is named"
+                self._report("missing images", f"{where}: {reason}.")
+            elif len(found) > 1:
+                self._report(
+                    "unclear names", f"{where}: '{name}' could be {found[0]} or {found[1]}. Give more of its path."
+                )
+            elif earlier := self.rows.get(found[0]):
+                self._report("duplicate rows", f"{where}: '{name}' is a duplicate of {earlier[0].where(earlier[1])}.")
+            else:
+                self.rows[found[0]] = (table, row, keys)
+
+    def _split(self, table: Table, column: int) -> tuple[Row, list[Row]]:
+        """The header is the last row above the first image that doesn't look like a missing image's."""
+        start = next(n for n, row in enumerate(table.rows) if row.cell(column) and self.index.find(row.cell(column)))
+        for position in reversed(range(start)):
+            row = table.rows[position]
+            is_data = re.search(r"\d|\.\w+$", row.cell(column)) or _are_flags(
+                row.cells[:column] + row.cells[column + 1 :]
+            )
+            if len(row.cells) > 1 and (title_key(row.cell(column)) in _TITLES or not is_data):
+                return row, [other for other in table.rows[position + 1 :] if other.cells != row.cells]
+        return Row(0, []), [row for n, row in enumerate(table.rows) if n >= start or len(row.cells) > 1]
+
+    def _read_flags(self, table: Table, header: Row, body: Sequence[Row], columns: list[int]) -> list[set[str]]:
+        if not header.cells:
+            raise InputError(f"{table.where()} has no header. Add a first row that names the label of each column.")
+        keys = {n: self._label(header.cell(n)) for n in columns if header.cell(n)}
+        for n in columns:
+            if n not in keys or list(keys.values()).count(keys[n]) > 1:
+                self._report("bad titles", f"{table.where(header, n)}: each column needs a label of its own.")
+        self.columns.append((table, set(keys.values())))
+        # A sheet of crosses leaves the other cells empty. Among zeros, an empty cell is an omission.
+        has_zeros = any(_flag(row.cell(n)) is False for row in body for n in keys)
+        labels = []
+        for row in body:
+            values = {n: _flag(row.cell(n)) if row.cell(n) or has_zeros else False for n in keys}
+            for n in (n for n, value in values.items() if value is None):
+                found = f"'{row.cell(n)}'" if row.cell(n) else "empty"
+                self._report("bad cells", f"{table.where(row, n)}: '{header.cell(n)}' is {found}, not 0 or 1.")
+            labels.append({keys[n] for n, value in values.items() if value})
+        return labels
+
+    def _list_columns(self, table: Table, header: Row, titled: list[int], filled: list[int]) -> list[int]:
+        under_header = [n for n in filled if n < len(header.cells)]
+        if not filled or (not titled and len(under_header) > 1):
+            raise InputError(f"{table.where()} needs a column of 0 or 1 for each label, or a column titled 'labels'.")
+        plural = [n for n in titled if title_key(header.cell(n)).endswith(("labels", "tags", "es"))]
+        used = plural or titled or under_header
+        # An unquoted list runs on into the columns past the header.
+        runs_on = not used or used[-1] == len(header.cells) - 1
+        return used + [n for n in filled if n >= len(header.cells) and runs_on]
+
+    def _read_lists(self, table: Table, body: Sequence[Row], columns: list[int]) -> list[set[str]]:
+        lists = [
+            [
+                name
+                for n in columns
+                for part in _LIST_SEPARATOR.split(row.cell(n).strip("[]{}"))
+                if (name := part.strip(" '\""))
+            ]
+            for row in body
+        ]
+        names = {name for names in lists for name in names}
+        if max(map(len, lists)) == 1 and (spaced := sorted(name for name in names if " " in name)):
+            # Where spaces separate labels, a few words make many different cells.
+            if len({word for name in names for word in name.split()}) >= len(names):
+                raise InputError(
+                    f"{table.where()}: '{spaced[0]}' could be one label or several. "
+                    "Separate labels with semicolons, or join a label's words with underscores."
+                )
+            lists = [" ".join(names).split() for names in lists]
+        return [{self._label(name) for name in names if name_key(name)} for names in lists]
+
+    def _label(self, name: str) -> str:
+        limits.check_limit(len(name), limits.NAME_CHARACTERS, "characters in a label")
+        self.labels.setdefault(name_key(name), name)
+        return name_key(name)
+
+    def _report(self, kind: str, message: str) -> None:
+        self.counts[kind] += 1
+        if self.counts[kind] <= _MOST_OF_A_KIND:
+            self.problems.setdefault(kind, []).append(message)
+
+
+def _flag(cell: str) -> bool | None:
+    return _FLAGS[cell] if cell in _FLAGS else _FLAGS.get(re.sub(r"[.,]0+$", "", cell.casefold()))
+
+
+def _are_flags(cells: Sequence[str]) -> bool:
+    return 2 * sum(_flag(cell) is not None for cell in cells) > len(cells)

@@ -1,0 +1,67 @@
+"""Images to feature maps, through a cache of their own."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from ..core.errors import ImageError
+from ..core.files import cache_folder
+from .backbone import Backbone
+from .cache import VectorCache
+from .encoding import Encoded, encode_each
+from .images import ImageSource
+from .pretrained import PretrainedEncoder
+
+
+@dataclass(frozen=True)
+class ImageMap:
+    """One image's row of `Maps`, in float16."""
+
+    pooled: NDArray[np.float16]
+    grid: NDArray[np.float16]
+    regions: NDArray[np.float16] | None = None
+
+
+class FeatureMaps:
+    def __init__(self, encoder: PretrainedEncoder, size: int | None = None, tuned: Backbone | None = None) -> None:
+        """`tuned` takes the place of the encoder's own tower, and its maps aren't cached."""
+        self.encoder = encoder
+        self._size, self._tuned = size, tuned
+        self._cache = VectorCache(cache_folder() / "maps.sqlite", dtype="u1")
+
+    @cached_property
+    def backbone(self) -> Backbone:
+        return self._tuned or self.encoder.backbone(self._size)
+
+    def of_images(
+        self, sources: Iterable[ImageSource], *, with_regions: bool = False, keep: bool = False
+    ) -> Iterator[Encoded[ImageMap] | ImageError]:
+        """A map is a hundred times the size of a vector, so it is cached only with `keep`."""
+        prefix = f"{self.encoder.record.fingerprint} {self.encoder.precision} {self._size} {with_regions}"
+
+        def compute(images: Sequence[Image.Image]) -> list[NDArray[np.uint8]]:
+            return [np.frombuffer(safetensors.numpy.save(row), np.uint8) for row in self._run(images, with_regions)]
+
+        def encode(images: Sequence[Image.Image]) -> list[ImageMap]:
+            keys = [hashlib.sha256(f"{prefix} {image.size} ".encode() + image.tobytes()).digest() for image in images]
+            packed = compute(images) if self._tuned else self._cache.through(keys, images, compute, keep=keep)
+            return [ImageMap(**safetensors.numpy.load(row.tobytes())) for row in packed]
+
+        return encode_each(sources, encode)
+
+    def _run(self, images: Sequence[Image.Image], with_regions: bool) -> Iterator[dict[str, NDArray[Any]]]:
+        for pixels in torch.from_numpy(self.backbone.pixels(images)).split(self.encoder.batch_size):
+            with self.encoder.inference():
+                maps = self.backbone(pixels.to(self.encoder.device), with_regions)
+            arrays = {name: t.half().contiguous().cpu().numpy() for name, t in maps._asdict().items() if t is not None}
+            yield from ({name: array[n] for name, array in arrays.items()} for n in range(len(pixels)))

@@ -1,0 +1,52 @@
+"""Finding the image that a table's cell names, with or without its folder and extension."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path, PurePath, PureWindowsPath
+
+from .images import SUFFIXES
+
+
+class ImageIndex:
+    def __init__(self, images: Iterable[Path]) -> None:
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        self._by_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
+        for image in images:
+            self._by_stem[_stem_key(image)].append(image)
+            self._by_folder[_folded(image.absolute().parent.name), _stem_key(image)].append(image)
+        self._folders = {folder for folder, _ in self._by_folder}
+
+    def find(self, name: str) -> list[Path]:
+        """The images that fit the name best. More than one means that it is ambiguous."""
+        wanted = PureWindowsPath(name)  # takes both kinds of slash
+        folder, stem = _folded(wanted.parent.name), _stem_key(wanted)
+        # A folder that isn't here is from another machine, and says nothing.
+        found = self._by_folder.get((folder, stem), []) if folder in self._folders else self._by_stem.get(stem, [])
+        if len(found) < 2:
+            return found
+        fits = [_fit(wanted, image) for image in found]
+        best = max(fits)
+        return [image for image, fit in zip(found, fits, strict=True) if fit == best]
+
+
+def _fit(wanted: PurePath, image: Path) -> tuple[int, bool, bool, bool]:
+    pairs = zip(reversed(wanted.parts[:-1]), reversed(image.absolute().parts[:-1]), strict=False)
+    differs = [_folded(a) != _folded(b) for a, b in pairs]
+    folders = [*differs, True].index(True)
+    return folders, wanted.name == image.name, _stem(wanted) == image.stem, _folded(wanted.name) == _folded(image.name)
+
+
+def _stem(path: PurePath) -> str:
+    return path.stem if path.suffix.lower() in SUFFIXES else path.name
+
+
+def _stem_key(path: PurePath) -> str:
+    stem = _folded(_stem(path))
+    return stem.lstrip("0") or "0" if stem.isdecimal() else stem  # a spreadsheet turns 007 into 7
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()

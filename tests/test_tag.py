@@ -1,0 +1,105 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.metrics import average_precision_score
+
+from rskg.classifiers import LdGcnHead, Tagger, evaluate_tags
+from rskg.imagery import PretrainedEncoder, read_image
+from rskg.imagery.maps import FeatureMaps
+
+
+def test_tags_hold_every_label_and_a_heat_map(rskg, tiny_tagger, scenes, tmp_path):
+    (line,) = rskg("tag", scenes / "beach/beach0.png", "--model", tiny_tagger, "--json", "--heat-maps", tmp_path).lines
+    assert {tag["label"]: tag["present"] for tag in line["tags"]} == {
+        "sand": True,
+        "water": True,
+        "trees": False,
+        "zorp": False,
+    }
+    assert all(np.shape(tag["heat"]) == (2, 2) and not tag["zero_shot"] for tag in line["tags"])
+    assert Image.open(tmp_path / "beach0.png.heat.png").width > 900
+
+
+def test_labels_that_the_head_lacks_are_marked_zero_shot(tiny_tagger, scenes):
+    tagger, image = Tagger(model=tiny_tagger), scenes / "forest/forest0.png"
+    (result,) = tagger.tag(image, "Tree,quarry", [{"name": "moon base", "definition": "domes"}], heat_maps=True)
+    assert {tag.label: tag.zero_shot for tag in result.tags} == {"Tree": False, "quarry": True, "moon base": True}
+    assert all(tag.heat for tag in result.tags) and "zero-shot" in " ".join(result.notes)
+    assert next(tag.score for tag in result.tags if tag.label == "Tree") == tagger.tag(image)[0].tags[0].score
+
+
+def test_evaluate_measures_what_tag_says(rskg, tiny_tagger, scenes, scene_table, tmp_path):
+    table = tmp_path / "other.csv"
+    table.write_text(scene_table.read_text().replace("beach1,1,0,1,0", "beach1,0,1,0,0"))
+    outcome = rskg(
+        "evaluate", scenes, "--table", table, "--model", tiny_tagger, "--json", "--report", tmp_path / "r.html"
+    )
+    results = Tagger(model=tiny_tagger).tag(scenes)
+    truth = ["forest" in r.image or "beach1" in r.image for r in results]
+    scores = [tag.score for r in results for tag in r.tags if tag.label == "trees"]
+    assert outcome.json["labels"]["trees"]["average_precision"] == pytest.approx(average_precision_score(truth, scores))
+    assert outcome.json["OR"] < 1 and "trained on 24" in outcome.err
+    assert "<b>trees</b> missed" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize(
+    ("encoder", "options"),
+    [
+        ("timm", ["--preset", "paper", "--size", "64", "--learning-rate", "0.01"]),
+        ("clip", ["--finetune"]),
+        ("dinov2", ["--size", "56", "--without", "sem"]),
+    ],
+)
+def test_training_on_any_encoder(rskg, tiny_encoders, scenes, scene_table, tmp_path, encoder, options, device):
+    header, *rows = scene_table.read_text().splitlines()
+    tables = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for n, table in enumerate(tables):
+        table.write_text("\n".join([header, *rows[1 + n :: 2]]))
+    common = ["--encoder", tiny_encoders[encoder], "--device", device, "--epochs", "25", "--json"]
+    assert (
+        rskg("train", "ldgcn", scenes, "--table", *tables, "--out", tmp_path / "m", *common, *options).json["images"]
+        == 23
+    )
+    assert evaluate_tags(Tagger(model=tmp_path / "m", device=device), scenes, scene_table).metrics["mAP"] > 0.95
+    tuned = LdGcnHead.load(tmp_path / "m").tuned
+    before = PretrainedEncoder(tiny_encoders[encoder], "cpu").trainable_backbone().state_dict()
+    assert any((t != before[n.removeprefix("backbone.")].numpy()).any() for n, t in tuned.items()) == (
+        encoder != "dinov2"
+    )
+
+
+@pytest.mark.parametrize("name", ["siglip", "vit"])
+def test_maps_come_with_the_encoders_own_vector_and_are_cached(tiny_encoders, scenes, name, empty_cache, monkeypatch):
+    encoder, path = PretrainedEncoder(tiny_encoders[name], "cpu"), scenes / "beach/beach0.png"
+    (image,) = FeatureMaps(encoder).of_images([path], keep=True)
+    np.testing.assert_allclose(image.value.pooled, encoder.encode_images([read_image(path)])[0], atol=5e-3)
+    monkeypatch.setattr(FeatureMaps, "_run", None)
+    np.testing.assert_array_equal(next(FeatureMaps(encoder).of_images([path])).value.grid, image.value.grid)
+
+
+def test_mistakes_get_one_message(rskg, tiny_tagger, tiny_dans, tiny_encoders, scenes, tmp_path):
+    for arguments, words in [
+        (["tag", scenes, "--model", tiny_dans["siglip"]], "'dan' model"),
+        (["tag", scenes, "--model", tiny_tagger, "--encoder", tiny_encoders["clip"]], "other weights"),
+        (["classify", scenes, "--model", tiny_tagger], "rskg tag"),
+        (["export", tiny_tagger, "--out", tmp_path / "m.onnx"], "label graph"),
+    ]:
+        outcome = rskg(*arguments)
+        assert outcome.status == 2 and words in outcome.err
+
+
+def test_the_label_graph_exports(rskg, tmp_path):
+    assert rskg("export", "bundled", "--out", tmp_path / "g.jsonld").status == 0
+    assert "urn:rskg:label:trees" in {node["@id"] for node in json.loads((tmp_path / "g.jsonld").read_text())}
+
+
+@pytest.mark.real
+def test_the_bundled_head_tags_real_images(real_encoder, data):
+    tagger = Tagger(encoder=real_encoder)
+    harbor, airport = tagger.tag([data / "ucm/images/harbor/harbor00.jpg", data / "aid/images/Airport/airport_81.jpg"])
+    assert {"ship", "water", "dock"} <= set(harbor.labels) and "pavement" in airport.labels
+    (stadium,) = tagger.tag(data / "aid/images/Stadium/stadium_81.jpg", "stadium,glacier,wind turbine")
+    assert stadium.labels == ["stadium"]
