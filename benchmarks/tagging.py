@@ -14,13 +14,14 @@ from rskg.imagery.label_tables import read_label_tables
 from rskg.imagery.maps import FeatureMaps
 
 SEEDS = (0, 1, 2)
-PLAIN = LdGcnSettings(use_kernel=False, label_graph=LabelGraphSettings(graph_weight=0))
-WITH_GRAPH = LdGcnSettings(use_kernel=False)
+PLAIN = LdGcnSettings(use_kernel=False, use_words=False, label_graph=LabelGraphSettings(graph_weight=0))
+WITH_GRAPH = LdGcnSettings(use_kernel=False, use_words=False)
 VARIANTS = {
-    "+ kernel (the default)": LdGcnSettings(),
+    "The default": LdGcnSettings(),
     "+ LRGCN": replace(PLAIN, use_sem=False),
     "+ SEM": PLAIN,
     "+ graph similarity": WITH_GRAPH,
+    "+ kernel": LdGcnSettings(use_words=False),
     **{f"{layers} layer(s), no kernel": replace(WITH_GRAPH, layers=layers) for layers in (1, 3, 4)},
 }
 

@@ -47,11 +47,13 @@ class Classification:
     none_score: float
     none_of_these: bool
     #: The method that was used. `fused` becomes one of the others where only that one can work.
-    method: Method | Literal["student"]
+    method: Method | Literal["student", "small"]
     #: How the labels and categories were understood, and what a method had to go without.
     notes: list[str]
     #: The best candidate's facts, best supported first, if they were asked for.
     explanation: list[FactEvidence] | None = None
+    #: The bands and the scaling that made the colours, unless the image is a plain picture.
+    rendering: str | None = None
 
     @property
     def label(self) -> str:
@@ -77,6 +79,7 @@ class Tagging:
     #: Every label, best first.
     tags: list[Tag]
     notes: list[str]
+    rendering: str | None = None
 
     @property
     def labels(self) -> list[str]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import numpy as np
 
-from ..core.arrays import Floats, Indices, log_sum_exp, softmax
-from ..core.errors import ImageError
+from ..core.arrays import Floats, Indices, log_sum_exp, softmax, unit
+from ..core.errors import ImageError, InputError
 from ..core.progress import track
 from ..imagery import Features, ImageFeature, ImageSource
 from .background import Rivalry
@@ -42,6 +43,19 @@ class Task:
     @property
     def labels(self) -> list[str]:
         return [candidate.label for candidate in self.candidates]
+
+    @property
+    def fingerprint(self) -> bytes:
+        """Differs between tasks that score differently."""
+        width = (
+            self.text.members.shape[1] if self.text else len(self.dan.head.projections.feature_mean) if self.dan else 0
+        )
+        probes = unit(np.random.default_rng(0).normal(size=(4, width)))
+        return self.features.encoder.record.fingerprint.encode() + self.logits(probes).tobytes()
+
+    @property
+    def _device(self) -> str:
+        return str(getattr(self.features.encoder, "device", "auto")).partition(":")[0]
 
     def with_examples(self, features: Floats, targets: Indices) -> Task:
         """The task, sharpened by images whose candidates are known."""
@@ -80,10 +94,21 @@ class Task:
         return refine(features, self.logits(features))
 
     def classify(
-        self, images: Iterable[ImageSource], *, collection: bool = False
+        self, images: Iterable[ImageSource], *, collection: bool = False, fast: bool = False
     ) -> Iterator[Classification | ImageError]:
         """Each image's result, or why it has none, in order. They come as they are ready or, for a
-        collection, once all are."""
+        collection, once all are. `fast` lets a small model take the easy images of a large set."""
+        if fast:
+            from .cascade import FEWEST_IMAGES
+            from .fast import available_small_viewer, classify_fast
+
+            if self.explainer:
+                raise InputError("Explanations need the large model on every image. Leave --fast out.")
+            first = list(islice(images := iter(images), FEWEST_IMAGES))
+            images = chain(first, images)
+            if len(first) == FEWEST_IMAGES and (small := available_small_viewer(self._device)):
+                yield from classify_fast(self, images, small, collection)
+                return
         outcomes = self.features.of_images(images)
         rows: Iterator[Floats] | None = None
         if collection:
@@ -106,6 +131,7 @@ class Task:
             none_of_these=none_score > 0.5,
             method=self.method,
             notes=self.notes,
+            rendering=image.rendering,
             explanation=self.explainer.explain(image.vector, self.candidates[logits.argmax()])
             if self.explainer
             else None,

@@ -20,6 +20,7 @@ from ..imagery.datasets import encode_classes
 from ..imagery.encoding import raise_unreadable
 from ..imagery.folders import expand_sources
 from ..imagery.pretrained import EncoderSource, as_encoder
+from ..imagery.scenes import Bands, Rendering, Stretch
 from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
 from ..kg.reader import default_graph
 from .background import Background
@@ -84,11 +85,16 @@ class ZeroShotClassifier:
         examples: Examples = None,
         collection: bool = False,
         explain: bool = False,
+        fast: bool = False,
+        bands: Bands = None,
+        stretch: Stretch = None,
     ) -> list[Classification]:
         """Classify files, folders, PIL images or arrays. Raises at the first image that can't be read;
         `prepare(...).classify(...)` reports each and goes on."""
         task = self.prepare(labels, categories, method, examples=examples, explain=explain)
-        return raise_unreadable(task.classify(expand_sources(images), collection=collection))
+        return raise_unreadable(
+            task.classify(expand_sources(images, Rendering.parse(bands, stretch)), collection=collection, fast=fast)
+        )
 
     def prepare(
         self,

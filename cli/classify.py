@@ -24,6 +24,7 @@ def classify(
     method: o.MethodOption = "fused",
     examples: o.ExamplesOption = None,
     collection: o.CollectionOption = False,
+    fast: Annotated[bool, Option("--fast", help="Let a small model take the easy images of a large set.")] = False,
     explain: Annotated[
         bool, Option("--explain", help="Show which of the best category's facts the image supports.")
     ] = False,
@@ -31,6 +32,9 @@ def classify(
     top: Annotated[int | None, Option(min=1, help="Predictions an image.", show_default="3; all with --json")] = None,
     model: o.ModelOption = None,
     vectors: o.VectorsOption = None,
+    bands: o.BandsOption = None,
+    stretch: o.StretchOption = None,
+    preview: o.PreviewOption = None,
     encoder: o.EncoderOption = None,
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
@@ -41,7 +45,7 @@ def classify(
     from ..imagery import read_image
     from ..kg.categories import read_categories
 
-    images = find_inputs(paths)
+    images = find_inputs(paths, bands, stretch, preview)
     described = read_categories(categories) if categories else None
     classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
     if heat_maps and not isinstance(classifier, StudentClassifier):
@@ -60,7 +64,9 @@ def classify(
         else:
             _print_result(result, top or 3)
 
-    report_outcomes(task.classify(images, collection=collection), show, task.notes, "Classifying", len(images))
+    report_outcomes(
+        task.classify(images, collection=collection, fast=fast), show, task.notes, "Classifying", len(images)
+    )
 
 
 def _print_result(result: Classification, top: int) -> None:

@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import typer
 
 from ..core.errors import ImageError, InputError
+from ..core.files import write_atomically
 from .output import print_note
 
 if TYPE_CHECKING:
+    from ..imagery import Scene
     from ..imagery.heat import Heat
 
 Result = TypeVar("Result")
 
 
-def find_inputs(paths: Sequence[Path]) -> list[Path]:
-    from ..imagery import find_images
+def find_inputs(paths: Sequence[Path], bands: str | None, stretch: str | None, preview: Path | None) -> list[Scene]:
+    from ..imagery import Rendering, find_images, gather_scenes
 
     found = find_images(paths)
     if not found.images:
         raise InputError(f"No images in {', '.join(map(str, paths))}.")
     if found.skipped:
         print_note(f"Note: skipped {len(found.skipped)} file(s) with no image extension, such as {found.skipped[0]}")
-    return found.images
+    scenes = gather_scenes(found.images, Rendering.parse(bands, stretch))
+    if preview:
+        PictureFolder(preview, scenes).write_previews()
+    return scenes
 
 
 def report_outcomes(
@@ -57,15 +64,27 @@ def report_outcomes(
 class PictureFolder:
     """A picture for each image, laid out as the images are, so that equal names don't collide."""
 
-    def __init__(self, folder: Path, images: Sequence[Path]) -> None:
+    def __init__(self, folder: Path, images: Sequence[Scene]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._images = folder, images
-        self._root = os.path.commonpath([os.path.abspath(image.parent) for image in images])  # noqa: PTH100
+        self._root = os.path.commonpath([Path(image.name).parent.resolve() for image in images])
 
     def write_heat_maps(self, position: int, heats: Mapping[str, Heat]) -> None:
         from ..imagery import read_image
         from ..imagery.heat import write_heat_maps
 
-        image = self._images[position]
-        path = self._folder / f"{os.path.relpath(image, self._root)}.heat.png"
-        write_heat_maps(path, read_image(image, str(image)), heats)
+        write_heat_maps(self._path(self._images[position], "heat"), read_image(self._images[position]), heats)
+
+    def write_previews(self) -> None:
+        from ..imagery import read_image
+
+        for scene in self._images:
+            with suppress(ImageError):  # reported with the results
+                image, content = read_image(scene), io.BytesIO()
+                image.thumbnail((1024, 1024))
+                image.save(content, "PNG")
+                write_atomically(self._path(scene, "preview"), content.getvalue())
+
+    def _path(self, scene: Scene, kind: str) -> Path:
+        path = Path(scene.name)
+        return self._folder / path.parent.resolve().relative_to(self._root) / f"{path.name.replace('*', '')}.{kind}.png"

@@ -25,11 +25,13 @@ from . import (
     train_ldgcn,
     vectors,
 )
+from .map import MapCommand, map_rasters
 from .output import print_note
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(classify.classify)
 app.command()(tag.tag)
+app.command("map", cls=MapCommand)(map_rasters)
 app.command()(evaluate.evaluate)
 app.command()(export.export)
 app.command()(serve.serve)

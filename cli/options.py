@@ -37,6 +37,9 @@ CollectionOption = Annotated[bool, Option("--collection", help="Learn from the u
 ClassVectorsOption = Annotated[Literal["graph", "text", "both"], Option(help="What describes a class to the DAN.")]
 WordsOption = Annotated[bool, Option(help="Let the DAN also learn categories that have no images, from their words.")]
 PathsArgument = Annotated[list[Path], Argument(metavar="PATH...", help="Images, or folders to search in depth.")]
+BandsOption = Annotated[str | None, Option(metavar="R,G,B", help="The bands to show the model, by number or name.")]
+StretchOption = Annotated[str | None, Option(metavar="LOW,HIGH", help="The pixel values for black and for white.")]
+PreviewOption = Annotated[Path | None, Option(metavar="DIR", help="Save each image as the model gets it.")]
 OutOption = Annotated[Path, Option(metavar="DIR", help="Where to save.")]
 TablesOption = Annotated[list[Path], Option(metavar="FILE...", help="Label tables: CSV, TSV or xlsx.")]
 # An option takes one value, so the rest of '--table A B C' arrive as arguments.

@@ -24,6 +24,9 @@ def tag(
     categories: o.CategoriesOption = None,
     heat_maps: Annotated[Path | None, Option(metavar="DIR", help="Save pictures of where each tag was found.")] = None,
     model: Annotated[Path | None, Option(metavar="DIR", help="A head from 'rskg train ldgcn'.")] = None,
+    bands: o.BandsOption = None,
+    stretch: o.StretchOption = None,
+    preview: o.PreviewOption = None,
     encoder: o.EncoderOption = None,
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
@@ -33,7 +36,7 @@ def tag(
     from ..classifiers import Tagger
     from ..kg.categories import read_categories
 
-    images = find_inputs(paths)
+    images = find_inputs(paths, bands, stretch, preview)
     pictures = PictureFolder(heat_maps, images) if heat_maps else None
     described = read_categories(categories) if categories else None
     task = Tagger(graph, model=model, encoder=encoder, device=device).prepare(",".join(labels or ()), described)

@@ -28,7 +28,7 @@ def ldgcn(
     learning_rate: Annotated[float | None, Option(help="The head's.", show_default="0.002")] = None,
     validation: Annotated[float | None, Option(help="The share held out.", show_default="0.2")] = None,
     layers: Annotated[int, Option(min=0, max=8, help="LRGCN's graph convolutions.")] = 2,
-    without: Annotated[list[str] | None, Option(metavar="PART", help="Drop sem, pooled or kernel. Repeatable.")] = None,
+    without: Annotated[list[str] | None, Option(metavar="PART", help="Drop sem, pooled, kernel or words.")] = None,
     smoothing: Annotated[float | None, Option(help="Added to each pair's count.", show_default="1")] = None,
     threshold: Annotated[float | None, Option(help="Drop weaker co-occurrences.", show_default="0.1")] = None,
     symmetry: Annotated[Literal["none", "mean", "max"], Option(help="Of the two directions of an edge.")] = "none",

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-import secrets
 import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import InputError
@@ -17,21 +19,25 @@ def cache_folder() -> Path:
     return Path(os.environ.get("RSKG_CACHE") or platformdirs.user_cache_dir("rskg")).expanduser()
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Write so that a crash or a full disk leaves the old file or the new one, never a part."""
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A path to write to, alone in a hidden folder. When the block ends, that file takes the place of `path`.
+    So a crash or a full disk leaves the old file or the new one, never a part."""
     path = path.resolve()  # replace a link's target, not the link
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
+    with tempfile.TemporaryDirectory(".unfinished", f".{path.name[:100]}.", path.parent) as folder:
+        draft = Path(folder) / path.name
+        yield draft
+        with draft.open("rb+") as file:
             os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_path(path) as draft:
+        draft.write_bytes(content)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

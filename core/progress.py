@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TypeVar, cast
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
 
 from tqdm import tqdm
 
@@ -16,3 +17,12 @@ def track(
     """Yield the items. The bar appears on a terminal, once the work has taken a second."""
     bar = tqdm(items, description, total, leave=False, unit=unit, delay=1, disable=None if show else True)
     return cast(Iterable[Item], bar)
+
+
+@contextmanager
+def work_bar(description: str, total: int, done: int, *, show: bool) -> Iterator[Callable[[float], object]]:
+    """A bar for work that goes by uneven steps. It gives the function that moves it on."""
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
+    options: Any = {"leave": False, "delay": 1, "smoothing": 0.02, "disable": None if show else True}
+    with tqdm(desc=description, total=total, initial=done, bar_format=layout, **options) as bar:
+        yield lambda amount: bar.update(min(amount, total - bar.n))

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -13,6 +16,8 @@ Result = TypeVar("Result")
 
 # Past this many, Python's own share of the work is the limit.
 _MOST_THREADS = 16
+
+_warning_filters = threading.RLock()
 
 
 def map_on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -31,3 +36,10 @@ def map_on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Ite
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For short blocks. Two threads inside `catch_warnings` at once would leave warnings off for good."""
+    with _warning_filters, warnings.catch_warnings(action="ignore"):
+        yield

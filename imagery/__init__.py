@@ -9,7 +9,8 @@ from .checkpoint import DEFAULT_ENCODER
 from .encoder import Encoder
 from .features import Features, ImageFeature
 from .folders import find_classes, find_images
-from .images import ImageBytes, ImageSource, read_image
+from .images import read_image
+from .scenes import ImageBytes, ImageSource, Rendering, Scene, gather_scenes
 
 if TYPE_CHECKING:
     from .pretrained import PretrainedEncoder
@@ -23,8 +24,11 @@ __all__ = [
     "ImageFeature",
     "ImageSource",
     "PretrainedEncoder",
+    "Rendering",
+    "Scene",
     "find_classes",
     "find_images",
+    "gather_scenes",
     "read_image",
 ]
 

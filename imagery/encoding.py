@@ -11,7 +11,8 @@ from PIL import Image
 
 from ..core.errors import ImageError
 from ..core.threads import map_on_threads
-from .images import ImageSource, image_name, read_image
+from .images import RENDERING, read_image
+from .scenes import ImageSource, image_name
 
 Value = TypeVar("Value")
 
@@ -22,6 +23,8 @@ _CHUNK = 32
 class Encoded(Generic[Value]):
     image: str
     value: Value
+    #: How its colours were made, if they weren't simply read.
+    rendering: str | None = None
 
 
 def encode_each(
@@ -40,7 +43,7 @@ def encode_each(
         images = [outcome for outcome in outcomes if not isinstance(outcome, ImageError)]
         values = iter(encode(images) if images else ())
         return [
-            o if isinstance(o, ImageError) else Encoded(name, next(values))
+            o if isinstance(o, ImageError) else Encoded(name, next(values), o.info.get(RENDERING))
             for name, o in zip(names, outcomes, strict=True)
         ]
 

@@ -20,7 +20,7 @@ from ..core.saved_model import Manifest, SavedModel, load_model
 from .cache import VectorCache
 from .encoder import Encoder
 from .encoding import encode_each
-from .images import ImageSource
+from .scenes import ImageSource
 
 _TEXT_VECTORS = "text-vectors"
 _CHUNK = 32
@@ -30,6 +30,7 @@ _CHUNK = 32
 class ImageFeature:
     image: str
     vector: Floats
+    rendering: str | None = None
 
 
 class Features:
@@ -44,7 +45,11 @@ class Features:
     def of_images(self, sources: Iterable[ImageSource]) -> Iterator[ImageFeature | ImageError]:
         """Each image's feature, or why it has none, in order and as they are computed."""
         for outcome in encode_each(sources, self.of_decoded):
-            yield outcome if isinstance(outcome, ImageError) else ImageFeature(outcome.image, outcome.value)
+            yield (
+                outcome
+                if isinstance(outcome, ImageError)
+                else ImageFeature(outcome.image, outcome.value, outcome.rendering)
+            )
 
     def of_decoded(self, images: Sequence[Image.Image]) -> Floats:
         keys = [self._key(f"image {image.size}".encode(), image.tobytes()) for image in images]

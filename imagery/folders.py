@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,8 @@ import numpy as np
 from PIL import Image
 
 from ..core.errors import InputError
-from .images import SUFFIXES, ImageBytes, ImageSource
+from .images import SUFFIXES
+from .scenes import ImageBytes, ImageSource, Rendering, Scene, gather_scenes
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,18 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> FoundImages:
     return found
 
 
-def expand_sources(sources: ImageSource | Iterable[ImageSource]) -> Iterator[ImageSource]:
+def expand_sources(sources: ImageSource | Iterable[ImageSource], rendering: Rendering | None = None) -> Iterator[Scene]:
     """One source or many, with each folder replaced by its images. A 4-D array is a batch."""
     if isinstance(sources, np.ndarray):
-        yield from sources if sources.ndim == 4 else [sources]
-        return
-    for source in [sources] if isinstance(sources, str | os.PathLike | ImageBytes | Image.Image) else sources:
-        yield from find_images([source]).images if isinstance(source, str | os.PathLike) else [source]
+        sources = list(sources) if sources.ndim == 4 else [sources]
+    elif isinstance(sources, str | os.PathLike | ImageBytes | Image.Image | Scene):
+        sources = [sources]
+    position = 0
+    # A generator may hold more images than fit in memory, so its items are not gathered with each other.
+    for group in [sources] if isinstance(sources, Sequence) else ([source] for source in sources):
+        found = [each for s in group for each in (find_images([s]).images if isinstance(s, str | os.PathLike) else [s])]
+        yield from gather_scenes(found, rendering, position)
+        position += len(found)
 
 
 def find_classes(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:

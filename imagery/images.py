@@ -1,114 +1,127 @@
-"""Reading one image into the 8-bit RGB that encoders expect."""
+"""Reading one image into the 8-bit RGB that encoders expect. Pillow takes plain pictures, and GDAL the rest."""
 
 from __future__ import annotations
 
 import io
-import os
 import struct
-import warnings
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from ..core import limits
 from ..core.errors import ImageError, first_line
+from ..core.threads import without_warnings
+from .scaling import fill_gaps, is_mask
+from .scenes import ImageBytes, ImageSource, Pixels, Rendering, Scene
 
 # Named, because some of Pillow's other readers start programs (EPS runs Ghostscript).
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "JPEG2000")
 SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif", ".jp2"})
 
+#: The key in an image's `info` that says how its colours were made, if they weren't simply read.
+RENDERING = "rskg rendering"
+
 # Far above any encoder's input size. Shrinking at once keeps a batch of large photos small in memory.
 _LONGEST_SIDE = 2048
-_TO_8_BIT = "Save an 8-bit copy, for example with gdal_translate -ot Byte -scale and a -b for each of its RGB bands"
-
-
-@dataclass(frozen=True)
-class ImageBytes:
-    """An image file held in memory, such as an upload."""
-
-    name: str
-    content: bytes
-
-
-ImageSource = str | os.PathLike[str] | ImageBytes | Image.Image | NDArray[Any]
-
-
-def image_name(source: ImageSource, position: int) -> str:
-    """What results and messages call an image."""
-    if isinstance(source, ImageBytes):
-        return source.name
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"image {position}"
+_MOST_BANDS_FIRST = 16
+_GEO_TAGS = {33550, 33922, 34264, 34735, 42112, 42113}
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def read_image(source: ImageSource, name: str = "image", *, enough: int | None = None) -> Image.Image:
     """Decode an image, upright and in RGB, or raise `ImageError`. A JPEG is decoded faster if `enough` says
     how few pixels a side will do."""
+    scene = source if isinstance(source, Scene) else Scene(name, (source,))
     try:
-        if isinstance(source, np.ndarray):
-            return _to_rgb(_from_array(source, name), name)
-        if isinstance(source, Image.Image):
-            return _to_rgb(source, name)
-        file = io.BytesIO(source.content) if isinstance(source, ImageBytes) else Path(source)
-        # Pillow warns of large images and odd tags; the checks here decide.
-        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=FORMATS) as image:
-            if enough and image.width * image.height <= limits.IMAGE_PIXELS:
-                image.draft(None, (enough, enough))
-            return _to_rgb(image, name)
+        with ExitStack() as stack:
+            if isinstance(scene.parts[0], np.ndarray):
+                scene = replace(scene, parts=(_bands_last(scene.parts[0], scene.name),))
+            picture = _open_picture(scene.parts[0], stack) if len(scene.parts) == 1 else None
+            if picture and picture.width * picture.height > limits.IMAGE_PIXELS:
+                raise _too_large(scene.name)
+            if picture and scene.rendering == Rendering() and _is_plain(picture):
+                if enough and picture is not scene.parts[0]:
+                    picture.draft(None, (enough, enough))
+                return _from_picture(picture)
+            return _from_raster(scene, picture)
     except ImageError:
         raise
     except Image.DecompressionBombError as error:
-        raise _too_large(name) from error
+        raise _too_large(scene.name) from error
     except Exception as error:  # on a damaged file, Pillow's readers raise errors of many kinds
-        raise ImageError(name, _reason(error, name)) from error
+        raise ImageError(scene.name, _reason(error)) from error
 
 
-def _reason(error: Exception, name: str) -> str:
+def _reason(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}."
-    if name.lower().endswith((".tif", ".tiff")):
-        return f"damaged, or a TIFF whose bands, pixel type or compression rskg doesn't read. {_TO_8_BIT}."
     if isinstance(error, UnidentifiedImageError):
-        return "not an image that rskg reads (8-bit JPEG, PNG, TIFF, WebP, BMP, GIF or JPEG 2000)."
+        return "not an image that rskg reads (JPEG, PNG, TIFF, GeoTIFF, WebP, BMP, GIF or JPEG 2000)."
     return f"the image is damaged or cut off ({first_line(error)})."
 
 
-def _from_array(array: NDArray[Any], name: str) -> Image.Image:
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[:, :, 0]
-    has_image_shape = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
-    if array.dtype != np.uint8 or not has_image_shape or not array.size:
-        raise ImageError(name, f"expected a uint8 array of shape (height, width, 3), got {array.dtype} {array.shape}.")
-    return Image.fromarray(array)
+def _bands_last(array: NDArray[Any], name: str) -> NDArray[Any]:
+    if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "uif":
+        raise ImageError(name, f"expected numbers of shape (height, width, bands), got {array.dtype} {array.shape}.")
+    is_bands_first = array.ndim == 3 and array.shape[0] <= _MOST_BANDS_FIRST < array.shape[2]
+    return np.atleast_3d(array.transpose(1, 2, 0) if is_bands_first else array)
 
 
-def _to_rgb(image: Image.Image, name: str) -> Image.Image:
-    if image.width * image.height > limits.IMAGE_PIXELS:
-        raise _too_large(name)
-    _check_bands(image, name)
-    # A fourth band is dropped, not blended: aerial files often tag near-infrared as alpha.
-    rgb = image.convert("RGB")
+def _open_picture(part: Pixels, stack: ExitStack) -> Image.Image | None:
+    """None for an array or a TIFF that Pillow has no mode for."""
+    if isinstance(part, Image.Image):
+        return part
+    if isinstance(part, np.ndarray):
+        return Image.fromarray(part) if part.dtype == np.uint8 and part.shape[2] in (3, 4) else None
+    file: BinaryIO = io.BytesIO(part.content) if isinstance(part, ImageBytes) else Path(part).open("rb")  # noqa: SIM115
+    stack.enter_context(file)
+    is_tiff = file.read(4) in _TIFF_STARTS
+    with suppress(*[OSError, ValueError, SyntaxError] * is_tiff), without_warnings():
+        return Image.open(file, formats=FORMATS)
+    return None
+
+
+def _is_plain(picture: Image.Image) -> bool:
+    """Not what Pillow would clip, darken, take the wrong bands from or miss the nodata of."""
+    tags: Any = getattr(picture, "tag_v2", {})
+    bands = tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1)
+    is_deep = max(tags.get(TiffImagePlugin.BITSPERSAMPLE, (8,))) > 8 or picture.mode.startswith(("I", "F"))
+    is_deep_png = picture.format == "PNG" and any(";16" in str(tile.args) for tile in getattr(picture, "tile", []))
+    has_more_bands = bands > min(4, len(picture.getbands()) + (picture.mode == "RGB"))
+    return not (is_deep or is_deep_png or has_more_bands or picture.format == "JPEG2000" or _GEO_TAGS & set(tags))
+
+
+def _from_picture(picture: Image.Image) -> Image.Image:
+    rgb = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
     with suppress(TypeError, struct.error):  # from writing mistyped EXIF tags back, once the pixels are turned
         ImageOps.exif_transpose(rgb, in_place=True)
+    if rgb.mode == "RGBA":
+        alpha, rgb = np.asarray(rgb.getchannel("A")), rgb.convert("RGB")
+        if alpha.any() and not alpha.all() and is_mask(alpha):
+            rgb = Image.fromarray(fill_gaps(np.asarray(rgb), alpha > 0))
     rgb.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     return rgb
 
 
-def _check_bands(image: Image.Image, name: str) -> None:
-    """Refuse what Pillow would silently clip, darken or take the wrong bands from."""
-    tags: Any = getattr(image, "tag_v2", {})
-    bands = tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1)
-    if bands > 4 or bands > max(len(image.getbands()), 1) + (image.mode == "RGB"):
-        raise ImageError(name, f"has {bands} bands, and rskg can't tell which are RGB. {_TO_8_BIT}.")
-    tiff_bits = max(tags.get(TiffImagePlugin.BITSPERSAMPLE, (8,)))
-    is_deep_png = image.format == "PNG" and any(";16" in str(tile.args) for tile in getattr(image, "tile", []))
-    if tiff_bits > 8 or is_deep_png or image.mode.startswith(("I", "F")):
-        raise ImageError(name, f"has 16-bit or floating-point pixels, which need scaling. {_TO_8_BIT}.")
+def _from_raster(scene: Scene, picture: Image.Image | None) -> Image.Image:
+    from .rasters import Raster
+
+    with Raster(scene, most_pixels=limits.IMAGE_PIXELS) as raster:
+        patch = raster.read(longest_side=_LONGEST_SIDE)
+    if not patch.valid.any():
+        raise ImageError(scene.name, "has no data: every pixel is nodata or transparent.")
+    image = Image.fromarray(fill_gaps(patch.rgb, patch.valid))
+    image.info[RENDERING] = raster.rendering
+    if picture and picture.format != "PNG":  # whose EXIF Pillow finds only by decoding it all
+        image.getexif()[ExifTags.Base.Orientation] = picture.getexif().get(ExifTags.Base.Orientation, 1)
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _too_large(name: str) -> ImageError:
-    return ImageError(name, f"has more than {limits.IMAGE_PIXELS:,} pixels. Cut it into tiles.")
+    return ImageError(name, f"has more than {limits.IMAGE_PIXELS:,} pixels. Use 'rskg map' for a whole scene.")

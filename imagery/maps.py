@@ -19,8 +19,8 @@ from ..core.files import cache_folder
 from .backbone import Backbone
 from .cache import VectorCache
 from .encoding import Encoded, encode_each
-from .images import ImageSource
 from .pretrained import PretrainedEncoder
+from .scenes import ImageSource
 
 
 @dataclass(frozen=True)

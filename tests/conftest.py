@@ -205,3 +205,23 @@ def tiny_student(tiny_encoders, scenes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models") / "student"
     train_dkd(scenes, encoder=tiny_encoders["siglip"], settings=settings, device="cpu").student.save(folder)
     return folder
+
+
+@pytest.fixture
+def write_raster(tmp_path):
+    """Save an array of shape (bands, height, width), with pixels of 2 m unless told otherwise."""
+    import rasterio
+
+    def write(name, pixels, descriptions=None, colours=None, **options):
+        count, height, width = pixels.shape
+        place = {"crs": "EPSG:32633", "transform": rasterio.Affine(2, 0, 500_000, 0, -2, 4_000_000), "driver": "GTiff"}
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shape = {"count": count, "height": height, "width": width, "dtype": pixels.dtype}
+        with rasterio.open(tmp_path / name, "w", **shape, **place | options) as file:
+            file.write(pixels)
+            file.descriptions = descriptions or file.descriptions
+            if colours:
+                file.colorinterp = [rasterio.enums.ColorInterp[colour] for colour in colours]
+        return tmp_path / name
+
+    return write

@@ -28,6 +28,7 @@ def read(content):
     st.sampled_from(["PNG", "TIFF"]),
 )
 def test_lossless_files_give_their_first_three_bands(pixels, kind):
+    pixels[:, :, 3:] |= 1  # a transparent pixel has no colour
     np.testing.assert_array_equal(read(encoded(Image.fromarray(pixels), kind)), pixels[:, :, :3])
 
 
@@ -59,33 +60,32 @@ def test_exif_rotation_is_applied():
         (b"", "not an image"),
         (b"plain text", "not an image"),
         (encoded(Image.fromarray(PIXELS), "JPEG")[:-200], "cut off"),
-        (encoded(Image.fromarray(PIXELS[:, :, 0].astype(np.uint16)), "PNG"), "16-bit"),
-        (encoded(Image.fromarray(PIXELS[:, :, 0].astype(np.float32)), "TIFF"), "floating-point"),
+        (encoded(Image.fromarray(PIXELS[:, :, 0].astype(np.float32)), "TIFF")[:-900], "cut off"),
     ],
-    ids=["empty", "text", "cut-off", "16-bit", "float"],
+    ids=["empty", "text", "cut-off", "cut-off TIFF"],
 )
 def test_unusable_files_name_the_cause(content, message):
     with pytest.raises(ImageError, match=message):
         read(content)
 
 
-@pytest.mark.parametrize("array", [PIXELS / 255, PIXELS.transpose(2, 0, 1), PIXELS[:0]])
+@pytest.mark.parametrize("array", [PIXELS > 9, PIXELS[0, 0], PIXELS[:0]])
 def test_arrays_that_would_give_nonsense_are_refused(array):
-    with pytest.raises(ImageError, match="uint8"):
+    with pytest.raises(ImageError, match="expected numbers"):
         read_image(array)
+
+
+@pytest.mark.parametrize(
+    "array", [PIXELS / 255, PIXELS.transpose(2, 0, 1), PIXELS.astype(np.int64), PIXELS * np.uint16(257)]
+)
+def test_arrays_of_any_depth_or_order_give_the_same_picture(array):
+    np.testing.assert_array_equal(read_image(array), PIXELS)
 
 
 def test_too_many_pixels_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "IMAGE_PIXELS", 100)
     with pytest.raises(ImageError, match="more than 100 pixels"):
         read(encoded(Image.fromarray(PIXELS), "PNG"))
-
-
-def test_real_rasters_are_read_only_where_their_colours_are_plain(data):
-    assert read_image(next(data.glob("rasters/naip_*"))).mode == "RGB"
-    for name in ("L7_ETMs.tif", "LC08_L2SP_008059_20191201_20200825_02_T1_SR_B2.TIF"):
-        with pytest.raises(ImageError, match="8-bit"):
-            read_image(data / "rasters" / name)
 
 
 def test_folders_are_searched_in_depth_in_natural_order(tmp_path):

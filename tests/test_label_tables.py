@@ -34,7 +34,7 @@ def read(folder, *texts, suffix=".csv"):
     [
         "image,bare_soil,cars,trees\none1,1,1,0\n007,0,1,1\nforêt 3,0,0,1",
         "Survey;2024\n\nFile;trees;cars;bare_soil\r\na\\one1.jpg;FALSE;TRUE;yes\r\n"
- ";;;\r\n7;1,0;1,0;0,0\r\nFORE\u0302T 3.jpg;1;0;0",
+        ";;;\r\n7;1,0;1,0;0,0\r\nFORE\u0302T 3.jpg;1;0;0",
         ",name,split,bare_soil,cars,trees\n0,/old/one1.tif,a,x,x,\n1,007,a,,x,x\n2,forêt 3,b,,,X",
         "image,labels\none1,bare_soil;cars\n007,cars; trees\nforêt 3,trees",
         'image\tlabels\none1\tbare_soil, cars\n007\t["cars", "trees"]\nforêt 3\ttrees',

@@ -15,6 +15,7 @@ from ...imagery import ImageSource
 from ...imagery.encoding import encode_each, raise_unreadable
 from ...imagery.folders import expand_sources
 from ...imagery.heat import Heat
+from ...imagery.scenes import Bands, Rendering, Stretch
 from ...kg import GraphSource, KnowledgeGraph, load_graph
 from ...kg.names import name_key
 from ..candidates import Categories, Labels, split_labels
@@ -37,9 +38,16 @@ class StudentClassifier:
         self.labels = self.student.manifest.labels
         self._graph, self._runtime = graph, open_runtime(self.student, device)
 
-    def classify(self, images: ImageSource | Iterable[ImageSource], labels: Labels = None) -> list[Classification]:
+    def classify(
+        self,
+        images: ImageSource | Iterable[ImageSource],
+        labels: Labels = None,
+        *,
+        bands: Bands = None,
+        stretch: Stretch = None,
+    ) -> list[Classification]:
         """Classify files, folders, PIL images or arrays. Raises at the first image that can't be read."""
-        return raise_unreadable(self.prepare(labels).classify(expand_sources(images)))
+        return raise_unreadable(self.prepare(labels).classify(expand_sources(images, Rendering.parse(bands, stretch))))
 
     def prepare(
         self,
@@ -90,7 +98,7 @@ class StudentTask:
     notes: list[str]
 
     def classify(
-        self, images: Iterable[ImageSource], *, collection: bool = False
+        self, images: Iterable[ImageSource], *, collection: bool = False, fast: bool = False
     ) -> Iterator[Classification | ImageError]:
         if collection:
             raise InputError("A student can't learn from a collection. Leave --collection out, or the model.")
@@ -102,4 +110,6 @@ class StudentTask:
             else:
                 others = float(np.delete(softmax(outcome.value), self.columns).sum())
                 predictions = ranked(self.labels, outcome.value[self.columns])
-                yield Classification(outcome.image, predictions, others, others > 0.5, "student", self.notes)
+                yield Classification(
+                    outcome.image, predictions, others, others > 0.5, "student", self.notes, rendering=outcome.rendering
+                )

@@ -107,5 +107,10 @@ class LdGcn(nn.Module):
             logits = logits + _POOLED_GAIN * self.pooled(self._drop(self.standard_pooled(maps.pooled), 1))
         return LabelScores(logits.float(), evidence.unflatten(1, (height, width)).float())
 
+    def add_to_pooled(self, directions: Tensor) -> None:
+        """Add directions . (x - mean) to the logits, for the pooled vector x."""
+        if self.pooled:
+            self.pooled.weight.data += directions / self.standard_pooled.scale / _POOLED_GAIN
+
     def _drop(self, values: Tensor, share: float) -> Tensor:
         return F.dropout(values, share * self._dropout, self.training)

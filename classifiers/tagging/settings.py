@@ -18,6 +18,8 @@ class LdGcnSettings:
     use_pooled: bool = True
     #: Average with a kernel regression on the training images. Not when fine-tuning.
     use_kernel: bool = True
+    #: Help labels that have under ten images with the graph's words. Needs a frozen encoder with a text tower.
+    use_words: bool = True
     width: int = 128
     dropout: float = 0.3
     label_smoothing: float = 0.03
@@ -52,8 +54,8 @@ class LdGcnSettings:
         return bool(self.layers or self.use_sem)
 
     def without(self, *parts: str) -> LdGcnSettings:
-        if unknown := set(parts) - {"sem", "pooled", "kernel"}:
-            raise InputError(f"Unknown part '{min(unknown)}'. The parts are sem, pooled and kernel.")
+        if unknown := set(parts) - {"sem", "pooled", "kernel", "words"}:
+            raise InputError(f"Unknown part '{min(unknown)}'. The parts are sem, pooled, kernel and words.")
         off: dict[str, Any] = {f"use_{part}": False for part in parts}
         return replace(self, **off)
 

@@ -21,6 +21,7 @@ from ...imagery.folders import expand_sources
 from ...imagery.heat import as_heat
 from ...imagery.maps import FeatureMaps, ImageMap
 from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
+from ...imagery.scenes import Bands, Rendering, Stretch
 from ...kg import GraphSource, KnowledgeGraph, load_graph
 from ...kg.names import name_key
 from ..candidates import Candidate, Categories, Labels, resolve_candidates, split_labels
@@ -62,10 +63,16 @@ class Tagger:
         categories: Categories = None,
         *,
         heat_maps: bool = False,
+        bands: Bands = None,
+        stretch: Stretch = None,
     ) -> list[Tagging]:
         """Tag files, folders, PIL images or arrays. Raises at the first image that can't be read;
         `prepare(...).tag(...)` reports each and goes on."""
-        return raise_unreadable(self.prepare(labels, categories).tag(expand_sources(images), heat_maps=heat_maps))
+        return raise_unreadable(
+            self.prepare(labels, categories).tag(
+                expand_sources(images, Rendering.parse(bands, stretch)), heat_maps=heat_maps
+            )
+        )
 
     def prepare(
         self, labels: Labels = None, categories: Categories = None, graph: KnowledgeGraph | None = None
@@ -136,7 +143,7 @@ class TagTask:
                 yield second
             else:
                 tags = self._tags(outcome.value, (second or outcome).value, heat_maps)
-                yield Tagging(outcome.image, sorted(tags, key=lambda tag: -tag.score), self.notes)
+                yield Tagging(outcome.image, sorted(tags, key=lambda tag: -tag.score), self.notes, outcome.rendering)
 
     def _tags(self, image: ImageMap, for_words: ImageMap, heat_maps: bool) -> Iterator[Tag]:
         def tag(label: str, score: float, threshold: float, evidence: np.ndarray, is_zero_shot: bool) -> Tag:

@@ -18,11 +18,13 @@ from ...core.devices import seeded
 from ...core.errors import ImageError, InputError
 from ...core.saved_model import Manifest
 from ...embeddings import GraphSpace, VectorsSource, find_vectors
+from ...imagery import Features
 from ...imagery.datasets import file_digests
 from ...imagery.label_tables import TablePaths, read_label_tables
 from ...imagery.maps import FeatureMaps
 from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
 from ...kg import GraphSource, KnowledgeGraph, load_graph
+from ..candidates import resolve_candidates
 from ..training import History, Objective, Schedule, cosine_decay, fit
 from ..training_images import FrozenImages, TrainingImages, TunedImages, hold_out, sample_maps
 from ..weights import module_tensors
@@ -32,10 +34,12 @@ from .label_graph import LabelGraph, build_label_graph
 from .ldgcn import LdGcn
 from .metrics import Marks, fit_thresholds, mean_average_precision
 from .settings import LdGcnSettings
+from .zero_shot import label_vectors
 
 _FEWEST_IMAGES = 6
 _EPOCHS = 8
 _FEWEST_STEPS = 300
+_ENOUGH_IMAGES = 10
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ def train_ldgcn(
         raise InputError(f"Training needs at least {_FEWEST_IMAGES} readable images, and labels on two of them.")
     if absent := [label for label, column in zip(table.labels, targets.T, strict=True) if not column.any()]:
         logging.getLogger(__name__).warning(
-            "No image has these labels, so they can't be learnt: %s.", ", ".join(absent)
+            "No image has these labels, so they are hardly learnt: %s.", ", ".join(absent)
         )
 
     trainer = _Trainer(inputs, targets, table.labels, space, settings, encoder, progress)
@@ -135,9 +139,21 @@ class _Trainer:
             history = fit(
                 objective, schedule, self.encoder.device, name=name, identity=identity, progress=self.progress
             )
+            if settings.use_words and not settings.finetune and self.encoder.has_text_tower:
+                self._lean_on_words(objective.network.cpu(), rows)
             has_kernel = settings.use_kernel and not settings.finetune
             kernel = fit_kernel(self.inputs, rows, torch.tensor(self.targets[rows]).float()) if has_kernel else None
         return Scorer(objective.network.cpu(), kernel), label_graph, history
+
+    def _lean_on_words(self, network: LdGcn, rows: Indices) -> None:
+        """A label with only a few images also scores by the graph's words for it, the more the fewer it has."""
+        weights = ((_ENOUGH_IMAGES - self.targets[rows].sum(axis=0)) / (_ENOUGH_IMAGES - 1)).clip(0, 1)
+        if len(rare := np.flatnonzero(weights)):
+            candidates = resolve_candidates(self.space.graph, [self.labels[n] for n in rare]).items
+            words = torch.zeros(len(self.labels), len(network.standard_pooled.mean))
+            words[rare] = torch.tensor(label_vectors(Features(self.encoder), candidates))
+            spread = (sample_maps(self.inputs, rows).pooled.cpu() @ words.T).std(dim=0).clamp(min=1e-6)
+            network.add_to_pooled(words * (torch.tensor(weights).float() / spread)[:, None])
 
 
 class _Tagging(Objective):

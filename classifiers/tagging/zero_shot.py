@@ -22,14 +22,18 @@ THRESHOLD = 0.35
 _BEST_CELLS = 4
 
 
+def label_vectors(features: Features, candidates: Sequence[Candidate]) -> Floats:
+    # A definition describes a whole scene, and the bare name finds the thing as a part of another.
+    names = features.of_texts([term_prompt(candidate.names[0], False) for candidate in candidates])
+    return unit(text_vectors(features, candidates) + names)
+
+
 class ZeroShotTags:
     """Scores a label in the whole image and in its best cells, each by how many standard deviations it matches
     there better than the default graph's elements do."""
 
     def __init__(self, features: Features, candidates: Sequence[Candidate]) -> None:
-        # A definition describes a whole scene, and the bare name finds the thing as a part of another.
-        names = features.of_texts([term_prompt(candidate.names[0], False) for candidate in candidates])
-        self._labels = unit(text_vectors(features, candidates) + names)
+        self._labels = label_vectors(features, candidates)
         self._peers = features.of_texts(vocabulary_prompts(Kind.ELEMENT))
 
     def __call__(self, image: ImageMap) -> tuple[Floats, Floats]:

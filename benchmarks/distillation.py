@@ -1,0 +1,92 @@
+"""DKD's accuracy. Each class's images are shuffled once: the first 20 are for testing, and the next 20 of AID's
+were used to choose the settings.
+
+    distillation.py full ucm|aid        80% for training
+    distillation.py ablation [paper]    20% of AID for training, and the 60% that is left for testing
+    distillation.py words ucm|aid       no labels: trained on first halves, and tested on second halves
+"""
+
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from timing import DATA, print_row
+
+from rskg.classifiers import DkdSettings, StudentClassifier, ZeroShotClassifier, evaluate_student, train_dkd
+from rskg.classifiers.training_images import FrozenImages
+from rskg.imagery import PretrainedEncoder, find_classes
+from rskg.imagery.maps import FeatureMaps
+
+ENCODER = PretrainedEncoder()
+SCRATCH = tempfile.TemporaryDirectory()
+
+
+def subset(name, positions, shuffle=True):
+    """A folder of links to those images of each class."""
+    folder = Path(tempfile.mkdtemp(dir=SCRATCH.name))
+    for number, (label, paths) in enumerate(find_classes(DATA / name / "images").items()):
+        order = np.random.default_rng([0, number]).permutation(100) if shuffle else np.arange(100)
+        (folder / label).mkdir()
+        for position in order[positions]:
+            (folder / label / paths[position].name).symlink_to(paths[position].resolve())
+    return folder
+
+
+def accuracy(run, test):
+    return f"{100 * evaluate_student(StudentClassifier(run.student), test).metrics['accuracy']:.1f}"
+
+
+def teacher_accuracy(run, test):
+    classes = list(find_classes(test).values())
+    images = FrozenImages(FeatureMaps(ENCODER), [path for paths in classes for path in paths], False).eval()
+    with torch.no_grad():
+        found = torch.cat(
+            [run.teacher(maps).logits.argmax(dim=1) for maps in images.batches(np.array(images.positions))]
+        )
+    return f"{100 * np.mean(found.numpy() == np.repeat(range(len(classes)), len(classes[0]))):.1f}"
+
+
+def full(name, out=None):
+    training, test = subset(name, slice(20, 100)), subset(name, slice(20))
+    FrozenImages(FeatureMaps(ENCODER), sorted(training.glob("*/*")), False)  # fills the cache
+    started = time.perf_counter()
+    run = train_dkd(training, encoder=ENCODER)
+    minutes = (time.perf_counter() - started) / 60
+    print_row(
+        name, f"student {accuracy(run, test)}", f"teacher {teacher_accuracy(run, test)}", f"{minutes:.1f} minutes"
+    )
+    if out:
+        run.student.save(out)
+
+
+def ablation(student=DkdSettings.student):
+    training, test = subset("aid", slice(80, 100)), subset("aid", np.r_[0:20, 40:80])
+    whole = replace(DkdSettings(), student=student)
+    dropped = {
+        "Alone": "da ss soft",
+        "+ DA + SS + soft scores": "",
+        "+ DA": "ss soft",
+        "+ SS": "da soft",
+        "+ DA + SS": "soft",
+    }
+    for title, losses in dropped.items():
+        run = train_dkd(training, encoder=ENCODER, settings=whole.without(*losses.split()))
+        print_row(title, accuracy(run, test), run.student.manifest.training_data["parameters"])
+    print_row("Teacher", teacher_accuracy(run, test))
+
+
+def words(name):
+    training, test = subset(name, slice(50), shuffle=False), subset(name, slice(50, 100), shuffle=False)
+    classes = find_classes(test)
+    run = train_dkd(training, list(classes), encoder=ENCODER)
+    results = ZeroShotClassifier(encoder=ENCODER).classify(test, list(classes))
+    teacher = np.mean([result.label == Path(result.image).parent.name for result in results])
+    print_row(name, f"student {accuracy(run, test)}", f"zero-shot teacher {100 * teacher:.1f}")
+
+
+if __name__ == "__main__":
+    {"full": full, "ablation": ablation, "words": words}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,201 @@
+"""The fast path: a small model learns from the large one's answers, and hands back what it isn't sure of.
+
+The small model is a Gaussian process on cheap features, fitted to the large model's scores. Its margin says
+where it is unsure, and its variance where an image is unfamiliar.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+
+from ..core.arrays import Floats, Indices, softmax, unit
+
+#: Below this many images, the sample would be most of them.
+FEWEST_IMAGES = 300
+#: How many images to label at a time, which bounds the memory.
+BLOCK = 20_000
+
+# Chosen on the first half of each UCM and AID class.
+_SHARPNESS = 0.8
+_NOISE = 0.05
+_SURE = 0.06
+_UNFAMILIAR = 0.47
+_RARE = 0.015
+_RARE_BOOST = 2.5
+#: However sure the small model is. It is halved after the first block.
+_LEAST_ASKED = 0.08
+_SAMPLE = 100
+_ROUND = 48
+_AUDIT = 64
+_MOST_DISAGREEMENT = 0.15
+_MOST_REMEMBERED = 3_000
+
+
+@dataclass(frozen=True)
+class Answers:
+    #: Shape (images, candidates).
+    scores: Floats
+    #: What `side_of` gives, or the small model's estimate of it.
+    sides: Floats
+    #: Which images the large model saw.
+    is_asked: NDArray[np.bool_]
+
+
+@dataclass
+class Cascade:
+    """One job's memory of images that both models have seen. The same input always gives the same answers."""
+
+    #: From the large model's features to logits.
+    logits_of: Callable[[Floats], Floats]
+    #: From those features to one more number from 0 to 1.
+    side_of: Callable[[Floats], Floats] = lambda large: np.zeros(len(large), np.float32)
+    small: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    large: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+
+    def label(self, small: Floats, ask: Callable[[Indices], Floats]) -> Answers:
+        """`small` has the cheap features of a block of images, and `ask` gets the large model's for some rows."""
+        # Copies of one image, such as blank sea, get one answer between them.
+        _, distinct, copies = np.unique([hashlib.sha256(row.tobytes()).hexdigest()[:24] for row in small], True, True)
+        block = _Block(self, small[distinct], lambda rows: ask(distinct[rows]))
+        block.run()
+        scores = block.final_scores()
+        self.small, self.large = block.remembered()
+        return Answers(scores[copies, :-1], scores[copies, -1], block.is_asked[copies])
+
+
+class _Block:
+    def __init__(self, cascade: Cascade, small: Floats, ask: Callable[[Indices], Floats]) -> None:
+        self._cascade, self._small, self._ask, self._random = cascade, small, ask, np.random.default_rng(0)
+        sample = np.concatenate(
+            [small[:: 1 + len(small) // 2_000], *[cascade.small][: len(cascade.small)]], dtype=np.float32
+        )
+        self._mean, deviation = sample.mean(axis=0), sample.std(axis=0)
+        self._scale = 1 / (deviation + 0.1 * deviation.mean() + 1e-6)
+        self.is_asked = np.zeros(len(small), dtype=bool)
+        self._asked, self._large = np.arange(0), list[Floats]()
+        self._round = max(_ROUND, len(small) // 60)
+        self._guessed = np.zeros(len(small), dtype=np.int64)
+
+    def run(self) -> None:
+        if not len(self._cascade.small):
+            self._learn(self._random.permutation(len(self._small))[:_SAMPLE])
+        bar, fewest = _SURE, len(self._small) * _LEAST_ASKED / (2 if len(self._cascade.small) else 1)
+        while not self.is_asked.all():
+            rest, sureness = self._guess()
+            if (is_unsure := sureness < bar).sum() > self._round // 8:
+                self._learn(self._varied(rest[is_unsure][np.argsort(sureness[is_unsure], kind="stable")]))
+                continue
+            if self.is_asked.sum() < fewest:
+                self._learn(self._varied(rest[np.argsort(sureness, kind="stable")]))
+                continue
+            self._learn(rest[is_unsure])
+            if self._audit(rest[~is_unsure]):
+                return
+            # At worst this ends with every image asked, which is the exact result.
+            bar = max(1.3 * bar, float(np.quantile(sureness, 0.3)) + 1e-6)
+
+    def final_scores(self) -> Floats:
+        """With the side in a last column."""
+        exact = np.column_stack([self._exact_scores(), self._cascade.side_of(self._known()[1])])
+        scores = np.zeros((len(self._small), exact.shape[1]), dtype=np.float32)
+        if not self.is_asked.all():
+            rest, guesses, _ = self._regress(exact)
+            shares = guesses[:, :-1].clip(min=1e-4) ** 2
+            scores[rest] = np.column_stack([shares / shares.sum(axis=1, keepdims=True), guesses[:, -1].clip(0, 1)])
+        scores[self._asked] = exact[len(self._cascade.small) :]
+        return scores
+
+    def remembered(self) -> tuple[Floats, Floats]:
+        small, large = self._known()
+        kept = _balanced(self._exact_scores().argmax(axis=1), _MOST_REMEMBERED * 2 // 3)
+        return small[kept], large[kept]
+
+    def _audit(self, rest: Indices) -> bool:
+        """Check fresh images: a random sample, and two of each class so that a rare one is checked too. A class
+        that fails goes to the large model whole."""
+        if not len(rest):
+            return True
+        guessed, shuffled = self._guessed, self._random.permutation(rest)
+        sample = shuffled[: max(_AUDIT, len(self._small) // 100)]
+        checked = np.union1d(sample, shuffled[_rank_in_class(guessed[shuffled]) < 2])
+        self._learn(checked)
+        is_wrong = np.zeros(len(guessed), dtype=bool)
+        is_wrong[checked] = self._exact_scores()[-len(checked) :].argmax(axis=1) != guessed[checked]
+        wrong, seen = np.bincount(guessed[checked], is_wrong[checked]), np.bincount(guessed[checked])
+        failed = np.flatnonzero((wrong >= 2) & (wrong >= seen / 2))
+        self._learn(rest[np.isin(guessed[rest], failed) & ~self.is_asked[rest]])
+        return bool(is_wrong[sample].mean() <= _MOST_DISAGREEMENT)
+
+    def _guess(self) -> tuple[Indices, Floats]:
+        """The rows not yet asked, and how sure the small model is of each. An unfamiliar one gets 0."""
+        scores = self._exact_scores()
+        rest, guesses, variances = self._regress(np.pad(scores, ((0, 0), (0, 1))))
+        self._guessed[rest] = winners = guesses[:, :-1].argmax(axis=1)
+        known = np.bincount(scores.argmax(axis=1), minlength=guesses.shape[1])
+        sizes = known + np.bincount(winners, minlength=len(known))
+        # Common classes outvote a rare one in the regression, so a hint of it counts for more.
+        rivals = guesses * np.where((known > 0) & (sizes < _RARE * sizes.sum()), _RARE_BOOST, 1)
+        rivals[np.arange(len(rest)), winners] = 0
+        return rest, (guesses.max(axis=1) - rivals.max(axis=1)) * (variances < _UNFAMILIAR)
+
+    def _regress(self, values: Floats) -> tuple[Indices, Floats, Floats]:
+        """From the known images' scores and side to the other rows, with their means and variances."""
+        kept, rest = _balanced(values[:, :-1].argmax(axis=1), _MOST_REMEMBERED), np.flatnonzero(~self.is_asked)
+        known = self._placed(self._known()[0][kept])
+        factor = linalg.cholesky(_likeness(known, known) + _NOISE * np.eye(len(known), dtype=np.float32), lower=True)
+        weights, means, variances = linalg.cho_solve((factor, True), values[kept]), [], []
+        for rows in np.array_split(rest, -(-len(rest) // 1024)):
+            likeness = _likeness(self._placed(self._small[rows]), known)
+            means.append(likeness @ weights)
+            variances.append(1 - np.square(linalg.solve_triangular(factor, likeness.T, lower=True)).sum(axis=0))
+        return rest, np.concatenate(means), np.concatenate(variances)
+
+    def _varied(self, doubtful: Indices) -> Indices:
+        """A round from the most doubtful, spread out: one answer often settles its look-alikes."""
+        pool = doubtful[: 4 * self._round]
+        places, chosen = self._placed(self._small[pool]), [0]
+        nearest = places @ places[0]
+        while len(chosen) < min(self._round, len(pool)):
+            nearest[chosen] = np.inf
+            chosen.append(int(nearest.argmin()))
+            nearest = np.maximum(nearest, places @ places[chosen[-1]])
+        return pool[chosen]
+
+    def _learn(self, rows: Indices) -> None:
+        if len(rows):
+            self._large.append(self._ask(rows))
+            self._asked = np.append(self._asked, rows)
+            self.is_asked[rows] = True
+
+    def _known(self) -> tuple[Floats, Floats]:
+        earlier = [(self._cascade.small, self._cascade.large)] * bool(len(self._cascade.small))
+        small = np.concatenate([*(pair[0] for pair in earlier), self._small[self._asked]])
+        return small, np.concatenate([*(pair[1] for pair in earlier), *self._large])
+
+    def _exact_scores(self) -> Floats:
+        return softmax(self._cascade.logits_of(self._known()[1]))
+
+    def _placed(self, small: Floats) -> Floats:
+        return unit((small - self._mean) * self._scale)
+
+
+def _likeness(places: Floats, known: Floats) -> Floats:
+    return np.exp(_SHARPNESS * (places @ known.T - 1))
+
+
+def _rank_in_class(classes: Indices) -> Indices:
+    order, ranks = np.argsort(classes, kind="stable"), np.empty(len(classes), dtype=np.int64)
+    ranks[order] = np.arange(len(classes)) - np.searchsorted(classes[order], classes[order])
+    return ranks
+
+
+def _balanced(classes: Indices, most: int) -> Indices:
+    """At most so many rows. The commonest classes lose theirs first, at random."""
+    shuffled = np.random.default_rng(0).permutation(len(classes))
+    return np.sort(shuffled[np.argsort(_rank_in_class(classes[shuffled]), kind="stable")[:most]])

@@ -1,0 +1,101 @@
+"""`rskg map`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+from ..core.errors import InputError
+from . import options as o
+from .output import print_json, print_line, print_note, print_table, print_written
+
+if TYPE_CHECKING:
+    from ..mapping import MapResult
+
+
+class MapCommand(TyperCommand):
+    """Typer has no option whose value may be left out."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        def is_address(word: str) -> bool:
+            is_url = word.startswith(("http://", "https://", "s3://", "gs://", "az://"))
+            return word in ("auto", "local") or (":" in word and not is_url and not Path(word).exists())
+
+        pairs = zip(args, [*args[1:], ""], strict=False)
+        return super().parse_args(ctx, ["--ray=local" if a == "--ray" and not is_address(b) else a for a, b in pairs])
+
+
+def map_rasters(
+    rasters: Annotated[list[str], Argument(metavar="RASTER...", help="Files, folders or the URL of a COG.")],
+    out: Annotated[
+        list[Path] | None, Option(metavar="FILE", help=".tif, .geojson, .gpkg, .parquet, .png or .csv. Repeatable.")
+    ] = None,
+    labels: o.LabelsOption = None,
+    categories: o.CategoriesOption = None,
+    tile: Annotated[str, Option(metavar="SIZE", help="In pixels, or in metres as 150m.")] = "256",
+    stride: Annotated[str | None, Option(metavar="SIZE", help="The step.", show_default="the tile's size")] = None,
+    polygons: Annotated[Path | None, Option(metavar="FILE", help="Label these parcels in place of tiles.")] = None,
+    bands: o.BandsOption = None,
+    stretch: o.StretchOption = None,
+    preview: Annotated[Path | None, Option(metavar="FILE.png", help="Show what the model will see.")] = None,
+    exact: Annotated[bool, Option("--exact", help="Run the large model on every tile.")] = False,
+    collection: o.CollectionOption = False,
+    ray: Annotated[str | None, Option(metavar="[ADDRESS]", help="Run on a Ray cluster, or on a local Ray.")] = None,
+    method: o.MethodOption = "fused",
+    examples: o.ExamplesOption = None,
+    model: o.ModelOption = None,
+    vectors: o.VectorsOption = None,
+    encoder: o.EncoderOption = None,
+    graph: o.GraphOption = None,
+    device: o.DeviceOption = o.Device.AUTO,
+    as_json: o.JsonOption = False,
+) -> None:
+    """Map a scene into categories, tile by tile. The map opens in QGIS."""
+    from .. import mapping
+    from ..classifiers import open_classifier
+    from ..kg.categories import read_categories
+
+    if not out and not preview:
+        raise InputError("Say where to write the map with --out, such as --out map.tif.")
+    layout = mapping.Layout(tile, stride, bands, stretch, polygons)
+    described = read_categories(categories) if categories else None
+    if preview:
+        mapping.preview(rasters, preview, layout)
+        print_note(f"Wrote {preview}") if out else print_written(preview, as_json)
+    if not out:
+        return
+
+    def prepare() -> Any:
+        classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
+        task = classifier.prepare(",".join(labels or ()), described, method, examples=examples)
+        for note in task.notes:
+            print_note(f"Note: {note}")
+        return task
+
+    result = mapping.make_map(
+        rasters, out, prepare, layout=layout, exact=exact, collection=collection, ray=ray, device=device, progress=True
+    )
+    if as_json:
+        print_json(result)
+    else:
+        _print_result(result, "parcels" if polygons else "tiles")
+
+
+def _print_result(result: MapResult, unit: str) -> None:
+    rows = [
+        (c.label, f"{c.count:,}", "" if c.square_metres is None else f"{c.square_metres / 1e4:,.2f}", f"{c.share:.1%}")
+        for c in result.classes
+        if c.count
+    ]
+    print_table([("label", unit, "hectares", "share"), *rows])
+    print_line(
+        f"Labelled {result.tiles:,} {unit} in {result.seconds:.0f} s, "
+        f"{result.by_large_model:,} of them by the large model."
+    )
+    if result.without_data:
+        print_line(f"{result.without_data:,} have no data under them.")
+    for path in result.files:
+        print_line(f"Wrote {path}")

@@ -1,0 +1,89 @@
+"""A map as a Cloud-Optimised GeoTIFF, on its raster's own pixels."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from numpy.typing import NDArray
+from rasterio.windows import Window
+
+from ..core.files import atomic_path, write_atomically
+from ..core.threads import without_warnings
+from ..imagery.rasters import Raster
+from .grid import TileGrid
+from .legend import class_colours
+
+_BLOCK = 512
+_BLOCKS_ACROSS = 8
+
+
+def write_geotiff(
+    path: Path, raster: Raster, grid: TileGrid, answers: NDArray[Any], labels: Sequence[str], tags: Mapping[str, str]
+) -> None:
+    """Band 1 is the class, from 0, and band 2 the confidence in percent."""
+    dtype, nodata = ("uint8", 255) if len(labels) < 256 else ("uint16", 65535)
+    place = {"crs": raster.crs, "transform": raster.transform, "width": raster.width, "height": raster.height}
+    blocks = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "interleave": "band", "sparse_ok": True}
+    # GDAL makes a COG only as a copy of a finished file.
+    with atomic_path(path) as draft, without_warnings():
+        plain = draft.with_name("plain.tif")
+        options = {
+            "count": 2,
+            "dtype": dtype,
+            "nodata": nodata,
+            "compress": "zstd",
+            "zstd_level": 1,
+            "bigtiff": "if_safer",
+        }
+        with rasterio.open(plain, "w", driver="GTiff", photometric="palette", **place, **blocks, **options) as file:
+            file.write_colormap(1, dict(enumerate(class_colours(len(labels)))))
+            file.descriptions, file.units = ("class", "confidence"), ("", "%")
+            file.update_tags(labels=json.dumps(list(labels), ensure_ascii=False), **tags)
+            file.update_tags(1, **{f"CLASS_{number}": label for number, label in enumerate(labels)})
+            cells = answers.reshape(len(grid.rows), len(grid.columns))
+            for window in _windows(raster):
+                file.write(_paint(window, raster, grid, cells, nodata).astype(dtype, copy=False), window=window)
+        rasterio.shutil.copy(
+            plain,
+            draft,
+            "COG",
+            compress="deflate",
+            level=1,
+            resampling="nearest",
+            bigtiff="if_safer",
+            num_threads="all_cpus",
+        )
+        # A GeoTIFF has no place for category names that QGIS reads.
+        write_atomically(path.with_name(f"{path.name}.aux.xml"), _category_names(labels))
+
+
+def _windows(raster: Raster) -> Iterator[Window]:
+    for top in range(0, raster.height, _BLOCK):
+        for left in range(0, raster.width, _BLOCK * _BLOCKS_ACROSS):
+            yield Window(left, top, min(_BLOCK * _BLOCKS_ACROSS, raster.width - left), min(_BLOCK, raster.height - top))
+
+
+def _paint(window: Window, raster: Raster, grid: TileGrid, cells: NDArray[Any], nodata: int) -> NDArray[Any]:
+    rows, heights = grid.rows.cells_in(window.row_off, window.height)
+    columns, widths = grid.columns.cells_in(window.col_off, window.width)
+    part = cells[rows, columns]
+    values = np.where(part["label"] >= 0, [part["label"], np.rint(100 * part["score"])], nodata)
+    pixels = values.astype(np.min_scalar_type(nodata)).repeat(widths, axis=2).repeat(heights, axis=1)
+    if ((part["valid"] > 0) & (part["valid"] < 1)).any():
+        pixels[:, ~raster.valid_pixels(window)] = nodata
+    return np.asarray(pixels)
+
+
+def _category_names(labels: Sequence[str]) -> bytes:
+    root = ElementTree.Element("PAMDataset")
+    names = ElementTree.SubElement(ElementTree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
+    for label in labels:
+        ElementTree.SubElement(names, "Category").text = label
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=False))

@@ -1,0 +1,75 @@
+"""A job's answers, kept on disk as they come. The same job then carries on where it was stopped."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from pathlib import Path
+
+import filelock
+import numpy as np
+
+from ..core.arrays import Floats, Indices
+from ..core.errors import InputError
+from ..core.files import cache_folder
+
+
+class Source(IntEnum):
+    PENDING = 0
+    NO_DATA = 1
+    LARGE = 2
+    SMALL = 3
+
+
+# 16 bytes, so that no row straddles two disk blocks and is half written by a power cut.
+_ROW = np.dtype([("label", "<i4"), ("score", "<f4"), ("valid", "<f4"), ("source", "<i4")])
+
+
+class Journal:
+    def __init__(self, folder: Path, count: int) -> None:
+        self.folder, path = folder, folder / "answers"
+        if not path.exists() or path.stat().st_size != count * _ROW.itemsize:
+            with path.open("wb") as file:  # written out now, so that a full disk is an error and not a crash
+                for start in range(0, count, 2**16):
+                    file.write(bytes(min(2**16, count - start) * _ROW.itemsize))
+        self.rows = np.memmap(path, _ROW, "r+")
+
+    def record(self, numbers: Indices, scores: Floats, valid: Floats, source: Source | Indices) -> None:
+        rows = np.zeros(len(numbers), _ROW)
+        rows["label"], rows["score"], rows["valid"], rows["source"] = (
+            scores.argmax(axis=1),
+            scores.max(axis=1),
+            valid,
+            source,
+        )
+        self.rows[numbers] = rows
+
+    def record_empty(self, numbers: Indices) -> None:
+        self.rows[numbers] = (-1, np.nan, 0, Source.NO_DATA)
+
+    def count(self, source: Source) -> int:
+        return int(np.count_nonzero(self.rows["source"] == source))
+
+
+@contextmanager
+def open_journal(identity: str, count: int) -> Iterator[Journal]:
+    """It is deleted once the block has finished without an error."""
+    folder = cache_folder() / "maps-under-way" / hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:24]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise InputError("Another rskg is making this same map. Wait for it, or stop it.") from error
+    try:
+        journal = Journal(folder, count)
+        if done := count - journal.count(Source.PENDING):
+            logging.getLogger(__name__).info("Resuming an interrupted map: %d of %d areas are done.", done, count)
+        yield journal
+    finally:
+        lock.release()
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,170 @@
+"""One whole job, from rasters to a map."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import rasterio
+import shapely
+
+from ..classifiers import open_classifier
+from ..classifiers.candidates import Labels
+from ..classifiers.cascade import FEWEST_IMAGES
+from ..classifiers.distillation.inference import StudentTask
+from ..classifiers.fast import available_small_viewer
+from ..classifiers.viewers import large_viewer, student_viewer
+from ..core.errors import InputError
+from ..core.progress import work_bar
+from ..imagery.rasters import GDAL_SETTINGS
+from ..imagery.scenes import Bands, Rendering, Stretch
+from .areas import Tiles
+from .grid import Length
+from .inputs import Plan, Rasters, find_scenes, make_plan
+from .journal import Source, open_journal
+from .labelling import Labelling
+from .outputs import check_outputs, write_outputs
+from .pictures import write_preview
+from .runners import LocalRunner, Runner
+from .summary import ClassArea, class_areas
+
+if TYPE_CHECKING:
+    from ..classifiers import Task
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How rasters are read and cut up. A length is a number of pixels, or text such as '150m'."""
+
+    tile: Length = 256
+    #: None is the tile's size.
+    stride: Length | None = None
+    bands: Bands = None
+    stretch: Stretch = None
+    #: A file of polygons to label in place of tiles.
+    polygons: FilePath | None = None
+
+
+@dataclass(frozen=True)
+class MapResult:
+    #: The tiles or parcels that got a label.
+    tiles: int
+    seconds: float
+    by_large_model: int
+    without_data: int
+    classes: list[ClassArea]
+    files: list[str]
+    #: Each raster's bands and scaling.
+    renderings: dict[str, str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Method:
+    name: str
+    #: Differs between any two that would answer differently.
+    identity: bytes
+    run: Callable[[Labelling], None]
+
+
+def make_map(
+    rasters: Rasters,
+    out: FilePath | Iterable[FilePath],
+    task: Task | StudentTask | Callable[[], Task | StudentTask] | Labels = None,
+    *,
+    layout: Layout | None = None,
+    exact: bool = False,
+    collection: bool = False,
+    ray: str | None = None,
+    device: str = "auto",
+    progress: bool = False,
+) -> MapResult:
+    """Map files, folders or a COG's URL into each `out`, whose extension picks the format. `task` is a list of
+    labels, or what a classifier's `prepare` gives. `ray` is a cluster's address, or `local`."""
+    started, layout = time.perf_counter(), layout or Layout()
+    paths = [Path(path) for path in ([out] if isinstance(out, str | os.PathLike) else out)]
+    check_outputs(paths, Path(layout.polygons) if layout.polygons else None)
+    with rasterio.Env(**GDAL_SETTINGS), ExitStack() as stack:
+        plan = _plan(rasters, layout, paths)
+        task = task() if callable(task) else task  # only now, so that bad input is refused before a model loads
+        if task is None or isinstance(task, Iterable):
+            task = open_classifier(device=device, progress=progress).prepare(task)
+        method = _choose_method(task, len(plan.areas), exact, collection, device)
+        runner: Runner = LocalRunner(plan.areas)
+        if ray:
+            from .on_ray import RayRunner, connected
+
+            stack.enter_context(connected(ray))
+            runner = RayRunner(plan.areas, device)
+        journal = stack.enter_context(open_journal(_identity(plan, task.labels, method), len(plan.areas)))
+        with work_bar(
+            "Mapping", len(plan.areas), len(plan.areas) - journal.count(Source.PENDING), show=progress
+        ) as advance:
+            method.run(Labelling(runner, journal, advance))
+        classes, empty = class_areas(plan.areas, journal.rows, task.labels), journal.count(Source.NO_DATA)
+        files = write_outputs(paths, plan, journal.rows, task.labels, classes, method.name)
+        notes = task.notes + ["No pixel has data, so the map is empty."] * (empty == len(plan.areas))
+        outside = len(plan.layer.shapes) - len(plan.areas) if plan.layer else 0
+        return MapResult(
+            tiles=len(plan.areas) - empty,
+            seconds=time.perf_counter() - started,
+            by_large_model=journal.count(Source.LARGE),
+            without_data=empty + outside,
+            classes=classes,
+            files=list(map(str, files)),
+            renderings=plan.renderings,
+            notes=notes,
+        )
+
+
+def preview(rasters: Rasters, out: FilePath, layout: Layout | None = None) -> None:
+    """Write a PNG of what the model would see."""
+    if Path(out).suffix.lower() != ".png":
+        raise InputError(f"Can't write the preview to {out}: it must end in .png.")
+    with rasterio.Env(**GDAL_SETTINGS):
+        areas = _plan(rasters, layout or Layout(), [Path(out)]).areas
+        write_preview(Path(out), areas, areas.grids[0] if isinstance(areas, Tiles) else None)
+
+
+def _plan(rasters: Rasters, layout: Layout, outputs: list[Path]) -> Plan:
+    scenes = find_scenes(rasters, Rendering.parse(layout.bands, layout.stretch), outputs)
+    return make_plan(scenes, layout.tile, layout.stride, Path(layout.polygons) if layout.polygons else None)
+
+
+def _choose_method(task: Task | StudentTask, count: int, exact: bool, collection: bool, device: str) -> _Method:
+    if isinstance(task, StudentTask):
+        if collection:
+            raise InputError("A student can't learn from a collection. Leave --collection out, or the model.")
+        student, columns = student_viewer(task.classifier, device), task.columns
+        return _Method(
+            "student",
+            task.classifier.student.onnx,
+            lambda job: job.each_alone(student, lambda logits: logits[:, columns], Source.SMALL),
+        )
+    large, logits_of = large_viewer(task.features, device), task.collection_logits if collection else task.logits
+    identity, suffix = task.fingerprint, ", as a collection" * collection
+    if not exact and count >= FEWEST_IMAGES and (small := available_small_viewer(device)):
+        return _Method(f"fast{suffix}", identity, lambda job: job.fast(large, small, logits_of))
+    if collection:
+        return _Method(f"exact{suffix}", identity, lambda job: job.as_collection(large, logits_of))
+    return _Method("exact", identity, lambda job: job.each_alone(large, logits_of, Source.LARGE))
+
+
+def _identity(plan: Plan, labels: list[str], method: _Method) -> str:
+    content, areas = hashlib.sha256(method.identity), plan.areas
+    for part in (part for sheet in areas.sheets for part in sheet.scene.parts):
+        if isinstance(part, Path):
+            content.update(f"{part.resolve()!r} {part.stat().st_size} {part.stat().st_mtime_ns}".encode())
+        else:
+            content.update(part.encode() if isinstance(part, str) else np.asarray(part).tobytes())
+    content.update(repr(areas.grids).encode() if isinstance(areas, Tiles) else b"".join(shapely.to_wkb(areas.outlines)))
+    return f"{content.hexdigest()} {labels} {method.name} {plan.renderings}"

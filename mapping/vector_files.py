@@ -1,0 +1,120 @@
+"""A map as polygons: GeoJSON, GeoPackage or GeoParquet."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyproj
+import shapely
+from numpy.typing import NDArray
+
+from ..core.errors import InputError, first_line
+from ..core.files import atomic_path
+from ..core.threads import without_warnings
+from .areas import Tiles
+from .ground import Shapes, reproject, to_map
+from .parcels import Layer, Parcels
+
+_BATCH = 20_000
+
+Batch = tuple[dict[str, Any], Shapes]
+
+
+def write_tiles(
+    path: Path, tiles: Tiles, answers: NDArray[Any], labels: Sequence[str], tags: Mapping[str, str]
+) -> None:
+    with tiles.sheets[0].open() as first:
+        crs = _file_crs(path, first.crs)
+
+    def batches() -> Iterator[Batch]:
+        for sheet, grid, offset in zip(tiles.sheets, tiles.grids, tiles.starts, strict=False):
+            with sheet.open() as raster:
+                for start in range(0, len(grid), _BATCH):
+                    numbers = np.arange(start, min(start + _BATCH, len(grid)))
+                    numbers = numbers[answers["label"][offset + numbers] >= 0]
+                    row, column = np.divmod(numbers, len(grid.columns))
+                    fields = _answer_fields(answers[offset + numbers], labels) | {
+                        "row": pa.array(row),
+                        "col": pa.array(column),
+                    }
+                    if len(tiles.sheets) > 1:
+                        fields["raster"] = pa.array([raster.name] * len(numbers), pa.string())
+                    shapes = to_map(raster, shapely.box(*grid.cell_bounds(numbers)))
+                    yield fields, shapely.orient_polygons(reproject(shapes, raster.crs, crs) if crs else shapes)
+
+    _write(path, batches(), crs, "Polygon", tags)
+
+
+def write_parcels(
+    path: Path, layer: Layer, parcels: Parcels, answers: NDArray[Any], labels: Sequence[str], tags: Mapping[str, str]
+) -> None:
+    """Every feature, in its order and with its attributes. One that has no data under it has no label."""
+    every = np.zeros(len(layer.shapes), answers.dtype)
+    every["label"], every[parcels.rows] = -1, answers
+    fields = {name: layer.attributes[name].combine_chunks() for name in layer.attributes.column_names}
+    for name, values in _answer_fields(every, labels).items():
+        while name in map(str.lower, fields):
+            name = f"rskg_{name}"
+        fields[name] = values
+    crs = _file_crs(path, layer.crs)
+    kinds = {shape.geom_type + " Z" * shape.has_z for shape in layer.shapes if shape}
+    shapes = reproject(layer.shapes, layer.crs, crs) if crs else layer.shapes
+    _write(path, [(fields, shapes)], crs, kinds.pop() if len(kinds) == 1 else "Unknown", tags)
+
+
+def _answer_fields(answers: NDArray[Any], labels: Sequence[str]) -> dict[str, Any]:
+    is_empty = answers["label"] < 0
+    names = pa.array(labels, pa.string()).take(pa.array(np.ascontiguousarray(answers["label"]), mask=is_empty))
+    return {"label": names, "score": pa.array(answers["score"].astype(float).round(4), mask=is_empty)}
+
+
+def _file_crs(path: Path, own: Any) -> Any:
+    """GeoJSON is always in longitude and latitude."""
+    return own and pyproj.CRS(4326 if path.suffix.lower() in (".geojson", ".json") else own)
+
+
+def _write(path: Path, batches: Iterable[Batch], crs: Any, kind: str, tags: Mapping[str, str]) -> None:
+    import pyarrow.parquet
+    import pyogrio
+
+    rest = (
+        pa.record_batch(fields | {"geometry": pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.binary())})
+        for fields, shapes in batches
+    )
+    first = next(rest)
+    with atomic_path(path) as draft, without_warnings():
+        if path.suffix.lower().endswith("parquet"):
+            column = {
+                "encoding": "WKB",
+                "geometry_types": [kind] * (kind != "Unknown"),
+                "crs": crs.to_json_dict() if crs else None,
+            }
+            about = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
+            with pyarrow.parquet.ParquetWriter(
+                draft, first.schema.with_metadata({"geo": json.dumps(about), **tags})
+            ) as file:
+                for batch in chain([first], rest):
+                    file.write_batch(batch)
+            return
+        options = {"driver": "GPKG", "layer_metadata": dict(tags)}
+        if path.suffix.lower() != ".gpkg":
+            members = {"FOREIGN_MEMBERS_COLLECTION": json.dumps(dict(tags)), "COORDINATE_PRECISION": "9"}
+            options = {"driver": "GeoJSON", "layer_options": members | ({"RFC7946": "YES"} if crs else {})}
+        reader = pa.RecordBatchReader.from_batches(first.schema, chain([first], rest))
+        try:
+            pyogrio.write_arrow(
+                reader,
+                draft,
+                geometry_name="geometry",
+                geometry_type=kind,
+                crs=crs.to_wkt() if crs else None,
+                **options,
+            )
+        except RuntimeError as error:
+            raise InputError(f"Can't write {path} ({first_line(error)}).") from error
