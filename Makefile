@@ -7,8 +7,10 @@ PACKAGES := core kg embeddings imagery classifiers mapping api cli
 
 .PHONY: serve install test lint defaults
 
+# The bundled graph is read-only, so the service starts on a copy that categories can be saved to.
 serve: install
-	$(BIN)/rskg serve $(ARGS)
+	test -n "$$RSKG_GRAPH" -o -e my-graph.ttl || $(BIN)/rskg kg init my-graph.ttl
+	RSKG_GRAPH="$${RSKG_GRAPH:-my-graph.ttl}" $(BIN)/rskg serve $(ARGS)
 
 install: $(VENV)/.installed
 

@@ -1,5 +1,6 @@
 """The HTTP service."""
 
 from .app import create_app, serve
+from .settings import ServiceSettings
 
-__all__ = ["create_app", "serve"]
+__all__ = ["ServiceSettings", "create_app", "serve"]

@@ -2,52 +2,87 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import uvicorn
-from anyio import CapacityLimiter
 from fastapi import FastAPI
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from fastapi.staticfiles import StaticFiles
 
-from ..classifiers.live import LiveClassifier
-from ..core import limits
+from ..classifiers.live import LiveModels
 from ..core.errors import InputError
+from ..kg.query_process import QueryPool
+from . import category_routes, embedding_routes, graph_routes, image_routes, service_routes, sparql_routes
+from .admission import Admission, make_lanes
 from .guard import Guard, is_loopback
+from .metrics import Measure, Metrics
 from .problems import answer_errors_with_problems
-from .routes import router
+from .settings import ServiceSettings
+
+_STOP_SECONDS = 60
 
 _log = logging.getLogger(__name__)
 
 
-def create_app(live: LiveClassifier, *, token: str | None = None) -> FastAPI:
+def create_app(live: LiveModels, settings: ServiceSettings | None = None) -> FastAPI:
+    settings = settings or ServiceSettings()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        app.state.queries.close()
+
     # FastAPI's documentation pages load scripts from the network, so only the schema is served.
-    app = FastAPI(title="rskg", version=version("rskg"), docs_url=None, redoc_url=None)
-    app.state.live = live
-    app.state.inference = CapacityLimiter(2)
-    app.include_router(router)
+    app = FastAPI(title="rskg", version=version("rskg"), docs_url=None, redoc_url=None, lifespan=lifespan)
+    lanes = make_lanes(settings.queue)
+    app.state.live, app.state.metrics = live, Metrics(lanes)
+    app.state.queries = QueryPool(live.graph_source, settings.query_seconds)
+    for routes in (service_routes, image_routes, graph_routes, embedding_routes, category_routes, sparql_routes):
+        app.include_router(routes.router)
+    app.mount("/static", StaticFiles(directory=service_routes.STATIC))
+    _untuple(app.openapi())
     answer_errors_with_problems(app)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.REQUEST_BYTES)
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(Admission, lanes=lanes, queue=settings.queue)
+    app.add_middleware(Guard, token=settings.token)
+    app.add_middleware(Measure, metrics=app.state.metrics)
     return app
 
 
-def check_address(host: str, port: int, token: str | None) -> None:
+def _untuple(schema: object) -> None:
+    """A fact is three strings. Many OpenAPI tools can't read that as `prefixItems`, but all can as `items`."""
+    if isinstance(schema, dict) and "prefixItems" in schema:
+        schema["items"] = schema.pop("prefixItems")[0]
+    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        _untuple(part)
+
+
+def check_address(settings: ServiceSettings) -> None:
     """Refuse an address that is unsafe or taken. Call it before the models load, which takes a while."""
-    if not is_loopback(host) and not token:
-        raise InputError(f"Other machines could reach {host}, so the service needs --token or RSKG_TOKEN.")
-    _listen(host, port).close()
+    if not is_loopback(settings.host) and not settings.token:
+        raise InputError(f"Other machines could reach {settings.host}, so the service needs --token or RSKG_TOKEN.")
+    _listen(settings.host, settings.port).close()
 
 
-def serve(live: LiveClassifier, host: str = "127.0.0.1", port: int = 8000, token: str | None = None) -> None:
-    """Serve until stopped. The port opens only once the models are loaded."""
-    check_address(host, port, token)
-    live.current().warm_up()
-    with _listen(host, port) as listener:
-        shown = f"[{host}]" if ":" in host else host
-        _log.info("Ready at http://%s:%d", shown, listener.getsockname()[1])
-        uvicorn.Server(uvicorn.Config(create_app(live, token=token))).run([listener])
+def serve(live: LiveModels, settings: ServiceSettings | None = None) -> None:
+    """Serve until stopped, then finish the requests under way. The port opens only once the models are loaded."""
+    settings = settings or ServiceSettings()
+    check_address(settings)
+    live.warm_up()
+    app = create_app(live, settings)
+    config = uvicorn.Config(app, log_level=settings.log_level, timeout_graceful_shutdown=_STOP_SECONDS, ws="none")
+    # A full collection would walk the libraries' million objects, and stall every request meanwhile.
+    gc.freeze()
+    try:
+        with _listen(settings.host, settings.port) as listener:
+            shown = f"[{settings.host}]" if ":" in settings.host else settings.host
+            _log.info("Ready at http://%s:%d", shown, listener.getsockname()[1])
+            uvicorn.Server(config).run([listener])
+    finally:
+        gc.unfreeze()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -6,12 +6,18 @@ import ipaddress
 import secrets
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..core import limits
 from .problems import problem
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
 
 
 def is_loopback(host: str) -> bool:
@@ -22,32 +28,41 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """With a token, every route but /health needs it. Without one, only this machine's own programs and
-    pages are answered: another site's page can reach a loopback port through the user's browser."""
+    """With a token, every route needs it but /health and the page's own files, which hold no data. Without one,
+    only this machine's own programs and pages are answered: another site's page can reach a loopback port
+    through the user's browser."""
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app = app
         self._token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(scope["path"], Headers(scope=scope)) if scope["type"] == "http" else None
-        await (refusal or self._app)(scope, receive, send)
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await (self._refusal(scope["path"], Headers(scope=scope)) or self._app)(scope, receive, send_guarded)
 
     def _refusal(self, path: str, headers: Headers) -> Response | None:
         host = headers.get("host", "")
+        is_page = path == "/" and "text/html" in headers.get("accept", "")
         if self._token:
             scheme, _, given = headers.get("authorization", "").partition(" ")
             is_right = scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), self._token.encode())
-            if not is_right and path != "/health":
+            if not is_right and not (is_page or path == "/health" or path.startswith("/static/")):
                 detail = "Send the service's token in the header 'Authorization: Bearer TOKEN'."
                 return problem(401, detail, {"WWW-Authenticate": "Bearer"})
         elif not is_loopback(_host_name(host)):
             return problem(403, "Without a token, the service answers only to localhost. Start it with --token.")
-        elif headers.get("origin", f"http://{host}") != f"http://{host}":
+        elif headers.get("origin", f"http://{host}") != f"http://{host}" or (
+            # An image or a link sends no Origin.
+            headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_page
+        ):
             return problem(403, "Requests from another site's page are refused.")
-        length = headers.get("content-length", "")
-        if length.isdecimal() and int(length) > limits.REQUEST_BYTES:
-            return problem(413, f"The request is larger than {limits.REQUEST_BYTES >> 20} MiB. Send fewer images.")
         return None
 
 

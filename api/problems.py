@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -10,10 +11,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
-from ..core.errors import InputError, RskgError, UnknownNameError, describe_invalid
+from ..core.errors import ConflictError, InputError, RskgError, UnknownNameError, describe_invalid
+from ..kg.query_process import QueryTimeoutError
 
 MEDIA_TYPE = "application/problem+json"
+_LONGEST_DETAIL = 4_000
 
 
 class Problem(BaseModel):
@@ -21,11 +25,13 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+    #: The detail again, where OpenAI's clients look for it.
+    message: str
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    printable = detail.encode(errors="replace").decode()  # a client's text may hold lone surrogates
-    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
+    printable = detail[:_LONGEST_DETAIL].encode(errors="replace").decode()  # a client's text may hold lone surrogates
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable, message=printable)
     return JSONResponse(document.model_dump(), status, headers, MEDIA_TYPE)
 
 
@@ -34,8 +40,21 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     async def _ours(_: Request, error: RskgError) -> JSONResponse:
         if isinstance(error, UnknownNameError):
             return problem(404, str(error))
+        if isinstance(error, QueryTimeoutError):
+            return problem(504, str(error))
         # Anything but bad input is a conflict with the models or the graph that the service was given.
-        return problem(422 if isinstance(error, InputError) else 409, str(error))
+        return problem(
+            422 if isinstance(error, InputError) and not isinstance(error, ConflictError) else 409, str(error)
+        )
+
+    @app.exception_handler(ClientDisconnect)
+    async def _left(_: Request, error: ClientDisconnect) -> JSONResponse:
+        return problem(400, "The client left before its request was whole.")
+
+    @app.exception_handler(OSError)
+    async def _disk(_: Request, error: OSError) -> JSONResponse:
+        logging.getLogger(__name__).error("A file could not be used: %s", error)
+        return problem(503, f"The service can't use its files ({error.strerror}). Nothing was changed.")
 
     @app.exception_handler(RequestValidationError)
     async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -9,14 +9,14 @@ import rskg_data
 
 from ..core.errors import InputError
 from ..core.files import write_atomically
-from ..core.saved_model import model_kind
+from ..core.saved_model import read_manifest
 from .distillation import student
 
 
 def export_model(model: str | os.PathLike[str], path: str | os.PathLike[str]) -> None:
     """A student as ONNX, or a tagger's label graph as a picture or as RDF. `bundled` is the bundled tagger."""
     folder = rskg_data.TAGGER if os.fspath(model) == "bundled" and not Path(model).exists() else Path(model)
-    kind, is_onnx = model_kind(folder), Path(path).suffix.lower() == ".onnx"
+    kind, is_onnx = read_manifest(folder).kind, Path(path).suffix.lower() == ".onnx"
     if kind == student.KIND and is_onnx:
         from .distillation.onnx_graph import standalone
 

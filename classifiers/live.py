@@ -1,46 +1,150 @@
-"""A classifier for long-running programs, which follows edits to its graph file, and retrained models."""
+"""Models for long-running programs, which follow edits to the graph file, and retraining."""
 
 from __future__ import annotations
 
+import os
 import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
-from ..core.saved_model import MANIFEST_FILE
+from PIL import Image
+
+from ..core.errors import InputError, ModelError
+from ..core.files import file_stamps
+from ..core.saved_model import MANIFEST_FILE, read_manifest
 from ..embeddings import cached_vectors_folder
-from ..kg import GraphSource
+from ..imagery.pretrained import PretrainedEncoder
+from ..kg import GraphSource, load_graph
 from ..kg.sources import locate
+from .distillation.inference import StudentClassifier
+from .tagging.tagger import Tagger
 from .zero_shot import ZeroShotClassifier
 
+Classifier = ZeroShotClassifier | StudentClassifier
+Model = TypeVar("Model")
 
-class LiveClassifier:
+BUNDLED = "bundled"
+
+
+@dataclass(frozen=True)
+class Models:
+    """All that is served, for one state of the files. A model is known by its folder's name."""
+
+    #: On the first DAN that was given, or the bundled one. It lends the service its graph, vectors and encoder.
+    zero_shot: ZeroShotClassifier
+    #: The first of each is the default.
+    classifiers: dict[str, Callable[[], Classifier]]
+    taggers: dict[str, Callable[[], Tagger]]
+    #: The classifiers that read words, and so can explain.
+    explaining: set[str]
+
+    def classifier(self, name: str | None = None) -> Classifier:
+        return _pick(self.classifiers, name, "classifier")
+
+    def tagger(self, name: str | None = None) -> Tagger:
+        return _pick(self.taggers, name, "tagger")
+
+
+def _pick(models: dict[str, Callable[[], Model]], name: str | None, noun: str) -> Model:
+    if name and name not in models:
+        raise InputError(f"No {noun} '{name}' is served. There are: {', '.join(models)}.")
+    return models[name or next(iter(models))]()
+
+
+class LiveModels:
     def __init__(
         self,
         graph: GraphSource = None,
         *,
-        model: Path | None = None,
+        models: Sequence[Path] = (),
         vectors: Path | None = None,
         encoder: str | None = None,
         device: str = "auto",
     ) -> None:
         files = locate(graph)
-        self._graph, self._model, self._vectors = files.name, model, vectors
-        self._watched = [*files.paths, (vectors or cached_vectors_folder(files.name)) / MANIFEST_FILE]
-        self._watched += [model / MANIFEST_FILE] if model else []
+        self.graph_source, self._vectors, self._encoder_name, self._device = files.name, vectors, encoder, device
+        self._folders = {Path(os.path.abspath(folder)).name: folder for folder in models}  # noqa: PTH100
+        if len(self._folders) < len(models) or BUNDLED in self._folders:
+            raise InputError(
+                f"Models are served under their folders' names, which must differ, and not be '{BUNDLED}'."
+            )
+        self._watched = [
+            *files.paths,
+            *(f / MANIFEST_FILE for f in [vectors or cached_vectors_folder(files.name), *models]),
+        ]
+        self._encoders: dict[str | None, PretrainedEncoder] = {}
+        self._students: dict[str, tuple[object, StudentClassifier]] = {}
         self._lock = threading.Lock()
-        self._stamps = self._read_stamps()
-        self._classifier = ZeroShotClassifier(self._graph, model=model, vectors=vectors, encoder=encoder, device=device)
+        self._stamps = file_stamps(self._watched)
+        self._models = self._load()
 
-    def current(self) -> ZeroShotClassifier:
-        """The classifier for the files as they are now. Raises while the graph file is broken."""
+    def current(self) -> Models:
+        """For the files as they are now. Raises while the graph file is broken."""
         with self._lock:
-            if (stamps := self._read_stamps()) != self._stamps:
-                encoder = self._classifier.features.encoder
-                self._classifier = ZeroShotClassifier(
-                    self._graph, model=self._model, vectors=self._vectors, encoder=encoder
-                )
-                self._stamps = stamps
-            return self._classifier
+            if (stamps := file_stamps(self._watched)) != self._stamps:
+                self._models, self._stamps = self._load(), stamps
+            return self._models
 
-    def _read_stamps(self) -> list[tuple[int, int, int] | None]:
-        stats = (path.stat() if path.exists() else None for path in self._watched)
-        return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) if stat else None for stat in stats]
+    def warm_up(self) -> None:
+        """Load everything now, so that the first request is as quick as the rest."""
+        models = self.current()
+        models.zero_shot.warm_up()
+        for name in self._folders:
+            blank = Image.new("RGB", (64, 64))
+            if name in models.taggers:
+                models.tagger(name).tag(blank)
+            elif isinstance(student := models.classifier(name), StudentClassifier):
+                student.classify(blank)
+
+    def _load(self) -> Models:
+        graph = load_graph(self.graph_source)
+        classifiers: dict[str, Callable[[], Classifier]] = {}
+        taggers: dict[str, Callable[[], Tagger]] = {}
+        dans: dict[str, ZeroShotClassifier] = {}
+        for name, folder in self._folders.items():
+            manifest = read_manifest(folder)
+            if manifest.kind == "dkd":
+                classifiers[name] = _given(self._student(name))
+            elif manifest.kind == "ldgcn" and manifest.encoder:
+                taggers[name] = _given(Tagger(graph, model=folder, encoder=self._encoder(manifest.encoder.name)))
+            elif manifest.kind == "dan" and manifest.encoder:
+                encoder = self._encoder(manifest.encoder.name)
+                dans[name] = ZeroShotClassifier(graph, model=folder, vectors=self._vectors, encoder=encoder)
+                classifiers[name] = _given(dans[name])
+            else:
+                raise ModelError(f"{folder} holds a '{manifest.kind}' model. Serve DANs, taggers and students.")
+
+        @cache
+        def bundled() -> ZeroShotClassifier:
+            return ZeroShotClassifier(graph, vectors=self._vectors, encoder=self._encoder(None))
+
+        classifiers[BUNDLED] = bundled
+        taggers[BUNDLED] = cache(lambda: Tagger(graph, encoder=self._encoder(None)))
+        explaining = {BUNDLED, *(name for name, dan in dans.items() if dan.features.encoder.has_text_tower)}
+        return Models(next(iter(dans.values()), None) or bundled(), classifiers, taggers, explaining)
+
+    def _student(self, name: str) -> StudentClassifier:
+        """It has nothing of the graph in it, so it outlasts an edit."""
+        stamps = file_stamps([self._folders[name] / MANIFEST_FILE])
+        if name not in self._students or self._students[name][0] != stamps:
+            self._students[name] = (
+                stamps,
+                StudentClassifier(self._folders[name], graph=self.graph_source, device=self._device),
+            )
+        return self._students[name][1]
+
+    def _encoder(self, trained_on: str | None) -> PretrainedEncoder:
+        """Models on the same weights share one copy of them."""
+        name = self._encoder_name or os.environ.get("RSKG_ENCODER") or trained_on
+        if name not in self._encoders:
+            new = PretrainedEncoder(name, self._device)
+            same = (old for old in list(self._encoders.values()) if old.record.fingerprint == new.record.fingerprint)
+            self._encoders[name] = next(same, new)
+        return self._encoders[name]
+
+
+def _given(model: Model) -> Callable[[], Model]:
+    return lambda: model

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.errors import InputError, ModelError
-from ..core.saved_model import model_kind
+from ..core.saved_model import read_manifest
 from .distillation import student
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def open_classifier(
     progress: bool = False,
 ) -> ZeroShotClassifier | StudentClassifier:
     """A student, or the zero-shot classifier with this DAN or the bundled one."""
-    kind = model_kind(Path(model)) if model else None
+    kind = read_manifest(Path(model)).kind if model else None
     if kind == "ldgcn":
         raise ModelError(f"{model} is a tagger. Use it with 'rskg tag', or with 'rskg evaluate --table'.")
     if model and kind == student.KIND:

@@ -52,6 +52,8 @@ class Classification:
     notes: list[str]
     #: The best candidate's facts, best supported first, if they were asked for.
     explanation: list[FactEvidence] | None = None
+    #: The same for each of the best five.
+    explanations: dict[str, list[FactEvidence]] | None = None
     #: The bands and the scaling that made the colours, unless the image is a plain picture.
     rendering: str | None = None
 

@@ -25,6 +25,7 @@ from .text_evidence import TextEvidence
 # first half of each UCM and AID class, to flag about one in twenty images whose class is a candidate.
 _CANDIDATE_PRIOR = 3.5
 _ALLY_DISCOUNT = 1.0
+_EXPLAINED = 5
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ class Task:
                 yield self._result(outcome, next(rows) if rows else self.logits(outcome.vector[None])[0])
 
     def _result(self, image: ImageFeature, logits: Floats) -> Classification:
+        best = [self.candidates[n] for n in np.argsort(-logits, kind="stable")[:_EXPLAINED]]
+        explanations = {c.label: self.explainer.explain(image.vector, c) for c in best} if self.explainer else None
         none_score = float(self.none_scores(image.vector[None])[0])
         return Classification(
             image=image.image,
@@ -132,7 +135,6 @@ class Task:
             method=self.method,
             notes=self.notes,
             rendering=image.rendering,
-            explanation=self.explainer.explain(image.vector, self.candidates[logits.argmax()])
-            if self.explainer
-            else None,
+            explanation=next(iter(explanations.values())) if explanations else None,
+            explanations=explanations,
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -36,7 +36,7 @@ from .text_evidence import text_evidence
 
 _MOST_RIVALS = 500
 
-Examples = str | os.PathLike[str] | None
+Examples = str | os.PathLike[str] | Mapping[str, Sequence[ImageSource]] | None
 
 
 class ZeroShotClassifier:
@@ -105,7 +105,7 @@ class ZeroShotClassifier:
         examples: Examples = None,
         explain: bool = False,
     ) -> Task:
-        """`examples` is a folder with a subfolder of images for each of some candidates."""
+        """`examples` is a folder with a subfolder of images for each of some candidates, or those images by label."""
         if method not in list(Method):
             raise InputError(f"Unknown method '{method}'. Use one of: {', '.join(Method)}.")
         method, encoder = Method(method), self.features.encoder
@@ -156,15 +156,22 @@ class ZeroShotClassifier:
             )
         return evidence
 
-    def _with_examples(self, task: Task, folder: str | os.PathLike[str]) -> Task:
-        classes = find_classes(folder)
+    def _with_examples(
+        self, task: Task, examples: str | os.PathLike[str] | Mapping[str, Sequence[ImageSource]]
+    ) -> Task:
+        is_given = isinstance(examples, Mapping)
+        classes = examples if isinstance(examples, Mapping) else find_classes(examples)
         positions = {
             name: n for name in classes if (n := find_candidate(self.graph, task.candidates, name)) is not None
         }
+        if is_given and (strays := [name for name in classes if name not in positions]):
+            raise InputError(f"There are examples of '{strays[0]}', which is not a candidate. Add it to the labels.")
         if not positions:
-            raise InputError(f"No subfolder of {folder} is named after a candidate. Add their names to the labels.")
+            raise InputError(f"No subfolder of {examples} is named after a candidate. Add their names to the labels.")
         limits.check_limit(sum(len(classes[name]) for name in positions), limits.EXAMPLES, "examples")
         data = encode_classes(self.features, {name: classes[name] for name in positions})
+        if is_given and data.unreadable:
+            raise data.unreadable[0]
         task.notes.extend(
             f"The examples in '{name}' are ignored: it is not a candidate." for name in classes if name not in positions
         )

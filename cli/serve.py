@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from typer import Option
 
-from .options import Device, DeviceOption, EncoderOption, GraphOption, ModelOption, VectorsOption
+from .options import Device, EncoderOption, GraphOption
 
 
 def serve(
     host: Annotated[str, Option(envvar="RSKG_HOST", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(envvar="RSKG_PORT", min=0, max=65535, help="The port.")] = 8000,
     token: Annotated[str | None, Option(envvar="RSKG_TOKEN", help="A bearer token. Needed off loopback.")] = None,
-    model: ModelOption = None,
-    vectors: VectorsOption = None,
+    model: Annotated[
+        list[Path] | None, Option(envvar="RSKG_MODELS", metavar="DIR", help="A DAN, tagger or student. Repeatable.")
+    ] = None,
+    queue: Annotated[int, Option(envvar="RSKG_QUEUE", help="Requests of one kind that may be under way.")] = 64,
+    query_seconds: Annotated[float, Option(envvar="RSKG_QUERY_SECONDS", help="SPARQL's time limit, up to 30.")] = 20,
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], Option(envvar="RSKG_LOG_LEVEL", help="'info' logs each request.")
+    ] = "info",
+    vectors: Annotated[Path | None, Option(envvar="RSKG_VECTORS", metavar="DIR", help="Graph vectors.")] = None,
     encoder: EncoderOption = None,
     graph: GraphOption = None,
-    device: DeviceOption = Device.AUTO,
+    device: Annotated[Device, Option(envvar="RSKG_DEVICE", help="Where to compute.")] = Device.AUTO,
 ) -> None:
-    """Serve classification and the graph over HTTP."""
-    from ..api import app
-    from ..classifiers.live import LiveClassifier
+    """Serve classification, tagging and the graph over HTTP, with a page for people."""
+    from ..api import ServiceSettings, app
+    from ..classifiers.live import LiveModels
 
-    app.check_address(host, port, token)
-    app.serve(LiveClassifier(graph, model=model, vectors=vectors, encoder=encoder, device=device), host, port, token)
+    settings = ServiceSettings(host, port, token, queue, query_seconds, log_level)
+    app.check_address(settings)
+    app.serve(LiveModels(graph, models=model or (), vectors=vectors, encoder=encoder, device=device), settings)

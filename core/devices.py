@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ import torch
 
 from .errors import InputError
 from .launcher import own_place
+from .precision import wanted_precision
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -31,10 +31,7 @@ def choose_device(name: str = "auto") -> torch.device:
 
 def choose_precision(device: torch.device) -> str:
     """bfloat16 on processors with instructions for it, unless `$RSKG_PRECISION` says otherwise."""
-    chosen = os.environ.get("RSKG_PRECISION") or "auto"
-    if chosen not in ("auto", "float32", "bfloat16"):
-        raise InputError(f"RSKG_PRECISION is '{chosen}'. Set it to auto, float32 or bfloat16.")
-    if chosen != "auto":
+    if (chosen := wanted_precision()) != "auto":
         return chosen
     return "bfloat16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "float32"
 

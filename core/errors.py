@@ -18,6 +18,10 @@ class UnknownNameError(InputError):
     """The graph has no entity or relation of this name."""
 
 
+class ConflictError(InputError):
+    """An edit is sound in itself, but the graph as it stands doesn't allow it."""
+
+
 class ImageError(InputError):
     """One image can't be read."""
 
@@ -45,6 +49,10 @@ def first_line(error: BaseException) -> str:
 
 def describe_invalid(problems: Iterable[Mapping[str, Any]], most: int = 5) -> str:
     """Pydantic's list of problems as one line."""
-    lines = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ") for problem in problems]
+    lines = [
+        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+        + (f" ('{problem['loc'][-1]}' is not a known field)" if problem["type"] == "extra_forbidden" else "")
+        for problem in problems
+    ]
     more = [f"and {len(lines) - most} more"] if len(lines) > most else []
     return "; ".join(lines[:most] + more)

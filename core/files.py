@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,6 +38,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, content: bytes) -> None:
     with atomic_path(path) as draft:
         draft.write_bytes(content)
+
+
+def file_stamps(paths: Iterable[Path]) -> list[tuple[int, int, int, int] | None]:
+    """They change when the files do."""
+    stats = (path.stat() if path.exists() else None for path in paths)
+    return [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) if stat else None for stat in stats]
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

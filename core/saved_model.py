@@ -91,8 +91,8 @@ def check_destination(folder: Path, kind: str) -> None:
             raise ModelError(f"{folder} holds a '{found}' model, not a '{kind}' one. Choose another folder.")
 
 
-def model_kind(folder: Path) -> str:
-    return _read_manifest(folder).kind
+def read_manifest(folder: Path) -> Manifest:
+    return _read_manifest(folder)
 
 
 def load_model(folder: str | Path, kind: str) -> SavedModel:

@@ -15,6 +15,7 @@ from ..core.arrays import Floats, Indices
 from ..core.errors import ImageError, InputError
 from ..core.progress import track
 from .features import Features
+from .scenes import ImageSource
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class LabelledFeatures:
         return replace(self, images=images, features=self.features[is_kept], targets=self.targets[is_kept])
 
 
-def encode_classes(features: Features, classes: Mapping[str, Sequence[Path]]) -> LabelledFeatures:
+def encode_classes(features: Features, classes: Mapping[str, Sequence[ImageSource]]) -> LabelledFeatures:
     if empty := [name for name, images in classes.items() if not images]:
         raise InputError(f"The class '{empty[0]}' has too few images.")
     paths = [path for images in classes.values() for path in images]

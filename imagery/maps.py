@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from ..core.batching import Batcher
 from ..core.errors import ImageError
 from ..core.files import cache_folder
 from .backbone import Backbone
@@ -38,6 +39,7 @@ class FeatureMaps:
         self.encoder = encoder
         self._size, self._tuned = size, tuned
         self._cache = VectorCache(cache_folder() / "maps.sqlite", dtype="u1")
+        self._batchers = {flag: Batcher(partial(self._run, flag), encoder.batch_size) for flag in (False, True)}
 
     @cached_property
     def backbone(self) -> Backbone:
@@ -50,7 +52,9 @@ class FeatureMaps:
         prefix = f"{self.encoder.record.fingerprint} {self.encoder.precision} {self._size} {with_regions}"
 
         def compute(images: Sequence[Image.Image]) -> list[NDArray[np.uint8]]:
-            return [np.frombuffer(safetensors.numpy.save(row), np.uint8) for row in self._run(images, with_regions)]
+            return [
+                np.frombuffer(safetensors.numpy.save(row), np.uint8) for row in self._batchers[with_regions](images)
+            ]
 
         def encode(images: Sequence[Image.Image]) -> list[ImageMap]:
             keys = [hashlib.sha256(f"{prefix} {image.size} ".encode() + image.tobytes()).digest() for image in images]
@@ -59,9 +63,9 @@ class FeatureMaps:
 
         return encode_each(sources, encode)
 
-    def _run(self, images: Sequence[Image.Image], with_regions: bool) -> Iterator[dict[str, NDArray[Any]]]:
-        for pixels in torch.from_numpy(self.backbone.pixels(images)).split(self.encoder.batch_size):
-            with self.encoder.inference():
-                maps = self.backbone(pixels.to(self.encoder.device), with_regions)
-            arrays = {name: t.half().contiguous().cpu().numpy() for name, t in maps._asdict().items() if t is not None}
-            yield from ({name: array[n] for name, array in arrays.items()} for n in range(len(pixels)))
+    def _run(self, with_regions: bool, images: Sequence[Image.Image]) -> list[dict[str, NDArray[Any]]]:
+        pixels = torch.from_numpy(self.backbone.pixels(images))
+        with self.encoder.inference():
+            maps = self.backbone(pixels.to(self.encoder.device), with_regions)
+        arrays = {name: t.half().contiguous().cpu().numpy() for name, t in maps._asdict().items() if t is not None}
+        return [{name: array[n] for name, array in arrays.items()} for n in range(len(images))]

@@ -14,6 +14,7 @@ import torch
 from PIL import Image
 
 from ..core.arrays import Floats, unit
+from ..core.batching import Batcher
 from ..core.devices import choose_device, choose_precision
 from ..core.errors import InputError, ModelError, first_line
 from .backbone import Backbone
@@ -33,8 +34,12 @@ class PretrainedEncoder:
         # bfloat16 rounds differently with the batch size, and a result must depend on its image alone.
         self.batch_size = 1 if self.precision == "bfloat16" else 8 if self.device.type == "cpu" else 64
         self._lock = threading.RLock()
+        self._batcher = Batcher(self._encode_batch, self.batch_size)
 
     def encode_images(self, images: Sequence[Image.Image]) -> Floats:
+        return np.stack(self._batcher(images))
+
+    def _encode_batch(self, images: Sequence[Image.Image]) -> Floats:
         with self._lock:
             inputs = self._processor(list(images), return_tensors="pt")
             tower = self._model.get_image_features if self.has_text_tower else self._model

@@ -28,7 +28,8 @@ class GraphEditor:
     def __init__(self, document: Document, reading: Reading) -> None:
         self.document = document
         self._reading: Reading | None = reading
-        self._original = reading.graph
+        #: The graph before any of these edits.
+        self.original = reading.graph
         self.notes: list[str] = []
         #: Set once the edits are saved: what changed, and the warnings that are new.
         self.changes: GraphDiff | None = None
@@ -179,8 +180,8 @@ class GraphEditor:
     def note_created(self, name: str, kind: v.Kind) -> None:
         """Tell the user of a new entity, and of any old one that it may be a misspelling of."""
         # The search takes time in proportion to new names times old ones.
-        hint = self._original.entity_names.did_you_mean(name) if len(self.notes) < _MOST_NEAR_MISSES else ""
-        if owners := self._original.entity_names.bearers(name):
+        hint = self.original.entity_names.did_you_mean(name) if len(self.notes) < _MOST_NEAR_MISSES else ""
+        if owners := self.original.entity_names.bearers(name):
             hint = f" Until now that name meant '{local_name(owners[0])}'."
         self.notes.append(f"Created the {kind} '{name}'.{hint}")
 

@@ -113,6 +113,17 @@ class NameIndex(Generic[T]):
             raise UnknownNameError(f"The graph has no {self._noun} '{name}'.{self.did_you_mean(name)}")
         return term
 
+    def search(self, part: str) -> list[T]:
+        """The terms that have it in a name or a synonym. Names that start with it come first, then short ones."""
+        wanted = name_key(part)
+        hits = (
+            (rank > 1, not key.startswith(wanted), len(key), iri)
+            for key, ranks in self._bearers.items()
+            if wanted in key
+            for iri, rank in ranks.items()
+        )
+        return [self._terms[iri] for iri in dict.fromkeys(hit[-1] for hit in sorted(hits))]
+
     def did_you_mean(self, name: str) -> str:
         """A sentence that offers near misses, after a space; or nothing."""
         from rapidfuzz import fuzz, process

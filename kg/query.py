@@ -31,6 +31,7 @@ class QueryResult:
     rows: list[tuple[Any, ...]]
     prefixes: Mapping[str, str]
     boolean: bool | None = None
+    is_graph: bool = False
 
     def to_json(self) -> str:
         """The SPARQL 1.1 JSON results format."""
@@ -71,24 +72,25 @@ class SparqlEngine:
             raise invalid_turtle(files.name, error) from error
         self._prefixes = v.PREFIXES | parser.prefixes
 
-    def query(self, sparql: str) -> QueryResult:
+    def query(self, sparql: str, most_rows: int | None = None) -> QueryResult:
         limits.check_limit(len(sparql), limits.QUERY_CHARACTERS, "characters in the query")
         _check_nesting(sparql)
+        most_rows = most_rows or limits.QUERY_ROWS
         try:
             self._refuse_other_sources(sparql)
             answer = self._store.query(sparql, prefixes=self._prefixes)
             if isinstance(answer, ox.QueryBoolean):
                 return QueryResult([], [], self._prefixes, bool(answer))
-            rows = [tuple(row) for row in islice(answer, limits.QUERY_ROWS + 1)]
+            rows = [tuple(row) for row in islice(answer, most_rows + 1)]
         except SyntaxError as error:
             raise self._syntax_error(sparql, error) from error
         except (RuntimeError, ValueError) as error:
             raise InputError(f"The query failed: {first_line(error)}") from error
-        if len(rows) > limits.QUERY_ROWS:
-            raise InputError(f"The query gives more than {limits.QUERY_ROWS:,} rows. Add a LIMIT.")
+        if len(rows) > most_rows:
+            raise InputError(f"The query gives more than {most_rows:,} rows. Add a LIMIT.")
         if isinstance(answer, ox.QuerySolutions):
             return QueryResult([variable.value for variable in answer.variables], rows, self._prefixes)
-        return QueryResult(["subject", "predicate", "object"], rows, self._prefixes)
+        return QueryResult(["subject", "predicate", "object"], rows, self._prefixes, is_graph=True)
 
     def _refuse_other_sources(self, sparql: str) -> None:
         """SERVICE opens a connection and FROM names another graph. Oxigraph shows no parse tree, and another

@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 import pyoxigraph as ox
 
-from ..core.errors import InputError
+from ..core.errors import ConflictError, InputError
 from ..core.files import write_atomically
 from . import vocabulary as v
 from .blank_nodes import differences
@@ -102,22 +102,26 @@ class _OpenGraph:
             raise InputError(f"{self.name} uses Turtle that rskg can't write back whole, so nothing was written.")
         # A text editor knows nothing of the lock.
         if self._path.read_bytes() != self._content:
-            raise InputError(f"Another program changed {self.name} during the edit, so nothing was written. Try again.")
+            raise ConflictError(
+                f"Another program changed {self.name} during the edit, so nothing was written. Try again."
+            )
         write_atomically(self._path, (turtle.replace("\n", "\r\n") if b"\r\n" in self._content else turtle).encode())
 
 
 @contextmanager
 def _exclusive(files: GraphFiles) -> Iterator[_OpenGraph]:
     if files.is_bundled:
-        raise InputError(
+        raise ConflictError(
             f"The bundled graph '{files.name}' is read-only. Make your own with 'rskg kg init my.ttl', "
             "then give --graph my.ttl or set RSKG_GRAPH."
         )
     path = files.paths[0]
     if path.suffix.lower() == ".nt":
-        raise InputError(f"{path} is N-Triples, and edits are saved as Turtle. Export it to a .ttl file and edit that.")
+        raise ConflictError(
+            f"{path} is N-Triples, and edits are saved as Turtle. Export it to a .ttl file and edit that."
+        )
     if not os.access(path, os.W_OK):
-        raise InputError(f"{path} is read-only.")
+        raise ConflictError(f"{path} is read-only.")
     lock_file = path.with_name(f".{path.name}.lock")
     try:
         with filelock.FileLock(lock_file, timeout=_LOCK_SECONDS):
@@ -128,7 +132,7 @@ def _exclusive(files: GraphFiles) -> Iterator[_OpenGraph]:
                 with suppress(OSError):
                     lock_file.unlink()
     except filelock.Timeout as error:
-        raise InputError(f"Another rskg has been editing {path} for {_LOCK_SECONDS} s. Try again later.") from error
+        raise ConflictError(f"Another rskg has been editing {path} for {_LOCK_SECONDS} s. Try again later.") from error
 
 
 def _without_entities() -> Document:

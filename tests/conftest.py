@@ -1,5 +1,10 @@
 import json
 import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +13,7 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
+os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -225,3 +231,34 @@ def write_raster(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="session")
+def start_server(tiny_dans, tiny_tagger, tmp_path_factory):
+    """Runs `rskg serve` on tiny models, and gives its process and its address."""
+
+    @contextmanager
+    def start(graph, *options):
+        log = tmp_path_factory.mktemp("server") / "log"
+        command = [Path(sys.executable).with_name("rskg"), "serve", "--port", 0, "--graph", graph, *options]
+        command += ["--model", tiny_dans["siglip"], "--model", tiny_tagger]
+        with log.open("w") as file, subprocess.Popen(list(map(str, command)), stdout=file, stderr=file) as process:
+            try:
+                while not (ready := re.search(r"Ready at (\S+)\n", log.read_text())):
+                    assert process.poll() is None, log.read_text()
+                    time.sleep(0.1)
+                yield process, ready[1]
+            finally:
+                process.terminate()
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def server(start_server, tmp_path_factory):
+    """A running service's address, and its graph file."""
+    from rskg.kg import init_graph
+
+    init_graph(graph := tmp_path_factory.mktemp("served") / "graph.ttl")
+    with start_server(graph) as (_, address):
+        yield address, graph

@@ -144,7 +144,7 @@ def test_a_folder_gives_one_layer_or_a_file_a_raster(write_raster, student, tmp_
     assert geopandas.read_file(tmp_path / "m.gpkg").raster.nunique() == 2
 
 
-def test_a_cog_is_read_from_a_url(write_raster, student, tmp_path, monkeypatch):
+def test_a_cog_is_read_from_a_url(write_raster, student, tmp_path):
     class Ranges(SimpleHTTPRequestHandler):
         def do_GET(self):
             content = (tmp_path / "in.tif").read_bytes()
@@ -156,7 +156,6 @@ def test_a_cog_is_read_from_a_url(write_raster, student, tmp_path, monkeypatch):
             self.end_headers()
             self.wfile.write(part)
 
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     write_raster("in.tif", mosaic(), driver="COG")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Ranges, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -1,20 +1,22 @@
+import base64
 import json
 import socket
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
-from rskg.api import create_app
-from rskg.classifiers import ZeroShotClassifier
-from rskg.classifiers.live import LiveClassifier
+from rskg.api import ServiceSettings, create_app
+from rskg.classifiers import Tagger, ZeroShotClassifier
+from rskg.classifiers.live import LiveModels
 from rskg.core import limits
 
 CATEGORY = {"name": "moon base", "facts": [["moon base", "have", "gravel"]]}
 
 
 @pytest.fixture
-def live(tiny_dans, graph_file):
-    return LiveClassifier(graph_file, model=tiny_dans["siglip"])
+def live(tiny_dans, tiny_tagger, tiny_student, graph_file):
+    return LiveModels(graph_file, models=[tiny_dans["siglip"], tiny_tagger, tiny_student])
 
 
 @pytest.fixture
@@ -92,7 +94,7 @@ def test_entities_and_their_vectors(client, graph, live):
     assert page["total"] == len(graph.entities) and [e["iri"] for e in page["entities"]] == list(graph.entities)[2:5]
     assert ["ship", "dock_at", "harbor"] in client.get("/v1/entities/Port").json()["facts"]
     vector = client.get("/v1/entities/Tennis Court/embedding").json()["vector"]
-    assert vector == live.current().space.vector("tennis_court").tolist()
+    assert vector == live.current().zero_shot.space.vector("tennis_court").tolist()
     assert_problem(client.get("/v1/entities/harbr/embedding"), 404, "Did you mean 'harbor'")
 
 
@@ -106,11 +108,12 @@ def test_edits_to_the_graph_file_are_served_at_once(client, append):
 def test_other_sites_are_refused(client):
     assert_problem(client.get("/v1/entities", headers={"host": "site.example"}), 403, "localhost")
     assert_problem(client.get("/v1/entities", headers={"origin": "https://site.example"}), 403, "another site")
+    assert_problem(client.get("/sparql?query=ASK{}", headers={"sec-fetch-site": "cross-site"}), 403, "another site")
     assert client.get("/v1/entities", headers={"origin": "http://127.0.0.1:8000"}).status_code == 200
 
 
 def test_a_token_guards_every_route_but_health(live):
-    client = TestClient(create_app(live, token="secret"))
+    client = TestClient(create_app(live, ServiceSettings(token="secret")))
     assert client.get("/health").status_code == 200
     assert_problem(client.get("/v1/entities", headers={"authorization": "Bearer guess"}), 401, "token")
     assert client.get("/v1/entities", headers={"authorization": "Bearer secret"}).status_code == 200
@@ -126,3 +129,103 @@ def test_serve_refuses_an_open_or_taken_address(rskg):
 
 def test_a_misspelt_field_is_refused(client, upload):
     assert_problem(client.post("/v1/classify", files=[upload], data={"label": "beach,forest"}), 422, "'label'")
+
+
+def test_any_saved_model_is_served(client, upload, tiny_tagger, scenes):
+    assert [m["id"] for m in client.get("/v1/models").json()["data"]][:4] == ["siglip", "student", "bundled", "tagger"]
+    (result,) = client.post("/v1/classify", files=[upload], data={"model": "student", "top": 1}).json()["results"]
+    assert (result["method"], [p["label"] for p in result["predictions"]]) == ("student", ["forest"])
+    (result,) = client.post("/v1/tag", files=[upload], data={"heat_maps": True}).json()["results"]
+    (expected,) = Tagger(model=tiny_tagger).tag(scenes / "forest/forest0.png", heat_maps=True)
+    assert result["tags"] == [vars(tag) for tag in expected.tags]
+    assert_problem(client.post("/v1/tag", files=[upload], data={"model": str(tiny_tagger)}), 422, "No tagger")
+
+
+def test_examples_and_explanations(client, upload, scenes):
+    examples = [
+        ("example", (scenes / f"{name}/{name}{n}.png").read_bytes()) for name in ("forest", "beach") for n in (1, 2)
+    ]
+    for order, wanted in (("quarry,quarry,glacier,glacier", "quarry"), ("glacier,glacier,quarry,quarry", "glacier")):
+        form = {"labels": "quarry,glacier", "example_labels": order, "explain": True, "method": "text"}
+        (result,) = client.post("/v1/classify", files=[upload, *examples], data=form).json()["results"]
+        assert result["predictions"][0]["label"] == wanted and result["explanations"][wanted] == result["explanation"]
+    assert_problem(client.post("/v1/classify", files=[upload, *examples], data={"labels": "a,b"}), 422, "one for each")
+
+
+def test_uploaded_rasters_take_bands(client, write_raster):
+    files = {"image": ("a.tif", write_raster("a.tif", np.arange(600, dtype="uint16").reshape(6, 10, 10)).read_bytes())}
+    assert_problem(client.post("/v1/classify", files=files), 422, "6 bands")
+    (result,) = client.post("/v1/classify", files=files, data={"bands": "3,2,1", "labels": "a,b"}).json()["results"]
+    assert result["rendering"].startswith("bands 3,2,1")
+
+
+def test_graph_routes(client, graph):
+    assert len(client.get("/v1/relations").json()["relations"]) == len(graph.relations)
+    assert client.get("/v1/entities", params={"q": "Tennis c"}).json()["entities"][0]["name"] == "tennis_court"
+    assert client.get("/v1/path?from=ship&to=port").json()["facts"] == [["ship", "dock_at", "harbor"]]
+    assert [e["kind"] for e in client.get("/v1/entities/harbor/similar?top=2&kind=scene").json()["similar"]] == [
+        "scene"
+    ] * 2
+    assert all("harbor" in s.values() for s in client.get("/v1/entities/harbor/suggestions").json()["suggestions"])
+
+
+def test_a_category_is_added_replaced_and_deleted(client, upload, graph_file):
+    before = graph_file.read_text()
+    assert (
+        client.post("/v1/categories", json=CATEGORY | {"synonyms": ["lunar camp"], "definition": "domes"}).status_code
+        == 201
+    )
+    assert "lunar camp" in graph_file.read_text()
+    (result,) = client.post("/v1/classify", files=[upload], data={"labels": "beach,Moon Base"}).json()["results"]
+    assert "not in the graph" not in str(result["notes"])
+    assert_problem(client.post("/v1/categories", json=CATEGORY), 409, "already has")
+    assert_problem(
+        client.put("/v1/categories/moon base", json={"facts": [["moon base", "orbits", "sea"]]}), 422, "orbits"
+    )
+    assert client.get("/v1/categories/moon base").json()["definition"] == "domes"
+    assert client.put("/v1/categories/moon base", json={"facts": [["moon base", "near", "desert"]]}).status_code == 200
+    wanted = {"name": "moon base", "synonyms": [], "definition": None, "facts": [["moon_base", "near", "desert"]]}
+    assert client.get("/v1/categories/moon_base").json() == wanted
+    assert client.delete("/v1/categories/moon base").status_code == 204
+    for name in ("harbor", "tennis court", "bare_land"):
+        assert client.put(f"/v1/categories/{name}", json=client.get(f"/v1/categories/{name}").json()).status_code == 200
+    assert graph_file.read_text() == before
+    assert_problem(client.delete("/v1/categories/port"), 404, "only a synonym")
+    assert_problem(client.delete("/v1/categories/gravel"), 409, "not a scene")
+
+
+def test_a_write_to_a_bundled_graph_says_how_to_make_one(tiny_dans):
+    client = TestClient(create_app(LiveModels("default", models=[tiny_dans["siglip"]])), base_url="http://localhost")
+    assert_problem(client.post("/v1/categories", json=CATEGORY), 409, "rskg kg init")
+
+
+def test_nothing_that_a_client_names_is_opened(client, scenes, graph_file):
+    path = scenes / "beach/beach0.png"
+    for address in (str(path), path.as_uri(), "http://127.0.0.1:1/a.png"):
+        assert client.post("/v1/embeddings", json={"model": "image", "input": address}).status_code == 422
+        assert client.post("/v1/classify", data={"image": address}).status_code == 422
+    assert client.post(
+        "/v1/embeddings", json={"model": "image", "input": base64.b64encode(path.read_bytes()).decode()}
+    ).is_success
+    for query in (f"SELECT * FROM <{graph_file.as_uri()}> {{?s ?p ?o}}", "ASK { SERVICE <http://127.0.0.1:1/> {} }"):
+        assert_problem(client.get("/sparql", params={"query": query}), 400, "refused")
+    assert client.get("/sparql", params={"query": f"LOAD <{graph_file.as_uri()}>"}).status_code == 400
+    assert_problem(client.post("/sparql", data={"update": "CLEAR ALL"}), 400, "only answers")
+    assert client.post("/v1/categories", json=CATEGORY | {"@context": graph_file.as_uri()}).status_code == 422
+
+
+def test_a_slow_query_is_stopped_and_a_large_result_refused(live):
+    with TestClient(app := create_app(live, ServiceSettings(query_seconds=3)), base_url="http://localhost") as client:
+        endless = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }"
+        assert_problem(client.get("/sparql", params={"query": endless}), 504, "stopped after 3 s")
+        assert [process.poll() is None for process in app.state.queries._started] == [False]
+        assert_problem(
+            client.get("/sparql", params={"query": "SELECT ?a { ?a ?b ?c . ?d ?e ?f }"}), 400, "100,000 rows"
+        )
+
+
+def test_metrics_count_by_route_and_never_by_a_clients_text(client):
+    for path in ("/v1/entities/harbor", "/v1/entities/secret", "/secret"):
+        client.get(path)
+    text = client.get("/metrics").text
+    assert 'route="/v1/entities/{name:path}",status="404"} 1.0' in text and "secret" not in text

@@ -76,7 +76,7 @@ def test_maps_come_with_the_encoders_own_vector_and_are_cached(tiny_encoders, sc
     encoder, path = PretrainedEncoder(tiny_encoders[name], "cpu"), scenes / "beach/beach0.png"
     (image,) = FeatureMaps(encoder).of_images([path], keep=True)
     np.testing.assert_allclose(image.value.pooled, encoder.encode_images([read_image(path)])[0], atol=5e-3)
-    monkeypatch.setattr(FeatureMaps, "_run", None)
+    monkeypatch.setattr(FeatureMaps, "_run", lambda *_: [])
     np.testing.assert_array_equal(next(FeatureMaps(encoder).of_images([path])).value.grid, image.value.grid)
 
 

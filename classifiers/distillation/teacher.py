@@ -37,10 +37,12 @@ class TeacherHead(nn.Module):
         self.classifier = nn.Linear(_EMBEDDING, classes)
 
     def forward(self, maps: Maps) -> Outputs:
+        """Its embedding is the attended features. They keep more of an image than the classes need, which is
+        what a student has to gain."""
         attended = self.attention(self.standard_grid(maps.grid).permute(0, 3, 1, 2))
         summary = self.standard_summary(attended.features.mean(dim=(2, 3)).float())
-        embedding = self.embed(torch.cat([self.standard_pooled(maps.pooled), summary], dim=1))
-        return Outputs(self.classifier(embedding).float(), embedding, attended.channel, attended.spatial)
+        features = torch.cat([self.standard_pooled(maps.pooled), summary], dim=1)
+        return Outputs(self.classifier(self.embed(features)).float(), features, attended.channel, attended.spatial)
 
 
 class Lessons:
@@ -95,4 +97,4 @@ class _Teaching(Objective):
     def forward(self, rows: Indices, done: float) -> Tensor:
         outputs = self.head(self.images(self.rows[rows]))
         classes = torch.from_numpy(self.targets[self.rows[rows]]).to(outputs.logits.device)
-        return F.cross_entropy(outputs.logits, classes) + triplet_loss(outputs.embedding, classes)
+        return F.cross_entropy(outputs.logits, classes) + triplet_loss(self.head.embed(outputs.embedding), classes)

@@ -74,11 +74,9 @@ class Tagger:
             )
         )
 
-    def prepare(
-        self, labels: Labels = None, categories: Categories = None, graph: KnowledgeGraph | None = None
-    ) -> TagTask:
-        """With neither labels nor categories, every label of the head. `graph` stands in for the tagger's own."""
-        graph, own = graph or self.graph, self.head.manifest.labels
+    def prepare(self, labels: Labels = None, categories: Categories = None) -> TagTask:
+        """With neither labels nor categories, every label of the head."""
+        graph, own = self.graph, self.head.manifest.labels
         typed, described = split_labels(labels), list(categories or ())
         if not typed and not described:
             return TagTask(self, {label: column for column, label in enumerate(own)}, [], None, [])

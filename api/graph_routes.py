@@ -1,0 +1,136 @@
+"""Reading the graph and its vectors."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from fastapi import Path, Query
+from pydantic import BaseModel
+
+from ..embeddings import similar, suggest
+from ..embeddings.exploring import Neighbour, Suggestion
+from ..kg import Kind
+from ..kg.structure import shortest_path
+from .dependencies import Served, new_router
+
+router = new_router("graph")
+
+Name = Annotated[str, Path(description="A name, synonym or IRI.", examples=["harbor"])]
+Top = Annotated[int, Query(ge=1, le=1_000)]
+
+
+class Words(BaseModel):
+    name: str
+    iri: str
+    label: str
+    synonyms: list[str]
+    definition: str | None
+
+
+class EntitySummary(Words):
+    kind: Kind
+
+
+class EntityDetail(EntitySummary):
+    broader: list[str]
+    narrower: list[str]
+    facts: list[tuple[str, str, str]]
+    #: The kind of each entity in the facts.
+    kinds: dict[str, Kind]
+
+
+class EntityPage(BaseModel):
+    total: int
+    entities: list[EntitySummary]
+
+
+class RelationSummary(Words):
+    #: Whether its tail is an attribute value, such as a colour.
+    takes_attribute: bool
+
+
+class Relations(BaseModel):
+    relations: list[RelationSummary]
+
+
+class EntityEmbedding(BaseModel):
+    name: str
+    model: str
+    vector: list[float]
+
+
+class Neighbours(BaseModel):
+    similar: list[Neighbour]
+
+
+class Suggestions(BaseModel):
+    suggestions: list[Suggestion]
+
+
+class FactPath(BaseModel):
+    #: None if nothing links the two.
+    facts: list[tuple[str, str, str]] | None
+
+
+@router.get("/v1/entities")
+def list_entities(
+    models: Served,
+    kind: Kind | None = None,
+    q: Annotated[str, Query(max_length=200, description="Part of a name or synonym.", examples=["har"])] = "",
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1_000,
+) -> EntityPage:
+    """The graph's entities, in the order of their IRIs or, with `q`, the closest first."""
+    graph = models.zero_shot.graph
+    entities = [e for e in (graph.entity_names.search(q) if q else graph.entities.values()) if kind in (None, e.kind)]
+    page = [EntitySummary.model_validate(e, from_attributes=True) for e in entities[offset : offset + limit]]
+    return EntityPage(total=len(entities), entities=page)
+
+
+@router.get("/v1/entities/{name:path}/embedding")
+def entity_embedding(models: Served, name: Name) -> EntityEmbedding:
+    """The entity's vector in the graph embedding."""
+    space = models.zero_shot.space
+    return EntityEmbedding(
+        name=space.graph.entity(name).name, model=space.vectors.model, vector=space.vector(name).tolist()
+    )
+
+
+@router.get("/v1/entities/{name:path}/similar")
+def similar_entities(models: Served, name: Name, top: Top = 10, kind: Kind | None = None) -> Neighbours:
+    """The entities whose vectors are nearest."""
+    return Neighbours(similar=similar(models.zero_shot.space, name, top, kind))
+
+
+@router.get("/v1/entities/{name:path}/suggestions")
+def suggested_facts(models: Served, name: Name, top: Top = 10) -> Suggestions:
+    """The likeliest facts about it that the graph lacks."""
+    return Suggestions(suggestions=suggest(models.zero_shot.space, name, top))
+
+
+@router.get("/v1/entities/{name:path}")
+def show_entity(models: Served, name: Name) -> EntityDetail:
+    """An entity with its words and facts."""
+    graph = models.zero_shot.graph
+    entity = graph.entity(name)
+    ends = (graph.entities[iri] for fact in graph.facts_about(entity) for iri in (fact.head, fact.tail))
+    return EntityDetail(**graph.profile(entity.iri), kinds={end.name: end.kind for end in ends})
+
+
+@router.get("/v1/relations")
+def list_relations(models: Served) -> Relations:
+    """The relations that a fact may use."""
+    relations = models.zero_shot.graph.relations.values()
+    return Relations(relations=[RelationSummary.model_validate(r, from_attributes=True) for r in relations])
+
+
+@router.get("/v1/path")
+def path_between(
+    models: Served,
+    start: Annotated[str, Query(alias="from", examples=["harbor"])],
+    end: Annotated[str, Query(alias="to", examples=["forest"])],
+) -> FactPath:
+    """The fewest facts, followed in either direction, that lead from one entity to another."""
+    graph = models.zero_shot.graph
+    facts = shortest_path(graph, start, end)
+    return FactPath(facts=None if facts is None else list(map(graph.named, facts)))

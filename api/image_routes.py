@@ -1,0 +1,140 @@
+"""Classifying and tagging uploads."""
+
+from __future__ import annotations
+
+import io
+from collections import defaultdict
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import Form, Request, UploadFile
+from fastapi.responses import Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..classifiers import Classification, Method, Tagging
+from ..classifiers.candidates import split_labels
+from ..core import InputError, limits
+from ..imagery import ImageBytes, Rendering, Scene, gather_scenes, read_image
+from ..imagery.encoding import raise_unreadable
+from ..kg.categories import Category, parse_categories
+from .admission import in_lane
+from .dependencies import Served, as_response, new_router
+
+router = new_router("images")
+
+_MULTIPART = Form(media_type="multipart/form-data")
+_CATEGORIES = '[{"name": "wind farm", "definition": "white turbines spaced across open land"}]'
+_PREVIEW_SIDE = 640
+
+
+class ImageForm(BaseModel):
+    # A misspelt field would otherwise be dropped, and the request answered without it.
+    model_config = ConfigDict(extra="forbid")
+
+    image: list[UploadFile] = Field(max_length=limits.REQUEST_IMAGES, description="An image file. Repeat for more.")
+    bands: str | None = Field(None, description="Red, green and blue, by number or name.", examples=["1,2,3"])
+    stretch: str | None = Field(None, description="The pixel values for black and for white.", examples=["0,3000"])
+
+    def scenes(self) -> list[Scene]:
+        return gather_scenes(map(_in_memory, self.image), Rendering.parse(self.bands, self.stretch))
+
+
+class CandidatesForm(ImageForm):
+    labels: list[str] = Field([], description="Comma-separated.", examples=[["harbor,beach,parking lot"]])
+    categories: list[str | UploadFile] = Field(
+        [], description="A JSON list of new categories, as text or a file.", examples=[[_CATEGORIES]]
+    )
+    model: str | None = Field(None, description="One from /v1/models.", examples=["bundled"])
+
+    def described(self) -> list[Category]:
+        texts = [
+            part if isinstance(part, str) else part.file.read(limits.CATEGORIES_BYTES + 1) for part in self.categories
+        ]
+        limits.check_limit(sum(map(len, texts)), limits.CATEGORIES_BYTES, "bytes of categories")
+        categories = [category for text in texts if text.strip() for category in parse_categories(text)]
+        phrases = sum(len(category.facts) + len(category.synonyms) for category in categories)
+        limits.check_limit(phrases, limits.REQUEST_FACTS, "facts and synonyms in one request")
+        return categories
+
+
+class ClassifyForm(CandidatesForm):
+    method: Method = Method.FUSED
+    collection: bool = Field(False, description="Learn from this request's images as a whole.")
+    explain: bool = Field(False, description="Say which facts of the best candidates each image supports.")
+    top: int | None = Field(None, ge=1, description="Predictions an image. All, if left out.")
+    example: list[UploadFile] = Field(
+        [], max_length=limits.REQUEST_IMAGES, description="An image whose label is known."
+    )
+    example_labels: list[str] = Field([], description="The label of each example, in order. Comma-separated.")
+
+    def examples(self) -> dict[str, list[ImageBytes]]:
+        labels, grouped = [label for text in self.example_labels for label in text.split(",")], defaultdict(list)
+        if len(labels) != len(self.example):
+            raise InputError(
+                f"There are {len(self.example)} examples and {len(labels)} example_labels. Give one for each."
+            )
+        for label, upload in zip(labels, self.example, strict=True):
+            grouped[label.strip()].append(_in_memory(upload))
+        return grouped
+
+
+class TagForm(CandidatesForm):
+    heat_maps: bool = Field(False, description="Give each tag a grid of where it was found.")
+
+
+class Classifications(BaseModel):
+    results: list[Classification]
+
+
+class Taggings(BaseModel):
+    results: list[Tagging]
+
+
+@router.post("/v1/classify", response_model=Classifications)
+async def classify(request: Request, models: Served, form: Annotated[ClassifyForm, _MULTIPART]) -> Response:
+    """Rank the labels and categories for each image. With neither, rank the graph's scene categories."""
+
+    def run() -> Response:
+        classifier, labels = models.classifier(form.model), ",".join(form.labels)
+        task = classifier.prepare(
+            labels, form.described(), form.method, examples=form.examples() or None, explain=form.explain
+        )
+        results = raise_unreadable(task.classify(form.scenes(), collection=form.collection))
+        request.app.state.metrics.images.inc(len(results))
+        return as_response(
+            Classifications(results=[replace(r, predictions=r.predictions[: form.top]) for r in results])
+        )
+
+    return await in_lane(request, run)
+
+
+@router.post("/v1/tag", response_model=Taggings)
+async def tag(request: Request, models: Served, form: Annotated[TagForm, _MULTIPART]) -> Response:
+    """Score every label of the tagger in each image, or only the labels and categories given."""
+
+    def run() -> Response:
+        task = models.tagger(form.model).prepare(split_labels(",".join(form.labels)), form.described())
+        grids = len(form.image) * (len(task.columns) + len(task.zero_shot_labels)) * form.heat_maps
+        limits.check_limit(grids, limits.REQUEST_HEAT_MAPS, "heat maps in one request")
+        results = raise_unreadable(task.tag(form.scenes(), heat_maps=form.heat_maps))
+        request.app.state.metrics.images.inc(len(results))
+        return as_response(Taggings(results=results))
+
+    return await in_lane(request, run)
+
+
+@router.post("/v1/preview", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+async def preview(request: Request, form: Annotated[ImageForm, _MULTIPART]) -> Response:
+    """The first image in the colours that the models get. Heat maps lie over this picture."""
+
+    def run() -> Response:
+        image, content = read_image(form.scenes()[0], enough=_PREVIEW_SIDE), io.BytesIO()
+        image.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
+        image.save(content, "JPEG", quality=90)
+        return Response(content.getvalue(), media_type="image/jpeg")
+
+    return await in_lane(request, run)
+
+
+def _in_memory(upload: UploadFile) -> ImageBytes:
+    return ImageBytes(upload.filename or "image", upload.file.read())

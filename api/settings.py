@@ -1,0 +1,25 @@
+"""How the service runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..core import limits
+from ..core.errors import InputError
+
+
+@dataclass(frozen=True)
+class ServiceSettings:
+    host: str = "127.0.0.1"
+    port: int = 8000
+    token: str | None = None
+    #: The requests of one kind that may be under way at once. More get a 503.
+    queue: int = 64
+    query_seconds: float = 20.0
+    log_level: str = "info"
+
+    def __post_init__(self) -> None:
+        if self.queue < 1 or not 0 < self.query_seconds <= limits.QUERY_SECONDS:
+            raise InputError(
+                f"The queue needs at least one place, and a query may get at most {limits.QUERY_SECONDS} s."
+            )

@@ -1,0 +1,77 @@
+"""Keeping, replacing and deleting one category of a graph file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..core.errors import ConflictError, UnknownNameError
+from .categories import Category
+from .editor import GraphEditor
+from .graph import Entity, KnowledgeGraph
+from .importing import add_categories
+from .names import NameIndex, name_key
+from .saving import edit_graph
+from .sources import GraphSource
+from .vocabulary import Kind
+
+
+@dataclass(frozen=True)
+class CategoryEdit:
+    iri: str
+    is_new: bool
+    #: The entities that it created, with near misses, and validation's new warnings.
+    notes: list[str]
+
+
+def as_category(graph: KnowledgeGraph, name: str) -> Category:
+    """All that `save_category` replaces, in the form that it takes."""
+    entity = _scene(graph.entity_names, graph.entity(name).iri)
+    facts = tuple(map(graph.named, graph.facts_about(entity)))
+    return Category.model_construct(
+        name=entity.label, synonyms=entity.synonyms, definition=entity.definition, facts=facts
+    )
+
+
+def save_category(source: GraphSource, category: Category, *, replace: bool = False) -> CategoryEdit:
+    """With `replace`, an old category's synonyms, definition and facts give way. Its place in the hierarchy, its
+    translations and its comments stay."""
+    with edit_graph(source) as editor:
+        if old := editor.entities.own(category.name):
+            if not replace:
+                raise ConflictError(f"The graph already has '{old.name}'. Replace it, or choose another name.")
+            _clear(editor, _scene(editor.entities, old.iri), category)
+        iri = editor.define(category.name, Kind.SCENE).iri
+        add_categories(editor, [category])
+    return CategoryEdit(iri, not old, editor.notes + [problem.message for problem in editor.warnings])
+
+
+def delete_category(source: GraphSource, name: str) -> None:
+    with edit_graph(source) as editor:
+        _scene(editor.entities, name)
+        editor.remove(name)
+
+
+def _scene(entities: NameIndex[Entity], name: str) -> Entity:
+    entity = entities.get(name)
+    if not entities.own(name):
+        raise UnknownNameError(f"'{name}' is only a synonym of '{entity.name}'. Give that name, if it is meant.")
+    if entity.kind != Kind.SCENE:
+        raise ConflictError(f"'{entity.name}' is an {entity.kind}, not a scene category.")
+    return entity
+
+
+def _clear(editor: GraphEditor, old: Entity, new: Category) -> None:
+    """What is stated again stays where it is, with any comment on it."""
+    kept_facts = {
+        tuple(
+            term and term.iri
+            for term in (editor.entities.find(head), editor.relations.find(relation), editor.entities.find(tail))
+        )
+        for head, relation, tail in new.facts
+    }
+    for fact in editor.original.facts_about(old):
+        if fact not in kept_facts:
+            editor.remove(*fact)
+    kept = set(map(name_key, new.synonyms))
+    unwanted = {name_key(synonym): synonym for synonym in old.synonyms if name_key(synonym) not in kept}
+    editor.define(old.iri, definition=new.definition or "", remove_synonyms=unwanted.values())
