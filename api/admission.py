@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import asyncio
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,6 +12,7 @@ import anyio
 from fastapi import HTTPException, Request
 from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..core import limits
@@ -19,7 +22,8 @@ Result = TypeVar("Result")
 
 # A client that stops sending would otherwise keep its place for good.
 SILENT_SECONDS = 30.0
-_CLIENT_LEFT = 400
+BODY_SECONDS = 300.0
+_MOST_SEPARATORS = 100_000
 
 
 @dataclass
@@ -45,10 +49,29 @@ def make_lanes(queue: int) -> dict[str, Lane]:
 
 async def in_lane(request: Request, work: Callable[[], Result]) -> Result:
     """Run on one of the lane's threads, unless the client has given up by then."""
+    request.state.has_left = False
+
+    async def watch() -> None:
+        while not await request.is_disconnected():
+            await anyio.sleep(0.5)
+        request.state.has_left = True
+
     async with request.state.lane.threads:
         if await request.is_disconnected():
-            raise HTTPException(_CLIENT_LEFT, "The client left before its turn.")
-        return await anyio.to_thread.run_sync(work, limiter=anyio.CapacityLimiter(1))
+            raise ClientDisconnect
+        watcher = asyncio.create_task(watch())
+        try:
+            return await anyio.to_thread.run_sync(work, limiter=anyio.CapacityLimiter(1))
+        finally:
+            watcher.cancel()
+
+
+def while_wanted(request: Request, items: Iterable[Result]) -> Iterator[Result]:
+    """For work in a lane: it stops once the client has left."""
+    for item in items:
+        if request.state.has_left:
+            raise ClientDisconnect
+        yield item
 
 
 class Admission:
@@ -69,10 +92,19 @@ class Admission:
                 scope, receive, send
             )
 
+        deadline, separators = anyio.current_time() + BODY_SECONDS, 0
+
         async def receive_in_time() -> Message:
-            with anyio.move_on_after(SILENT_SECONDS):
-                return await receive()
-            raise HTTPException(408, f"Nothing of the request's body came for {SILENT_SECONDS:g} s.")
+            nonlocal deadline, separators
+            with anyio.CancelScope(deadline=min(deadline, anyio.current_time() + SILENT_SECONDS)):
+                message = await receive()
+                deadline = deadline if message.get("more_body") else math.inf
+                if lane is not self._lanes["images"]:  # these bodies are parsed on the event loop
+                    separators += sum(map(message.get("body", b"").count, (b",", b"&")))
+                if separators > _MOST_SEPARATORS:
+                    raise HTTPException(413, f"The request has more than {_MOST_SEPARATORS:,} commas and ampersands.")
+                return message
+            raise HTTPException(408, "The request's body came too slowly.")
 
         scope.setdefault("state", {})["lane"] = lane
         lane.under_way += 1

@@ -74,6 +74,7 @@ async def remove_category(request: Request, name: CategoryName) -> None:
     """Delete a category, with every fact about it."""
 
     def run() -> None:
+        current_models(request)
         delete_category(request.app.state.live.graph_source, name)
         current_models(request)
 
@@ -81,6 +82,7 @@ async def remove_category(request: Request, name: CategoryName) -> None:
 
 
 def _save(request: Request, category: Category, *, replace: bool) -> Response:
+    current_models(request)  # a broken file is not the client's fault
     edit = save_category(request.app.state.live.graph_source, category, replace=replace)
     current_models(request)  # reloads now, so that the next request doesn't wait for it
     response = as_response(

@@ -22,7 +22,7 @@ def new_router(tag: str) -> APIRouter:
 def current_models(request: Request) -> Models:
     live: LiveModels = request.app.state.live
     try:
-        return live.current()
+        return live.current(wait=request.scope["path"] != "/health")
     except RskgError as error:
         raise HTTPException(503, str(error)) from error
 

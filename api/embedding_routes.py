@@ -14,6 +14,7 @@ from ..core import InputError, limits
 from ..core.arrays import Floats
 from ..imagery import ImageBytes
 from ..imagery.encoding import raise_unreadable
+from ..imagery.images import count_pixels
 from .admission import in_lane
 from .dependencies import Served, as_response, new_router
 
@@ -109,10 +110,9 @@ def _vectors(classifier: ZeroShotClassifier, model: str, inputs: list[str]) -> l
         return list(classifier.features.of_texts([text.encode(errors="replace").decode() for text in inputs]))
     if model == "image":
         limits.check_limit(len(inputs), limits.REQUEST_IMAGES, "images in one request")
-        return [
-            feature.vector
-            for feature in raise_unreadable(classifier.features.of_images(map(_decoded, inputs, range(len(inputs)))))
-        ]
+        files = [_decoded(text, index) for index, text in enumerate(inputs)]
+        limits.check_limit(sum(map(count_pixels, files)), limits.REQUEST_PIXELS, "pixels in one request")
+        return [feature.vector for feature in raise_unreadable(classifier.features.of_images(files))]
     raise InputError(f"Unknown model '{model[:200]}'. Use one of: {', '.join(_SPACES)}.")
 
 

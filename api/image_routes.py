@@ -16,8 +16,9 @@ from ..classifiers.candidates import split_labels
 from ..core import InputError, limits
 from ..imagery import ImageBytes, Rendering, Scene, gather_scenes, read_image
 from ..imagery.encoding import raise_unreadable
+from ..imagery.images import count_pixels
 from ..kg.categories import Category, parse_categories
-from .admission import in_lane
+from .admission import in_lane, while_wanted
 from .dependencies import Served, as_response, new_router
 
 router = new_router("images")
@@ -25,6 +26,7 @@ router = new_router("images")
 _MULTIPART = Form(media_type="multipart/form-data")
 _CATEGORIES = '[{"name": "wind farm", "definition": "white turbines spaced across open land"}]'
 _PREVIEW_SIDE = 640
+_MOST_NOTES = 30
 
 
 class ImageForm(BaseModel):
@@ -36,7 +38,7 @@ class ImageForm(BaseModel):
     stretch: str | None = Field(None, description="The pixel values for black and for white.", examples=["0,3000"])
 
     def scenes(self) -> list[Scene]:
-        return gather_scenes(map(_in_memory, self.image), Rendering.parse(self.bands, self.stretch))
+        return gather_scenes(_in_memory(self.image), Rendering.parse(self.bands, self.stretch))
 
 
 class CandidatesForm(ImageForm):
@@ -68,13 +70,16 @@ class ClassifyForm(CandidatesForm):
     example_labels: list[str] = Field([], description="The label of each example, in order. Comma-separated.")
 
     def examples(self) -> dict[str, list[ImageBytes]]:
-        labels, grouped = [label for text in self.example_labels for label in text.split(",")], defaultdict(list)
+        labels, grouped = (
+            [label for text in self.example_labels for label in text.split(",", limits.REQUEST_IMAGES)],
+            defaultdict(list),
+        )
         if len(labels) != len(self.example):
             raise InputError(
                 f"There are {len(self.example)} examples and {len(labels)} example_labels. Give one for each."
             )
-        for label, upload in zip(labels, self.example, strict=True):
-            grouped[label.strip()].append(_in_memory(upload))
+        for label, upload in zip(labels, _in_memory(self.example), strict=True):
+            grouped[label.strip()].append(upload)
         return grouped
 
 
@@ -99,10 +104,12 @@ async def classify(request: Request, models: Served, form: Annotated[ClassifyFor
         task = classifier.prepare(
             labels, form.described(), form.method, examples=form.examples() or None, explain=form.explain
         )
-        results = raise_unreadable(task.classify(form.scenes(), collection=form.collection))
+        results = raise_unreadable(task.classify(while_wanted(request, form.scenes()), collection=form.collection))
         request.app.state.metrics.images.inc(len(results))
         return as_response(
-            Classifications(results=[replace(r, predictions=r.predictions[: form.top]) for r in results])
+            Classifications(
+                results=[replace(r, predictions=r.predictions[: form.top], notes=_brief(r.notes)) for r in results]
+            )
         )
 
     return await in_lane(request, run)
@@ -116,9 +123,9 @@ async def tag(request: Request, models: Served, form: Annotated[TagForm, _MULTIP
         task = models.tagger(form.model).prepare(split_labels(",".join(form.labels)), form.described())
         grids = len(form.image) * (len(task.columns) + len(task.zero_shot_labels)) * form.heat_maps
         limits.check_limit(grids, limits.REQUEST_HEAT_MAPS, "heat maps in one request")
-        results = raise_unreadable(task.tag(form.scenes(), heat_maps=form.heat_maps))
+        results = raise_unreadable(task.tag(while_wanted(request, form.scenes()), heat_maps=form.heat_maps))
         request.app.state.metrics.images.inc(len(results))
-        return as_response(Taggings(results=results))
+        return as_response(Taggings(results=[replace(r, notes=_brief(r.notes)) for r in results]))
 
     return await in_lane(request, run)
 
@@ -136,5 +143,13 @@ async def preview(request: Request, form: Annotated[ImageForm, _MULTIPART]) -> R
     return await in_lane(request, run)
 
 
-def _in_memory(upload: UploadFile) -> ImageBytes:
-    return ImageBytes(upload.filename or "image", upload.file.read())
+def _in_memory(uploads: list[UploadFile]) -> list[ImageBytes]:
+    files = [ImageBytes(upload.filename or "image", upload.file.read()) for upload in uploads]
+    if len(files) > 1:
+        limits.check_limit(sum(map(count_pixels, files)), limits.REQUEST_PIXELS, "pixels in one request")
+    return files
+
+
+def _brief(notes: list[str]) -> list[str]:
+    """They are repeated for every image."""
+    return notes[:_MOST_NOTES] + [f"And {len(notes) - _MOST_NOTES:,} more notes."] * (len(notes) > _MOST_NOTES)

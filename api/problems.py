@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from ..core.errors import ConflictError, InputError, RskgError, UnknownNameError, describe_invalid
-from ..kg.query_process import QueryTimeoutError
+from ..kg.query_process import QueryBusyError, QueryTimeoutError
 
 MEDIA_TYPE = "application/problem+json"
 _LONGEST_DETAIL = 4_000
@@ -40,6 +40,8 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     async def _ours(_: Request, error: RskgError) -> JSONResponse:
         if isinstance(error, UnknownNameError):
             return problem(404, str(error))
+        if isinstance(error, QueryBusyError):
+            return problem(503, str(error), {"Retry-After": "5"})
         if isinstance(error, QueryTimeoutError):
             return problem(504, str(error))
         # Anything but bad input is a conflict with the models or the graph that the service was given.
@@ -49,7 +51,7 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
     @app.exception_handler(ClientDisconnect)
     async def _left(_: Request, error: ClientDisconnect) -> JSONResponse:
-        return problem(400, "The client left before its request was whole.")
+        return problem(400, "The client has left.")
 
     @app.exception_handler(OSError)
     async def _disk(_: Request, error: OSError) -> JSONResponse:

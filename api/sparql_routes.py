@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from fastapi import HTTPException, Query, Request, Response
+from fastapi import Depends, HTTPException, Query, Request, Response
 from starlette.datastructures import ImmutableMultiDict, QueryParams
 
 from ..core import InputError
 from ..kg.query_formats import GRAPH_TYPES, TABLE_TYPES
 from ..kg.query_process import QueryPool
 from .admission import in_lane
-from .dependencies import new_router
+from .dependencies import current_models, new_router
 
 router = new_router("sparql")
+router.dependencies.append(Depends(current_models))  # a broken file is not the client's fault
 
 _FORM, _DIRECT = "application/x-www-form-urlencoded", "application/sparql-query"
 _READ_ONLY = "This endpoint only answers queries. Edit the graph at /v1/categories."

@@ -1,14 +1,16 @@
-"""Classification beside transformers scripts on the same encoder, with an empty feature cache each time."""
+"""Classification beside transformers scripts on the same encoder, with an empty feature cache each time.
+An argument names a student to time too."""
 
 import os
-import subprocess
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-import httpx2
 from timing import DATA, RSKG, median_seconds, print_row, python, run
 
-from rskg.imagery import DEFAULT_ENCODER, find_classes
+from rskg.classifiers import Tagger
+from rskg.imagery import DEFAULT_ENCODER, PretrainedEncoder, find_classes, read_image
 
 CLASSES = find_classes(DATA / "aid/images")
 LABELS = ",".join(list(CLASSES)[:20])
@@ -22,63 +24,72 @@ for image in sys.argv[2:]:
 """
 # The best that a careful script does: labels encoded once, and images in batches.
 BATCHED = f"""
-import sys, torch, transformers
+import sys, time, torch, transformers
 from PIL import Image
 model = transformers.AutoModel.from_pretrained("{DEFAULT_ENCODER}")
 processor = transformers.AutoProcessor.from_pretrained("{DEFAULT_ENCODER}")
 with torch.inference_mode():
     prompts = processor(text=sys.argv[1].lower().split(","), padding="max_length", max_length=64, return_tensors="pt")
     texts = model.get_text_features(**prompts).pooler_output
+    started = time.perf_counter()
     for start in range(2, len(sys.argv), 8):
         batch = processor(images=[Image.open(path) for path in sys.argv[start : start + 8]], return_tensors="pt")
         print((model.get_image_features(**batch).pooler_output @ texts.T).argmax(dim=1))
+print(time.perf_counter() - started)
 """
 
 
 def commands(cache):
+    """Returns the batched script's start-up time, and its time an image."""
     ours = [RSKG, "classify", "--labels", LABELS, "--device", "cpu"]
     run([*ours, IMAGES[0]])  # fetches and fingerprints the encoder
     for title, images, peer in (("pipeline", IMAGES[:1], PIPELINE), ("batched script", IMAGES, BATCHED)):
         (cache / "features.sqlite").unlink()
-        one, other = run([*ours, *images]).seconds, run(python(peer, LABELS, *images)).seconds
+        one, other = run([*ours, *images]).seconds, (theirs := run(python(peer, LABELS, *images))).seconds
         print_row(
             f"`rskg classify`, {len(images)} image(s)", f"{one:.1f} s", f"{title}: {other:.1f} s", f"{other / one:.1f}"
         )
     print_row(
         f"The same {len(IMAGES)} again, with other labels", f"{run([RSKG, 'classify', *IMAGES]).seconds:.1f} s", "", ""
     )
+    working = float(theirs.output.splitlines()[-1])
+    return theirs.seconds - working, working / len(IMAGES)
 
 
-def requests(cache):
-    import transformers
+def with_student(student, peer_start, peer_each):
+    folders = [DATA / "ucm/images", DATA / "aid/images"]
+    ours = run([RSKG, "classify", *folders, "--model", student, "--json"])
+    count = len(ours.output.splitlines())
+    other = peer_start + peer_each * count
+    print_row(
+        f"A student, {count} images",
+        f"{ours.seconds:.1f} s",
+        f"at that rate: {other:.0f} s",
+        f"{other / ours.seconds:.0f}",
+    )
 
-    (cache / "features.sqlite").unlink()
-    images = iter(IMAGES)
-    pipeline = transformers.pipeline("zero-shot-image-classification", DEFAULT_ENCODER, device="cpu")
-    peer = median_seconds(lambda: pipeline(str(next(images)), candidate_labels=LABELS.split(",")), 5)
-    with subprocess.Popen(
-        [RSKG, "serve", "--port", "0"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            address = next(line for line in server.stderr if line.startswith("Ready at")).split()[-1]
-            client = httpx2.Client(base_url=address, timeout=60, trust_env=False)
 
-            def post(is_new):
-                image = next(images)
-                category = f'{{"name": "site {image.stem}", "definition": "rafts in rows by {image.stem}"}}'
-                form = {"labels": LABELS, "categories": category * is_new}
-                client.post("/v1/classify", files={"image": image.read_bytes()}, data=form).raise_for_status()
-
-            known, new = (median_seconds(lambda is_new=is_new: post(is_new), 21) for is_new in (False, True))
-        finally:
-            server.terminate()
-    print_row("An HTTP request", f"{known:.2f} s", f"loaded pipeline: {peer:.2f} s", f"{peer / known:.1f}")
-    print_row("The same with a category that is new", f"{new:.2f} s", "", "")
+def tagging():
+    """Beside the encoder alone, in turns."""
+    encoder = PretrainedEncoder(device="cpu")
+    tagger, seconds = Tagger(encoder=encoder), [0, 0]
+    actions = [lambda paths: encoder.encode_images([read_image(path) for path in paths]), tagger.tag]
+    for start in range(0, 120, 30):
+        for number, action in enumerate(actions):
+            seconds[number] += median_seconds(partial(action, IMAGES[start : start + 30]), 1) * (start > 0)
+    print_row(
+        "Tagging 90 images",
+        f"{seconds[1]:.1f} s",
+        f"the encoder alone: {seconds[0]:.1f} s",
+        f"{seconds[0] / seconds[1]:.2f}",
+    )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RSKG_CACHE"] = folder
         print_row("20 labels", "rskg", "transformers", "Its time / ours")
-        commands(Path(folder))
-        requests(Path(folder))
+        start, each = commands(Path(folder))
+        for student in sys.argv[1:]:
+            with_student(student, start, each)
+        tagging()

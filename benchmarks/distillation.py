@@ -9,7 +9,6 @@ were used to choose the settings.
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +64,7 @@ def full(name, out=None):
 
 def ablation(student=DkdSettings.student):
     training, test = subset("aid", slice(80, 100)), subset("aid", np.r_[0:20, 40:80])
-    whole = replace(DkdSettings(), student=student)
+    whole = DkdSettings(student, size=112, epochs=15) if student == "paper" else DkdSettings(student)
     dropped = {
         "Alone": "da ss soft",
         "+ DA + SS + soft scores": "",

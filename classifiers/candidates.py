@@ -66,6 +66,8 @@ class Candidates:
 
 def split_labels(labels: Labels) -> list[str]:
     """A list of labels, from a list or from one comma-separated string. Repeats are dropped."""
+    if isinstance(labels, str):
+        limits.check_limit(len(labels), 2 * limits.CANDIDATES * limits.NAME_CHARACTERS, "characters in the labels")
     parts = re.split(r"[,\uff0c\n]", labels) if isinstance(labels, str) else list(labels or ())
     limits.check_limit(len(parts), limits.CANDIDATES, "labels")
     distinct: dict[str, str] = {}

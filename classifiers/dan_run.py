@@ -23,6 +23,7 @@ from .dan_training import DanData, DanSettings, class_vector_variants, fit_dan
 from .fusion import find_prototypes, fit_fusion
 from .metrics import mean_class_accuracy
 from .prompts import text_vectors
+from .training import in_stages
 
 _MOST_IMAGINED = 1_000
 
@@ -69,6 +70,7 @@ def train_dan(
     return DanRun(head, data.unreadable)
 
 
+@in_stages()
 def fit_head(
     seen: LabelledFeatures,
     entities: Mapping[str, str],

@@ -77,16 +77,25 @@ class LiveModels:
         ]
         self._encoders: dict[str | None, PretrainedEncoder] = {}
         self._students: dict[str, tuple[object, StudentClassifier]] = {}
+        self._fault: str | None = None
         self._lock = threading.Lock()
         self._stamps = file_stamps(self._watched)
         self._models = self._load()
 
-    def current(self) -> Models:
-        """For the files as they are now. Raises while the graph file is broken."""
-        with self._lock:
-            if (stamps := file_stamps(self._watched)) != self._stamps:
-                self._models, self._stamps = self._load(), stamps
-            return self._models
+    def current(self, *, wait: bool = True) -> Models:
+        """For the files as they are now. Raises while the graph file is broken. Without `wait`, it gives the last
+        ones while another thread is loading."""
+        if self._lock.acquire(blocking=wait):
+            try:
+                if (stamps := file_stamps(self._watched)) != self._stamps:
+                    self._models, self._fault, self._stamps = self._load(), None, stamps
+            except InputError as error:  # the file's own fault, which lasts until it changes
+                self._fault, self._stamps = str(error), stamps
+            finally:
+                self._lock.release()
+        if self._fault:
+            raise InputError(self._fault)
+        return self._models
 
     def warm_up(self) -> None:
         """Load everything now, so that the first request is as quick as the rest."""

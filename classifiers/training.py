@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 CHECKPOINT_SECONDS = 20.0
 _WARM_UP = 0.05
 
+_finished: ContextVar[list[Checkpoint] | None] = ContextVar("finished stages", default=None)
 _log = logging.getLogger(__name__)
 
 
@@ -96,9 +98,13 @@ def fit(
     steps_an_epoch = math.ceil(schedule.rows / (share * place.processes))
     steps, saved_at, batches = schedule.epochs * steps_an_epoch, time.monotonic(), None
 
+    def save() -> None:
+        others = {"buffers": dict(objective.named_buffers()), "best": best, "random": _random_state(device)}
+        checkpoint.save(optimizer, asdict(history), others)
+
     objective.train()
-    bar = track(range(history.step, steps), f"Training {name} ({device})", "step", show=progress and place.is_first)
-    for step in bar:
+    is_shown, is_saved = progress and place.is_first, bool(history.step)
+    for step in track(range(history.step, steps), f"Training {name} ({device})", "step", show=is_shown):
         epoch, position = divmod(step, steps_an_epoch)
         if batches is None or not position:
             order = np.random.default_rng([schedule.seed, epoch]).permutation(schedule.rows)
@@ -118,27 +124,37 @@ def fit(
                 raise InputError(f"Training {name} diverged in epoch {epoch + 1}. Lower the learning rate.")
             if (score := _validate(fabric, objective)) is not None:
                 history.scores.append(score)
-                _log.log(
-                    logging.INFO if progress and place.is_first else logging.DEBUG,
-                    "%s, epoch %d of %d: validation %.4f",
-                    name,
-                    epoch + 1,
-                    schedule.epochs,
-                    score,
-                )
+                if is_shown:
+                    _log.info("%s, epoch %d of %d: validation %.4f", name, epoch + 1, schedule.epochs, score)
                 if history.best_epoch == len(history.scores):
                     best = {key: tensor.cpu().clone() for key, tensor in objective.state_dict().items()}
                 elif schedule.patience and len(history.scores) - history.best_epoch >= schedule.patience:
+                    history.step = steps
                     break
         if place.is_first and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-            others = {"buffers": dict(objective.named_buffers()), "best": best, "random": _random_state(device)}
-            checkpoint.save(optimizer, asdict(history), others)
-            saved_at = time.monotonic()
+            save()
+            saved_at, is_saved = time.monotonic(), True
+    if place.is_first and is_saved and (finished := _finished.get()) is not None:
+        save()
+        finished.append(checkpoint)
+    elif place.is_first:
+        checkpoint.discard()
     objective.load_state_dict(best or objective.state_dict())
     objective.eval()
-    if place.is_first:
-        checkpoint.discard()
     return history
+
+
+@contextmanager
+def in_stages() -> Iterator[None]:
+    """For a run that calls `fit` several times: a finished stage keeps its checkpoint until the run is done."""
+    finished: list[Checkpoint] = []
+    token = _finished.set(finished)
+    try:
+        yield
+    finally:
+        _finished.reset(token)
+    for checkpoint in finished:
+        checkpoint.discard()
 
 
 def _fabric(device: torch.device, mixed_precision: bool) -> Fabric:

@@ -38,6 +38,8 @@ def map_rasters(
     tile: Annotated[str, Option(metavar="SIZE", help="In pixels, or in metres as 150m.")] = "256",
     stride: Annotated[str | None, Option(metavar="SIZE", help="The step.", show_default="the tile's size")] = None,
     polygons: Annotated[Path | None, Option(metavar="FILE", help="Label these parcels in place of tiles.")] = None,
+    layer: Annotated[str | None, Option(metavar="NAME", help="Their layer, if the file has several.")] = None,
+    nodata: Annotated[float | None, Option(help="A value that marks gaps, if the raster doesn't say.")] = None,
     bands: o.BandsOption = None,
     stretch: o.StretchOption = None,
     preview: Annotated[Path | None, Option(metavar="FILE.png", help="Show what the model will see.")] = None,
@@ -60,7 +62,7 @@ def map_rasters(
 
     if not out and not preview:
         raise InputError("Say where to write the map with --out, such as --out map.tif.")
-    layout = mapping.Layout(tile, stride, bands, stretch, polygons)
+    layout = mapping.Layout(tile, stride, bands, stretch, nodata, polygons, layer)
     described = read_categories(categories) if categories else None
     if preview:
         mapping.preview(rasters, preview, layout)

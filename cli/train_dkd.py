@@ -29,7 +29,7 @@ def dkd(
     size: Annotated[int | None, Option(metavar="PIXELS", help="The student's input size.", show_default="160")] = None,
     epochs: Annotated[int | None, Option(min=1, help="At most.", show_default="about 20")] = None,
     batch_size: Annotated[int | None, Option(min=2, help="Images a step.", show_default="32")] = None,
-    learning_rate: Annotated[float | None, Option(help="The student's.", show_default="0.0015")] = None,
+    learning_rate: Annotated[float | None, Option(help="The student's.", show_default="0.0025")] = None,
     validation: Annotated[float, Option(help="The share held out, to measure on and to stop early.")] = 0.0,
     without: Annotated[list[str] | None, Option(metavar="LOSS", help="Drop da, ss or soft. Repeatable.")] = None,
     encoder: o.EncoderOption = None,

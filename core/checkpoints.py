@@ -55,6 +55,16 @@ def restore(saved: SavedModel, optimizer: torch.optim.Optimizer) -> tuple[dict[s
         states[number] = groups.pop(str(number))
         weights.data.copy_(states[number].pop("weights"))
     optimizer.load_state_dict(optimizer.state_dict() | {"state": {n: state for n, state in states.items() if state}})
+    for weights in _weights(optimizer):
+        # A fused optimiser walks raw memory, so its moments must be laid out as their weights are.
+        state = optimizer.state.get(weights, {})
+        state.update(
+            {
+                name: torch.empty_like(weights).copy_(t)
+                for name, t in state.items()
+                if t.ndim and t.shape == weights.shape
+            }
+        )
     return saved.manifest.training_data, groups
 
 

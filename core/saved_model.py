@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,6 +83,9 @@ def check_destination(folder: Path, kind: str) -> None:
     """Refuse a destination where saving would destroy something else. Call it before long training."""
     if folder.exists() and not folder.is_dir():
         raise ModelError(f"{folder} is a file, and a model is saved as a folder. Choose another path.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ModelError(f"Can't save to {folder}: {nearest} is not a folder that can be written to.")
     if (folder / MANIFEST_FILE).exists():
         try:
             found = _read_manifest(folder).kind

@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 Item = TypeVar("Item")
 Vector = NDArray[Any]
 
-_MOST_BYTES = 6 * 2**30
+MOST_BYTES = 6 * 2**30
 
 _log = logging.getLogger(__name__)
 
 
 class VectorCache:
-    """Keeps the newest vectors, up to `capacity` and `_MOST_BYTES`. A damaged or unwritable cache costs time,
+    """Keeps the newest vectors, up to `capacity` and `MOST_BYTES`. A damaged or unwritable cache costs time,
     never a result."""
 
     def __init__(self, path: Path, capacity: int = 500_000, dtype: str = "<f4") -> None:
@@ -59,7 +59,7 @@ class VectorCache:
 
     def put(self, vectors: Mapping[bytes, Vector]) -> None:
         blobs = {key: vector.astype(self._dtype).tobytes() for key, vector in vectors.items()}
-        capacity = min(self._capacity, _MOST_BYTES // max(map(len, blobs.values()), default=1))
+        capacity = min(self._capacity, MOST_BYTES // max(map(len, blobs.values()), default=1))
         with self._surviving_faults(), self._connect() as database, database:
             rows = [(key, blob, zlib.crc32(blob)) for key, blob in blobs.items()]
             database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)

@@ -16,6 +16,9 @@ from ..core.errors import InputError
 from .images import SUFFIXES
 from .scenes import ImageBytes, ImageSource, Rendering, Scene, gather_scenes
 
+#: What --heat-maps and --preview write, which may lie among the images.
+OWN_PICTURES = (".heat.png", ".preview.png")
+
 
 @dataclass(frozen=True)
 class FoundImages:
@@ -34,6 +37,8 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> FoundImages:
             found.images.append(path)
             continue
         for file in _files_below(path, frozenset()):
+            if file.name.endswith(OWN_PICTURES):
+                continue
             (found.images if file.suffix.lower() in SUFFIXES else found.skipped).append(file)
     return found
 

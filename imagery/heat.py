@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from ..core.files import write_atomically
+from .fonts import caption_font
 
 Heat = list[list[float]]
 
@@ -37,7 +38,7 @@ def write_heat_maps(path: Path, image: Image.Image, heats: Mapping[str, Sequence
     for number, (caption, panel) in enumerate(panels.items()):
         left, top = number % across * width + 3, number // across * height
         sheet.paste(panel, (left, top + _CAPTION))
-        ImageDraw.Draw(sheet).text((left, top + 5), caption[:40], "black", ImageFont.load_default(16))
+        ImageDraw.Draw(sheet).text((left, top + 5), caption[:40], "black", caption_font())
     content = io.BytesIO()
     sheet.save(content, "PNG")
     write_atomically(path, content.getvalue())

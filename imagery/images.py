@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import struct
+import threading
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +29,8 @@ RENDERING = "rskg rendering"
 
 # Far above any encoder's input size. Shrinking at once keeps a batch of large photos small in memory.
 _LONGEST_SIDE = 2048
+_LARGE = 25_000_000
+_large_decodes = threading.BoundedSemaphore(2)  # each may take a gigabyte
 _MOST_BANDS_FIRST = 16
 _GEO_TAGS = {33550, 33922, 34264, 34735, 42112, 42113}
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -44,6 +47,8 @@ def read_image(source: ImageSource, name: str = "image", *, enough: int | None =
             picture = _open_picture(scene.parts[0], stack) if len(scene.parts) == 1 else None
             if picture and picture.width * picture.height > limits.IMAGE_PIXELS:
                 raise _too_large(scene.name)
+            if not picture or picture.width * picture.height > _LARGE:
+                stack.enter_context(_large_decodes)
             if picture and scene.rendering == Rendering() and _is_plain(picture):
                 if enough and picture is not scene.parts[0]:
                     picture.draft(None, (enough, enough))
@@ -55,6 +60,18 @@ def read_image(source: ImageSource, name: str = "image", *, enough: int | None =
         raise _too_large(scene.name) from error
     except Exception as error:  # on a damaged file, Pillow's readers raise errors of many kinds
         raise ImageError(scene.name, _reason(error)) from error
+
+
+def count_pixels(file: ImageBytes) -> int:
+    """From its header alone. 0 if that can't be read."""
+    with suppress(Exception), ExitStack() as stack:  # reading the image will name the fault
+        if picture := _open_picture(file, stack):
+            return picture.width * picture.height
+        from .rasters import open_dataset
+
+        dataset = stack.enter_context(open_dataset(file, False))
+        return int(dataset.width * dataset.height)
+    return 0
 
 
 def _reason(error: Exception) -> str:
@@ -101,7 +118,9 @@ def _from_picture(picture: Image.Image) -> Image.Image:
     with suppress(TypeError, struct.error):  # from writing mistyped EXIF tags back, once the pixels are turned
         ImageOps.exif_transpose(rgb, in_place=True)
     if rgb.mode == "RGBA":
-        alpha, rgb = np.asarray(rgb.getchannel("A")), rgb.convert("RGB")
+        mask, rgb = rgb.getchannel("A"), rgb.convert("RGB")
+        rgb.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+        alpha = np.asarray(mask.resize(rgb.size, Image.Resampling.NEAREST))
         if alpha.any() and not alpha.all() and is_mask(alpha):
             rgb = Image.fromarray(fill_gaps(np.asarray(rgb), alpha > 0))
     rgb.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))

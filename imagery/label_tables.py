@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import pairwise
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ from ..core.errors import InputError
 from ..core.tables import Row, Table, read_tables, title_key
 from ..kg.names import name_key
 from .folders import find_images
+from .images import SUFFIXES
+from .label_cells import are_faulty_flags, are_flags, are_row_numbers, as_flag, as_list, list_fault
 from .name_matching import ImageIndex
 
 TablePaths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -25,11 +28,6 @@ TablePaths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _IMAGE_TITLES = {"image", "images", "imagelabel", "imagename", "imageid", "img", "file", "filename", "fname", "path"}
 _LIST_TITLE = re.compile(r"(labels?|tags?|class|classes|category|categories)\d*")
 _TITLES = {*_IMAGE_TITLES, "name", "id", "label", "labels", "tag", "tags", "class", "classes"}
-_FLAGS = {
-    **dict.fromkeys(("1", "true", "yes", "y", "x", "\u2713", "\u2714"), True),
-    **dict.fromkeys(("0", "false", "no", "n"), False),
-}
-_LIST_SEPARATOR = re.compile(r"[,;|\n\uff0c\u3001]|(?<=['\"])\s+(?=['\"])")
 _ROWS_SEARCHED = 2_000
 _MOST_OF_A_KIND = 10
 
@@ -94,25 +92,55 @@ class _Reader:
         return LabelTable([self.labels[key] for key in ordered], images, targets)
 
     def _image_column(self, table: Table) -> int | None:
-        """The column that names the most different images."""
-        named = {(n, cell) for row in table.rows[:_ROWS_SEARCHED] for n, cell in enumerate(row.cells) if cell}
-        hits = Counter(n for n, cell in named if self.index.find(cell))
-        titled = {n for n, cell in named if title_key(cell) in _IMAGE_TITLES}
-        return max(sorted(hits), key=lambda n: (n in titled, hits[n]), default=None)
+        """The column that names images. Where they are numbered, a column of row numbers does that too."""
+        columns: dict[int, list[str]] = defaultdict(list)
+        for row in table.rows[:_ROWS_SEARCHED]:
+            for n, cell in enumerate(row.cells):
+                columns[n] += [cell] * bool(cell)
+        ranks, named = {}, {}
+        for n, cells in columns.items():
+            if hits := [cell for cell in cells if self.index.find(cell)]:
+                titles = {title_key(cell) for cell in cells[: cells.index(hits[0])]}
+                has_suffix = PureWindowsPath(hits[0]).suffix.lower() in SUFFIXES
+                is_most = 2 * len(set(hits)) >= len(cells) - len(titles)
+                ranks[n] = (
+                    is_most,
+                    bool(titles & _IMAGE_TITLES),
+                    has_suffix,
+                    not are_row_numbers(hits),
+                    bool(titles),
+                    len(set(hits)),
+                )
+                named[n] = [self.index.find(cell) for cell in hits]
+        best = [n for n, rank in sorted(ranks.items()) if rank == max(ranks.values())]
+        if any(named[n] != named[best[0]] for n in best):
+            raise InputError(f"{table.where()}: two columns could name the images. Title the right one 'image'.")
+        return best[0] if best else None
 
     def _add_sheet(self, table: Table, image_column: int) -> None:
         header, body = self._split(table, image_column)
         others = [n for n in range(max(len(row.cells) for row in [header, *body])) if n != image_column]
         filled = {n: [row.cell(n) for row in body if row.cell(n)] for n in others}
-        if header.cells and not header.cell(0) and 0 in others:
-            others.remove(0)  # pandas' row numbers
-        flags = [n for n in others if _are_flags(filled[n]) or (header.cell(n) and not filled[n])]
-        lists = [n for n in others if n not in flags and _LIST_TITLE.fullmatch(title_key(header.cell(n)))]
-        if sum(bool(filled[n]) for n in flags) > bool(lists):
-            used, labels = flags, self._read_flags(table, header, body, flags)
+        if 0 in others and header.cells and (not header.cell(0) or (len(filled[0]) > 2 and are_row_numbers(filled[0]))):
+            others.remove(0)
+        titles = {n: title_key(header.cell(n)) for n in others}
+        flags = [n for n in others if are_flags(filled[n]) or (titles[n] and not filled[n])]
+        numbered = [n for n in others if _LIST_TITLE.fullmatch(titles[n])]
+        flags = [n for n in flags if n not in numbered or set(numbered) <= set(flags)]
+        texts = [n for n in others if filled[n] and n not in flags]
+        lists = [n for n in numbered if n not in flags]
+        # Beside a column of lists, flags are about something else, such as the split.
+        has_lists = any(
+            titles[n] in ("labels", "tags") or 4 * sum(len(as_list(cell)) > 1 for cell in filled[n]) > len(body) > 0
+            for n in (lists or texts * (len(flags) < 2))
+        )
+        if sum(bool(filled[n]) for n in flags) > bool(lists) and not has_lists:
+            used = sorted(flags + [n for n in texts if are_faulty_flags(filled[n])])
+            labels = self._read_flags(table, header, body, used)
         else:
-            used = self._list_columns(table, header, lists, [n for n in others if filled[n] and n not in flags])
-            labels = self._read_lists(table, body, used)
+            used = self._list_columns(table, header, lists, texts)
+            labels = self._read_lists(table, header, body, used)
+        self._check_folder(table, body[0].cell(image_column))
         if ignored := [header.cell(n) for n in others if n not in used and header.cell(n)]:
             _log.warning("Ignoring these columns of %s: %s.", table.where(), ", ".join(ignored))
         for row, keys in zip(body, labels, strict=True):
@@ -135,7 +163,7 @@ class _Reader:
         start = next(n for n, row in enumerate(table.rows) if row.cell(column) and self.index.find(row.cell(column)))
         for position in reversed(range(start)):
             row = table.rows[position]
-            is_data = re.search(r"\d|\.\w+$", row.cell(column)) or _are_flags(
+            is_data = re.search(r"\d|\.\w+$", row.cell(column)) or are_flags(
                 row.cells[:column] + row.cells[column + 1 :]
             )
             if len(row.cells) > 1 and (title_key(row.cell(column)) in _TITLES or not is_data):
@@ -151,10 +179,10 @@ class _Reader:
                 self._report("bad titles", f"{table.where(header, n)}: each column needs a label of its own.")
         self.columns.append((table, set(keys.values())))
         # A sheet of crosses leaves the other cells empty. Among zeros, an empty cell is an omission.
-        has_zeros = any(_flag(row.cell(n)) is False for row in body for n in keys)
+        has_zeros = any(as_flag(row.cell(n)) is False for row in body for n in keys)
         labels = []
         for row in body:
-            values = {n: _flag(row.cell(n)) if row.cell(n) or has_zeros else False for n in keys}
+            values = {n: as_flag(row.cell(n)) if row.cell(n) or has_zeros else False for n in keys}
             for n in (n for n, value in values.items() if value is None):
                 found = f"'{row.cell(n)}'" if row.cell(n) else "empty"
                 self._report("bad cells", f"{table.where(row, n)}: '{header.cell(n)}' is {found}, not 0 or 1.")
@@ -171,26 +199,35 @@ class _Reader:
         runs_on = not used or used[-1] == len(header.cells) - 1
         return used + [n for n in filled if n >= len(header.cells) and runs_on]
 
-    def _read_lists(self, table: Table, body: Sequence[Row], columns: list[int]) -> list[set[str]]:
-        lists = [
-            [
-                name
-                for n in columns
-                for part in _LIST_SEPARATOR.split(row.cell(n).strip("[]{}"))
-                if (name := part.strip(" '\""))
-            ]
-            for row in body
-        ]
-        names = {name for names in lists for name in names}
-        if max(map(len, lists)) == 1 and (spaced := sorted(name for name in names if " " in name)):
+    def _read_lists(self, table: Table, header: Row, body: Sequence[Row], columns: list[int]) -> list[set[str]]:
+        lists = [[name for n in columns for name in as_list(row.cell(n))] for row in body]
+        for row, names in zip(body, lists, strict=True):
+            if fault := list_fault(names):
+                self._report("bad cells", f"{table.where(row, columns[0])}: {fault}")
+            elif len(row.cells) > max(len(header.cells), columns[-1] + 1) and header.cells:
+                self._report("long rows", f"{table.where(row)} has more cells than the header. Put its list in quotes.")
+        distinct = {name for names in lists for name in names}
+        is_single = title_key(header.cell(columns[0])) in ("label", "class", "category")
+        if not is_single and (spaced := sorted(name for name in distinct if " " in name)):
             # Where spaces separate labels, a few words make many different cells.
-            if len({word for name in names for word in name.split()}) >= len(names):
+            are_separators = len({word for name in distinct for word in name.split()}) < len(distinct)
+            separated = [row for row, names in zip(body, lists, strict=True) if len(names) > 1]
+            if are_separators and not separated:
+                _log.info("Note: in %s, spaces are taken to separate labels, as in '%s'.", table.where(), spaced[0])
+                lists = [" ".join(names).split() for names in lists]
+            elif not separated or (are_separators and 5 * len(separated) <= len(body)):
                 raise InputError(
-                    f"{table.where()}: '{spaced[0]}' could be one label or several. "
-                    "Separate labels with semicolons, or join a label's words with underscores."
+                    f"{table.where(next(iter(separated), None))}: '{spaced[0]}' could be one label or several. "
+                    "Separate labels with semicolons throughout, or join a label's words with underscores."
                 )
-            lists = [" ".join(names).split() for names in lists]
         return [{self._label(name) for name in names if name_key(name)} for names in lists]
+
+    def _check_folder(self, table: Table, name: str) -> None:
+        given, found = PureWindowsPath(name).parent.name, self.index.find(name)
+        if given and found and name_key(given) != name_key(used := found[0].absolute().parent.name):
+            _log.warning(
+                "%s names the folder '%s', and the images of those names in '%s' are used.", table.where(), given, used
+            )
 
     def _label(self, name: str) -> str:
         limits.check_limit(len(name), limits.NAME_CHARACTERS, "characters in a label")
@@ -201,11 +238,3 @@ class _Reader:
         self.counts[kind] += 1
         if self.counts[kind] <= _MOST_OF_A_KIND:
             self.problems.setdefault(kind, []).append(message)
-
-
-def _flag(cell: str) -> bool | None:
-    return _FLAGS[cell] if cell in _FLAGS else _FLAGS.get(re.sub(r"[.,]0+$", "", cell.casefold()))
-
-
-def _are_flags(cells: Sequence[str]) -> bool:
-    return 2 * sum(_flag(cell) is not None for cell in cells) > len(cells)

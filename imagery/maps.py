@@ -18,7 +18,7 @@ from ..core.batching import Batcher
 from ..core.errors import ImageError
 from ..core.files import cache_folder
 from .backbone import Backbone
-from .cache import VectorCache
+from .cache import MOST_BYTES, VectorCache
 from .encoding import Encoded, encode_each
 from .pretrained import PretrainedEncoder
 from .scenes import ImageSource
@@ -51,14 +51,19 @@ class FeatureMaps:
         """A map is a hundred times the size of a vector, so it is cached only with `keep`."""
         prefix = f"{self.encoder.record.fingerprint} {self.encoder.precision} {self._size} {with_regions}"
 
+        # A set that outgrows the cache would otherwise push out its own first maps, and never find any again.
+        room = 0.9 * MOST_BYTES * keep
+
         def compute(images: Sequence[Image.Image]) -> list[NDArray[np.uint8]]:
             return [
                 np.frombuffer(safetensors.numpy.save(row), np.uint8) for row in self._batchers[with_regions](images)
             ]
 
         def encode(images: Sequence[Image.Image]) -> list[ImageMap]:
+            nonlocal room
             keys = [hashlib.sha256(f"{prefix} {image.size} ".encode() + image.tobytes()).digest() for image in images]
-            packed = compute(images) if self._tuned else self._cache.through(keys, images, compute, keep=keep)
+            packed = compute(images) if self._tuned else self._cache.through(keys, images, compute, keep=room > 0)
+            room -= sum(row.nbytes for row in packed)
             return [ImageMap(**safetensors.numpy.load(row.tobytes())) for row in packed]
 
         return encode_each(sources, encode)

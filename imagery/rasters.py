@@ -17,14 +17,14 @@ from PIL import Image
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.errors import RasterioError
 from rasterio.io import MemoryFile
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 from ..core import limits
 from ..core.errors import ImageError, first_line
 from ..core.threads import without_warnings
 from .bands import Band, choose_bands
-from .scaling import Scaling, fit_scaling, is_mask
-from .scenes import ImageBytes, Pixels, Scene, band_in_name, image_name
+from .scaling import Scaling, fit_scaling, guess_fill, is_mask
+from .scenes import ImageBytes, Pixels, Rendering, Scene, band_in_name, image_name
 
 # GDAL picks a driver by content, and some of its formats are lists of other files or addresses to read.
 _IMAGE_DRIVERS = ["GTiff", "PNG", "JPEG", "JP2OpenJPEG", "WEBP", "BMP", "GIF"]
@@ -48,6 +48,8 @@ class Settled:
     """What takes a pass over a scene's pixels to find out."""
 
     masks: tuple[Band, ...]
+    #: A value that marks gaps, although the file doesn't say so.
+    fill: float | None
     scaling: Scaling
 
 
@@ -60,7 +62,7 @@ class Raster:
         """`any_format` admits all that GDAL reads, such as a VRT, and is for the user's own files alone."""
         self.name = scene.name
         with ExitStack() as stack, self._reading():
-            self._files = [stack.enter_context(_open(part, any_format)) for part in scene.parts]
+            self._files = [stack.enter_context(open_dataset(part, any_format)) for part in scene.parts]
             bands = [band for n, part in enumerate(scene.parts) for band in _bands(self._files[n], n, part)]
             self._check(bands, most_pixels)
             self._bands = choose_bands(bands, scene.rendering.bands, scene.name)
@@ -75,13 +77,16 @@ class Raster:
             #: Whether only control points or a sensor model place it.
             self.is_unrectified = finest.transform.is_identity and bool(finest.gcps[0] or finest.rpcs)
             self._palette = self._read_palette()
-            self.settled = settled or self._settle(bands, scene.rendering.stretch)
-            self._alphas, self.scaling = self.settled.masks, self.settled.scaling
+            self.settled = settled or self._settle(bands, scene.rendering)
+            self._alphas, self._fill, self.scaling = self.settled.masks, self.settled.fill, self.settled.scaling
             shown = ",".join(band.name or str(bands.index(band) + 1) for band in self._bands)
             #: How the colours were made, for the record.
             self.rendering = (
                 f"band {shown} through its palette" if self._palette is not None else f"bands {shown}; {self.scaling}"
             )
+            self.rendering += "" if self._fill is None else f"; nodata {self._fill:g}"
+            #: All that it is read from, with sidecars and a VRT's sources.
+            self.paths = [Path(name) for file in self._files for name in file.files if not name.startswith("/vsi")]
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -95,7 +100,7 @@ class Raster:
         window = window or Window(0, 0, self.width, self.height)
         shape = _shrunk(window.height, window.width, longest_side)
         with self._reading():
-            values = self._values(self._bands, window, shape, smooth=self._palette is None)
+            values = self._values(self._bands, window, shape, smooth=self._palette is None and self._fill is None)
             valid = self._valid(values, window, shape)
         if self._palette is not None:
             return Patch(self._palette[:, :3].take(values[0], axis=0, mode="clip"), valid)
@@ -112,8 +117,20 @@ class Raster:
         """Whether that is sure without reading the pixels."""
         files = [self._files[band.file] for band in self._bands]
         flags = {flag for file in files for flags in file.mask_flag_enums for flag in flags}
-        has_gaps = MaskFlags.nodata in flags or (MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags)
+        has_gaps = (
+            self._fill is not None
+            or MaskFlags.nodata in flags
+            or (MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags)
+        )
         return not (has_gaps or self._alphas or self._palette is not None or any("float" in f.dtypes[0] for f in files))
+
+    def strip_bytes(self, rows: int) -> int:
+        """What must stay decoded while tiles of that height are read from left to right."""
+        return sum(
+            (rows + 2 * file.block_shapes[0][0]) * file.width * file.count * np.dtype(file.dtypes[0]).itemsize
+            for file in self._files
+            if file.block_shapes[0][1] == file.width
+        )
 
     def _values(
         self, bands: Sequence[Band], window: Window | None, shape: tuple[int, int], smooth: bool = False
@@ -141,6 +158,8 @@ class Raster:
             valid &= ~(np.all(gaps, axis=0) if values.dtype == np.uint8 else np.any(gaps, axis=0))
         if self._palette is not None:
             valid &= self._palette[:, 3].take(values[0], mode="clip") > 0
+        if self._fill is not None:
+            valid &= (values != self._fill).any(axis=0)
         for alpha in self._alphas:
             valid &= self._values([alpha], window, shape)[0] > 0
         return valid
@@ -155,19 +174,23 @@ class Raster:
         scales, offsets = np.array(tags, dtype=np.float32).T[:, :, None, None]
         return np.asarray(values * scales + offsets)
 
-    def _settle(self, bands: Sequence[Band], stretch: tuple[float, float] | None) -> Settled:
+    def _settle(self, bands: Sequence[Band], rendering: Rendering) -> Settled:
         alphas = [band for band in bands if band.colour == "alpha" and band not in self._bands]
         self._alphas = tuple(band for band in alphas if is_mask(self._values([band], None, self._sample_shape)))
-        return Settled(self._alphas, Scaling(*stretch) if stretch else self._fit_scaling())
+        self._fill, scaling = rendering.nodata, Scaling()
+        if self._palette is None and any(self._files[b.file].dtypes[b.number - 1] != "uint8" for b in self._bands):
+            values = self._values(self._bands, None, self._sample_shape)
+            if self._fill is None and self._valid(values, None, self._sample_shape).all():
+                self._fill = guess_fill(values)
+            scaling = fit_scaling(next((sample for sample in self._samples(values) if sample.size), values[:, :0]))
+        return Settled(self._alphas, self._fill, Scaling(*rendering.stretch) if rendering.stretch else scaling)
 
-    def _fit_scaling(self) -> Scaling:
-        is_8_bit = all(self._files[band.file].dtypes[band.number - 1] == "uint8" for band in self._bands)
-        if is_8_bit or self._palette is not None:
-            return Scaling()
-        values = self._values(self._bands, None, self._sample_shape)
-        valid = self._valid(values, None, self._sample_shape)
-        # Many files fill their margins with zeros, and don't say so.
-        return fit_scaling(self._calibrated(values)[:, valid & values.any(axis=0)])
+    def _samples(self, overview: NDArray[Any]) -> Iterator[NDArray[Any]]:
+        """The valid values of the overview and then, since that can miss a thin strip, of each part in full."""
+        yield self._calibrated(overview)[:, self._valid(overview, None, self._sample_shape)]
+        for window in subdivide(Window(0, 0, self.width, self.height), _SAMPLE_SIDE, _SAMPLE_SIDE):
+            values = self._values(self._bands, window, shape := (window.height, window.width))
+            yield self._calibrated(values)[:, self._valid(values, window, shape)]
 
     def _read_palette(self) -> NDArray[np.uint8] | None:
         if [band.colour for band in self._bands] != ["palette"]:
@@ -216,7 +239,7 @@ def are_bands_of_one_scene(parts: Sequence[Pixels]) -> bool:
     """Whether each is one band, and all cover the same ground. 'tile_B1' and 'tile_B2' may just be neighbours."""
     try:
         with ExitStack() as stack:
-            files = [stack.enter_context(_open(part, False)) for part in parts]
+            files = [stack.enter_context(open_dataset(part, False)) for part in parts]
             bounds, tolerance = np.array([file.bounds for file in files]), max(max(file.res) for file in files)
             return all(file.count == 1 for file in files) and bool(np.ptp(bounds, axis=0).max() <= tolerance)
     except (RasterioError, ValueError):
@@ -228,7 +251,7 @@ def is_url(source: object) -> bool:
 
 
 @contextmanager
-def _open(part: Pixels, any_format: bool) -> Iterator[Any]:
+def open_dataset(part: Pixels, any_format: bool) -> Iterator[Any]:
     with ExitStack() as stack:
         with without_warnings():
             if isinstance(part, np.ndarray | Image.Image):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _PERCENTILES = (0.5, 98.0)
+_LEAST_FILL = 0.01
 _MIDDLE_GREY = 0.4
 _STRONGEST_GAMMA = 0.45
 # What programs multiply an 8-bit picture by, to save it deeper.
@@ -51,6 +52,16 @@ def fit_scaling(sample: NDArray[Any]) -> Scaling:
     # Sensors are linear, and clouds take most of the range, so the land would otherwise be nearly black.
     median = min(max((float(np.median(sample)) - black) / (white - black), 1e-3), _MIDDLE_GREY)
     return Scaling(black, white, round(max(math.log(_MIDDLE_GREY) / math.log(median), _STRONGEST_GAMMA), 2))
+
+
+def guess_fill(values: NDArray[Any]) -> float | None:
+    """Many deep files fill their margins with a usual value, and don't say so. `values` is (bands, height, width)."""
+    extremes = np.iinfo(values.dtype) if values.dtype.kind in "iu" else np.finfo(values.dtype)
+    for corner in values[:, [0, 0, -1, -1], [0, -1, 0, -1]].T:
+        is_usual = corner[0] in (0, -9999, -32768, extremes.min, extremes.max) and (corner == corner[0]).all()
+        if is_usual and np.mean((values == corner[0]).all(axis=0)) >= _LEAST_FILL:
+            return float(corner[0])
+    return None
 
 
 def is_mask(alpha: NDArray[Any]) -> bool:

@@ -38,6 +38,8 @@ class Rendering:
     bands: tuple[str, ...] = ()
     #: The pixel values that become black and white.
     stretch: tuple[float, float] | None = None
+    #: A value that marks gaps, besides any that the file names.
+    nodata: float | None = None
 
     @classmethod
     def parse(cls, bands: Bands, stretch: Stretch = None) -> Rendering:

@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from ..core import limits
 from ..core.errors import InputError, describe_invalid
@@ -21,10 +32,20 @@ def _has_a_name_in_it(name: str) -> str:
     return name
 
 
+def _is_printable(text: str) -> str:
+    if re.search(r"[\x00-\x08\x0e-\x1b\ufffe\uffff]", text):
+        raise ValueError("a definition can't have control characters")
+    return text
+
+
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=limits.NAME_CHARACTERS), AfterValidator(_has_a_name_in_it)
 ]
-Definition = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.DEFINITION_CHARACTERS)]
+Definition = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=limits.DEFINITION_CHARACTERS),
+    AfterValidator(_is_printable),
+]
 
 
 class Category(BaseModel):
@@ -37,6 +58,12 @@ class Category(BaseModel):
     synonyms: tuple[Name, ...] = Field(default=(), max_length=limits.SYNONYMS_PER_CATEGORY)
     definition: Definition | None = None
     facts: tuple[tuple[Name, Name, Name], ...] = Field(default=(), max_length=limits.FACTS_PER_CATEGORY)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: object) -> object:
+        """Listing a million unknown fields one by one would take seconds."""
+        return dict(islice(given.items(), 20)) if isinstance(given, dict) else given
 
 
 _CATEGORIES = TypeAdapter(list[Category])

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
-from ..core.errors import ConflictError, UnknownNameError
+from ..core.errors import ConflictError, InputError, UnknownNameError
 from .categories import Category
 from .editor import GraphEditor
-from .graph import Entity, KnowledgeGraph
+from .graph import Entity, Fact, KnowledgeGraph
 from .importing import add_categories
 from .names import NameIndex, name_key
 from .saving import edit_graph
@@ -26,7 +27,7 @@ class CategoryEdit:
 def as_category(graph: KnowledgeGraph, name: str) -> Category:
     """All that `save_category` replaces, in the form that it takes."""
     entity = _scene(graph.entity_names, graph.entity(name).iri)
-    facts = tuple(map(graph.named, graph.facts_about(entity)))
+    facts = tuple(map(graph.named, _own_facts(graph, entity)))
     return Category.model_construct(
         name=entity.label, synonyms=entity.synonyms, definition=entity.definition, facts=facts
     )
@@ -40,6 +41,15 @@ def save_category(source: GraphSource, category: Category, *, replace: bool = Fa
             if not replace:
                 raise ConflictError(f"The graph already has '{old.name}'. Replace it, or choose another name.")
             _clear(editor, _scene(editor.entities, old.iri), category)
+        names = {
+            name_key(name) for name in (category.name, *category.synonyms, *([old.name, old.label] if old else []))
+        }
+        if category.facts and not any(
+            name_key(end) in names for head, _, tail in category.facts for end in (head, tail)
+        ):
+            raise InputError(f"No fact is about '{category.name}'. Name it as the head or the tail of one.")
+        if not old and re.search(r"^urn:|://|/(similar|suggestions|embedding)$", category.name):
+            raise InputError(f"'{category.name}' would read as an address. Give the category a plain name.")
         iri = editor.define(category.name, Kind.SCENE).iri
         add_categories(editor, [category])
     return CategoryEdit(iri, not old, editor.notes + [problem.message for problem in editor.warnings])
@@ -60,6 +70,11 @@ def _scene(entities: NameIndex[Entity], name: str) -> Entity:
     return entity
 
 
+def _own_facts(graph: KnowledgeGraph, entity: Entity) -> list[Fact]:
+    """'beach near harbor' describes the beach, so it is not the harbor's to replace."""
+    return [f for f in graph.facts_about(entity) if f.head == entity.iri or graph.entities[f.head].kind != Kind.SCENE]
+
+
 def _clear(editor: GraphEditor, old: Entity, new: Category) -> None:
     """What is stated again stays where it is, with any comment on it."""
     kept_facts = {
@@ -69,9 +84,10 @@ def _clear(editor: GraphEditor, old: Entity, new: Category) -> None:
         )
         for head, relation, tail in new.facts
     }
-    for fact in editor.original.facts_about(old):
+    for fact in _own_facts(editor.original, old):
         if fact not in kept_facts:
             editor.remove(*fact)
+            editor.notes.append(f"Removed the fact '{' '.join(editor.original.named(fact))}'.")
     kept = set(map(name_key, new.synonyms))
     unwanted = {name_key(synonym): synonym for synonym in old.synonyms if name_key(synonym) not in kept}
     editor.define(old.iri, definition=new.definition or "", remove_synonyms=unwanted.values())

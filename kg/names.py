@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 from urllib.parse import quote, unquote
 
+from ..core import limits
 from ..core.errors import InputError, UnknownNameError
 
 # A hyphen counts where it is a minus or joins two numbers: -5 is not 5, and 10-20 is not 1020.
@@ -108,6 +109,7 @@ class NameIndex(Generic[T]):
         return self.find(name) if is_own else None
 
     def get(self, name: str) -> T:
+        limits.check_limit(len(name), limits.DEFINITION_CHARACTERS, "characters in a name or IRI")
         term = self.find(name)
         if term is None:
             raise UnknownNameError(f"The graph has no {self._noun} '{name}'.{self.did_you_mean(name)}")

@@ -20,7 +20,11 @@ from .sources import locate
 
 
 class QueryTimeoutError(RskgError):
-    """A query ran, or waited, for too long."""
+    """A query ran for too long."""
+
+
+class QueryBusyError(RskgError):
+    """Other queries kept one waiting for too long."""
 
 
 class QueryPool:
@@ -34,11 +38,11 @@ class QueryPool:
     def query(self, sparql: str, accept: str) -> tuple[str, bytes]:
         """The media type and the content of the answer, for the graph as its file is now."""
         limits.check_limit(len(sparql), limits.QUERY_CHARACTERS, "characters in the query")
-        deadline = time.monotonic() + self._seconds
         try:
-            process = self._idle.get(timeout=self._seconds)
+            process = self._idle.get(timeout=min(max(limits.QUERY_SECONDS - self._seconds, 0.5), 10))
         except queue.Empty as error:
-            raise QueryTimeoutError("Other queries kept this one waiting too long. Try again.") from error
+            raise QueryBusyError("Other queries are taking a long time. Try again shortly.") from error
+        deadline = time.monotonic() + self._seconds
         try:
             process = process if process and process.poll() is None else self._start()
             kind, content = _exchange(process, json.dumps([sparql, accept]).encode(), deadline)
@@ -114,8 +118,8 @@ def _answer_queries(source: str, seconds: float) -> None:
                 engine, loaded = SparqlEngine(source), stamps
             kind, content = serialise(engine.query(sparql, limits.SERVED_ROWS), accept)
             limits.check_limit(len(content), limits.SERVED_BYTES, "bytes in the result")
-        except RskgError as error:
-            kind, content = "error", str(error).encode(errors="replace")
+        except (RskgError, ValueError, OSError) as error:  # some formats can't hold every kind of term
+            kind, content = "error", (str(error) or "The query failed.").encode(errors="replace")
         if sys.platform != "win32":
             signal.alarm(0)
         _send(sys.stdout.buffer, f"{kind} {len(content)}\n".encode() + content)

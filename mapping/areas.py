@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import rasterio
 from PIL import Image
 
 from ..core.arrays import Indices
-from ..imagery.rasters import Raster, Settled
+from ..imagery.rasters import GDAL_SETTINGS, Raster, Settled
 from ..imagery.scaling import fill_gaps
 from ..imagery.scenes import Scene
 from .grid import TileGrid
@@ -20,7 +20,7 @@ from .grid import TileGrid
 #: An area is shrunk to this as it is read. Models see less still.
 LONGEST_SIDE = 512
 
-_log = logging.getLogger(__name__)
+_MOST_CACHE = 4 * 2**30
 
 
 class View(NamedTuple):
@@ -36,9 +36,16 @@ class Sheet:
 
     scene: Scene
     settled: Settled
+    #: What GDAL should keep decoded. With less, a striped file would be decoded anew for every tile.
+    cache_bytes: int = 0
 
     def open(self) -> Raster:
         return Raster(self.scene, any_format=True, settled=self.settled)
+
+
+def gdal_environment(sheets: Sequence[Sheet] = ()) -> rasterio.Env:
+    sizes = [GDAL_SETTINGS["GDAL_CACHEMAX"], *(min(sheet.cache_bytes, _MOST_CACHE) for sheet in sheets)]
+    return rasterio.Env(**GDAL_SETTINGS | {"GDAL_CACHEMAX": max(sizes)})
 
 
 class Areas(Protocol):

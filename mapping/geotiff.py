@@ -60,6 +60,8 @@ def write_geotiff(
             bigtiff="if_safer",
             num_threads="all_cpus",
         )
+        for stale in (".ovr", ".msk"):  # they would show an earlier map
+            path.with_name(path.name + stale).unlink(missing_ok=True)
         # A GeoTIFF has no place for category names that QGIS reads.
         write_atomically(path.with_name(f"{path.name}.aux.xml"), _category_names(labels))
 

@@ -11,6 +11,7 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
+from ..core.errors import InputError
 from ..imagery.rasters import Raster
 
 # Within this of the true size, a projection's own units are taken as they are, as a GIS takes them.
@@ -27,12 +28,27 @@ def to_map(raster: Raster, shapes: Shapes) -> Shapes:
 def reproject(shapes: Shapes, source: Any, target: Any) -> Shapes:
     if pyproj.CRS(source).equals(pyproj.CRS(target), ignore_axis_order=True):
         return shapes
-    transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
+    try:
+        transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
+    except pyproj.exceptions.ProjError as error:
+        names = (pyproj.CRS(crs).name for crs in (source, target))
+        raise InputError("There is no way from the coordinate system '{}' to '{}'.".format(*names)) from error
     return np.asarray(shapely.transform(shapes, transformer.transform, include_z=None, interleaved=False))
 
 
 def is_on_earth(raster: Raster) -> bool:
-    return bool(raster.crs and pyproj.CRS(raster.crs).geodetic_crs)
+    """A site's own grid is not, nor is a raster whose coordinates don't fit its coordinate system."""
+    try:
+        return bool(raster.crs) and abs(_middle(raster)[1]) <= 90
+    except pyproj.exceptions.ProjError:
+        return False
+
+
+def _middle(raster: Raster) -> tuple[float, float]:
+    """Its longitude and latitude."""
+    point = raster.transform @ (raster.width / 2, raster.height / 2)
+    longitude, latitude = pyproj.Transformer.from_crs(raster.crs, 4326, always_xy=True).transform(*point)
+    return longitude, latitude
 
 
 def pixel_metres(raster: Raster) -> tuple[float, float] | None:
@@ -49,13 +65,17 @@ def square_metres(raster: Raster, shapes: Shapes) -> NDArray[np.float64]:
     """The areas of shapes given in pixels, or NaN if the raster isn't placed on the Earth."""
     if not is_on_earth(raster):
         return np.full(len(shapes), np.nan)
+    if raster.crs.is_geographic:
+        # Here meridians and parallels stay straight, so a tile's corners give its area however large it is.
+        cylinder = pyproj.CRS(proj="cea", lon_0=_middle(raster)[0], datum="WGS84")
+        return np.asarray(shapely.area(reproject(to_map(raster, shapes), raster.crs, cylinder)))
     return np.asarray(shapely.area(_in_metres(raster)(to_map(raster, shapes))))
 
 
 def _in_metres(raster: Raster) -> Callable[[Shapes], Shapes]:
     crs = pyproj.CRS(raster.crs)
     middle = raster.transform @ (raster.width / 2, raster.height / 2)
-    longitude, latitude = pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(*middle)
+    longitude, latitude = _middle(raster)
     equal_area = pyproj.CRS(proj="laea", lon_0=longitude, lat_0=latitude, datum="WGS84")
     if crs.is_projected:
         unit, (x, y) = crs.axis_info[0].unit_conversion_factor, middle

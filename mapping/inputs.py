@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import shapely
 from PIL import ExifTags, Image, ImageOps
 
 from ..core import limits
@@ -16,13 +18,19 @@ from ..core.errors import InputError
 from ..core.threads import without_warnings
 from ..imagery import Rendering, Scene, find_images, gather_scenes
 from ..imagery.rasters import Raster, is_url
+from ..imagery.scenes import Bands, Stretch
 from .areas import Sheet, Tiles
 from .grid import Length, lay_grid
+from .ground import is_on_earth, reproject, to_map
 from .legend import MAP_MARK
 from .parcels import Layer, Parcels, place_parcels, read_layer
 
 RasterSource = str | os.PathLike[str] | Image.Image | np.ndarray
 Rasters = RasterSource | Iterable[RasterSource]
+
+_OTHER_RASTERS = {".img", ".vrt", ".ntf", ".nitf", ".ecw", ".sid", ".hdf", ".h5", ".nc", ".bil", ".bsq", ".dat"}
+_METRES = re.compile(r"[_R](\d+)m\b")
+_COMPANION = re.compile(r"[_/\\](QA_\w+|ST_\w+|MSK_\w+|SCL|AOT|WVP|TCI|PVI|Fmask)(_\d+m)?\.\w+$")
 
 _log = logging.getLogger(__name__)
 
@@ -34,59 +42,98 @@ class Plan:
     layer: Layer | None
     #: Each raster's bands and scaling, by its name.
     renderings: dict[str, str]
+    #: All that the rasters are read from.
+    files: list[Path]
 
 
-def find_scenes(rasters: Rasters, rendering: Rendering, outputs: Collection[Path] = ()) -> list[Scene]:
-    """No output may be an input. In a folder, the maps and pictures that rskg made are passed over."""
-    sources: list[RasterSource] = []
-    for raster in [rasters] if isinstance(rasters, str | os.PathLike | Image.Image | np.ndarray) else rasters:
-        if is_url(raster) or not isinstance(raster, str | os.PathLike):
-            sources.append(raster)
-        elif Path(raster).is_dir():
-            sources += [path for path in find_images([raster]).images if not _is_a_map(path)]
-        else:
-            sources += find_images([raster]).images
-    files = {Path(source).resolve() for source in sources if isinstance(source, Path)}
-    if clash := [path for path in outputs if path.resolve() in files]:
-        raise InputError(f"{clash[0]} is one of the rasters to map. Write the map somewhere else.")
-    if not (scenes := gather_scenes(sources, rendering)):
-        raise InputError("There is no raster in that folder.")
-    # Beside a scene's bands lie its quality masks, under nearly the same name.
-    stems = tuple(scene.name.partition("*")[0].removesuffix("_SR") for scene in scenes if len(scene.parts) > 1)
-    stems = tuple(stem for stem in stems if len(Path(f"{stem}x").name) > 12)
-    if extras := [scene.name for scene in scenes if len(scene.parts) == 1 and scene.name.startswith(stems)]:
-        _log.info("Note: leaving out %d file(s) that accompany a scene's bands, such as %s", len(extras), extras[0])
-    return [scene for scene in scenes if scene.name not in extras]
+@dataclass(frozen=True)
+class Layout:
+    """How rasters are read and cut up. A length is a number of pixels, or text such as '150m'."""
+
+    tile: Length = 256
+    #: None is the tile's size.
+    stride: Length | None = None
+    bands: Bands = None
+    stretch: Stretch = None
+    #: A value that marks gaps, besides any that the file names.
+    nodata: float | None = None
+    #: A file of polygons to label in place of tiles, and its layer if it has several.
+    polygons: str | os.PathLike[str] | None = None
+    layer: str | None = None
 
 
-def make_plan(scenes: list[Scene], tile: Length, stride: Length | None, polygons: Path | None) -> Plan:
-    sheets, grids, renderings, is_placed = list[Sheet](), [], {}, False
+def make_plan(rasters: Rasters, layout: Layout) -> Plan:
+    scenes = _find_scenes(rasters, replace(Rendering.parse(layout.bands, layout.stretch), nodata=layout.nodata))
+    sheets, grids, renderings, files, footprints, crs = list[Sheet](), [], {}, [], [], None
     for scene in map(_upright, scenes):
         with Raster(scene, any_format=True) as raster:
             if raster.is_unrectified:
                 raise InputError(f"{scene.name} is placed only by control points or RPCs. Run gdalwarp on it first.")
-            if sheets and bool(raster.crs) != is_placed:
+            if sheets and bool(raster.crs) != bool(crs):
                 raise InputError(
                     f"Of {scenes[0].name} and {scene.name}, only one has a coordinate system. Map them apart."
                 )
-            is_placed = bool(raster.crs)
-            sheets.append(Sheet(scene, raster.settled))
-            grids.append(lay_grid(raster, tile, stride))
+            if not is_on_earth(raster) and not sheets:
+                _log.info("Note: %s isn't placed on the Earth, so its map has no areas or longitudes.", scene.name)
+            crs, outline = crs or raster.crs, to_map(raster, np.array([shapely.box(0, 0, raster.width, raster.height)]))
+            footprints += list(reproject(outline, raster.crs, crs)) if crs else []
+            grids.append(lay_grid(raster, layout.tile, layout.stride))
+            # Absolute, because a worker has another working folder.
+            parts = tuple(part.absolute() if isinstance(part, Path) else part for part in scene.parts)
+            sheets.append(
+                Sheet(replace(scene, parts=parts), raster.settled, raster.strip_bytes(grids[-1].rows.tile) * 5 // 4)
+            )
             renderings[scene.name] = raster.rendering
-    if not is_placed:
-        _log.info("Note: %s has no coordinate system, so the map has none either.", scenes[0].name)
-    if polygons:
-        layer = read_layer(polygons)
-        return Plan(place_parcels(layer, sheets, str(polygons)), layer, renderings)
+            files += raster.paths
+    if layout.polygons:
+        layer = read_layer(Path(layout.polygons), layout.layer)
+        return Plan(place_parcels(layer, sheets, str(layout.polygons)), layer, renderings, files)
+    footprints = [shape for shape in footprints if shape.is_valid]
+    if shapely.area(footprints).sum() > 1.001 * shapely.union_all(footprints).area:
+        _log.warning(
+            "The rasters overlap, and the shared ground is mapped and counted for each. "
+            "Join them with gdalbuildvrt to count it once."
+        )
     limits.check_limit(sum(map(len, grids)), limits.TILES, "tiles")
-    return Plan(Tiles(sheets, grids), None, renderings)
+    return Plan(Tiles(sheets, grids), None, renderings, files)
+
+
+def _find_scenes(rasters: Rasters, rendering: Rendering) -> list[Scene]:
+    sources: dict[object, RasterSource] = {}
+    for raster in [rasters] if isinstance(rasters, str | os.PathLike | Image.Image | np.ndarray) else rasters:
+        if not isinstance(raster, str | os.PathLike):
+            sources[id(raster)] = raster
+        elif is_url(raster):
+            sources[raster] = raster
+        else:
+            found = find_images([raster])
+            sources |= {path.resolve(): path for path in found.images if path == Path(raster) or not _is_a_map(path)}
+            if others := [path for path in found.skipped if path.suffix.lower() in _OTHER_RASTERS]:
+                _log.warning(
+                    "%d file(s) such as %s are mapped only if they are named one by one.", len(others), others[0]
+                )
+    if not (scenes := gather_scenes(sources.values(), rendering)):
+        raise InputError("There is no raster in that folder.")
+    # A product holds its bands, often at several resolutions, among its quality masks.
+    finest: dict[str, Scene] = {}
+    for scene in sorted(
+        (s for s in scenes if len(s.parts) > 1), key=lambda s: [int(m) for m in _METRES.findall(s.name)]
+    ):
+        finest.setdefault(_METRES.sub("", scene.name), scene)
+    names = {scene.name for scene in finest.values()}
+    extras = {
+        s.name for s in scenes if finest and s.name not in names and (len(s.parts) > 1 or _COMPANION.search(s.name))
+    }
+    if extras:
+        _log.info("Note: leaving out %d mask(s) and coarser copies of a scene, such as %s", len(extras), min(extras))
+    return [scene for scene in scenes if scene.name not in extras]
 
 
 def _is_a_map(path: Path) -> bool:
     """Whether rskg wrote it."""
     try:
         with path.open("rb") as file:
-            return MAP_MARK.encode() in file.read(2**16)
+            return MAP_MARK.encode() in file.read(2**20)
     except OSError:
         return False
 

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import rasterio
 import shapely
 
 from ..classifiers import open_classifier
@@ -22,15 +21,13 @@ from ..classifiers.distillation.inference import StudentTask
 from ..classifiers.fast import available_small_viewer
 from ..classifiers.viewers import large_viewer, student_viewer
 from ..core.errors import InputError
+from ..core.files import file_stamps
 from ..core.progress import work_bar
-from ..imagery.rasters import GDAL_SETTINGS
-from ..imagery.scenes import Bands, Rendering, Stretch
-from .areas import Tiles
-from .grid import Length
-from .inputs import Plan, Rasters, find_scenes, make_plan
+from .areas import Tiles, gdal_environment
+from .inputs import Layout, Plan, Rasters, make_plan
 from .journal import Source, open_journal
 from .labelling import Labelling
-from .outputs import check_outputs, write_outputs
+from .outputs import check_not_inputs, check_outputs, write_outputs
 from .pictures import write_preview
 from .runners import LocalRunner, Runner
 from .summary import ClassArea, class_areas
@@ -39,19 +36,6 @@ if TYPE_CHECKING:
     from ..classifiers import Task
 
 FilePath = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How rasters are read and cut up. A length is a number of pixels, or text such as '150m'."""
-
-    tile: Length = 256
-    #: None is the tile's size.
-    stride: Length | None = None
-    bands: Bands = None
-    stretch: Stretch = None
-    #: A file of polygons to label in place of tiles.
-    polygons: FilePath | None = None
 
 
 @dataclass(frozen=True)
@@ -92,9 +76,10 @@ def make_map(
     labels, or what a classifier's `prepare` gives. `ray` is a cluster's address, or `local`."""
     started, layout = time.perf_counter(), layout or Layout()
     paths = [Path(path) for path in ([out] if isinstance(out, str | os.PathLike) else out)]
-    check_outputs(paths, Path(layout.polygons) if layout.polygons else None)
-    with rasterio.Env(**GDAL_SETTINGS), ExitStack() as stack:
-        plan = _plan(rasters, layout, paths)
+    with gdal_environment(), ExitStack() as stack:
+        plan = make_plan(rasters, layout)
+        check_outputs(paths, plan, layout.polygons)
+        stack.enter_context(gdal_environment(plan.areas.sheets))
         task = task() if callable(task) else task  # only now, so that bad input is refused before a model loads
         if task is None or isinstance(task, Iterable):
             task = open_classifier(device=device, progress=progress).prepare(task)
@@ -130,14 +115,10 @@ def preview(rasters: Rasters, out: FilePath, layout: Layout | None = None) -> No
     """Write a PNG of what the model would see."""
     if Path(out).suffix.lower() != ".png":
         raise InputError(f"Can't write the preview to {out}: it must end in .png.")
-    with rasterio.Env(**GDAL_SETTINGS):
-        areas = _plan(rasters, layout or Layout(), [Path(out)]).areas
+    with gdal_environment():
+        areas = (plan := make_plan(rasters, layout or Layout())).areas
+        check_not_inputs([Path(out)], plan.files)
         write_preview(Path(out), areas, areas.grids[0] if isinstance(areas, Tiles) else None)
-
-
-def _plan(rasters: Rasters, layout: Layout, outputs: list[Path]) -> Plan:
-    scenes = find_scenes(rasters, Rendering.parse(layout.bands, layout.stretch), outputs)
-    return make_plan(scenes, layout.tile, layout.stride, Path(layout.polygons) if layout.polygons else None)
 
 
 def _choose_method(task: Task | StudentTask, count: int, exact: bool, collection: bool, device: str) -> _Method:
@@ -161,10 +142,8 @@ def _choose_method(task: Task | StudentTask, count: int, exact: bool, collection
 
 def _identity(plan: Plan, labels: list[str], method: _Method) -> str:
     content, areas = hashlib.sha256(method.identity), plan.areas
-    for part in (part for sheet in areas.sheets for part in sheet.scene.parts):
-        if isinstance(part, Path):
-            content.update(f"{part.resolve()!r} {part.stat().st_size} {part.stat().st_mtime_ns}".encode())
-        else:
-            content.update(part.encode() if isinstance(part, str) else np.asarray(part).tobytes())
+    content.update(repr((plan.files, file_stamps(plan.files))).encode())
+    for part in (part for sheet in areas.sheets for part in sheet.scene.parts if not isinstance(part, Path)):
+        content.update(part.encode() if isinstance(part, str) else np.asarray(part).tobytes())
     content.update(repr(areas.grids).encode() if isinstance(areas, Tiles) else b"".join(shapely.to_wkb(areas.outlines)))
     return f"{content.hexdigest()} {labels} {method.name} {plan.renderings}"

@@ -10,13 +10,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import rasterio
 
 from ..classifiers.viewers import Viewer
 from ..core.arrays import Indices
 from ..core.errors import InputError, RskgError, first_line
-from ..imagery.rasters import GDAL_SETTINGS
-from .areas import Areas
+from .areas import Areas, gdal_environment
 from .runners import BATCH, LocalRunner, Seen
 
 LOCAL = "local"
@@ -70,7 +68,7 @@ def _see(job: dict[str, Any], **references: list[Any]) -> list[dict[str, bytes]]
     runner = LocalRunner(_received[areas[0].hex()])
     outcomes: list[Seen | RskgError]
     try:
-        with rasterio.Env(**GDAL_SETTINGS):
+        with gdal_environment(runner.areas.sheets):
             outcomes = list(runner.run(_received[viewer[0].hex()], np.array(job["numbers"])))
     except RskgError as error:  # sent back as it is, since Ray would bury it in a traceback
         outcomes = [error]

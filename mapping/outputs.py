@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import glob
+import os
+import shutil
+import sqlite3
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from ..core.errors import InputError
-from .areas import Tiles
+from .areas import Areas, Tiles
 from .geotiff import write_geotiff
 from .inputs import Plan
 from .legend import MAP_MARK
@@ -21,18 +26,22 @@ _VECTORS = (".geojson", ".json", ".gpkg", ".parquet", ".geoparquet")
 _PICTURES = (".tif", ".tiff", ".png")
 
 
-def check_outputs(paths: Sequence[Path], polygons: Path | None) -> None:
+def check_outputs(paths: Sequence[Path], plan: Plan, polygons: str | os.PathLike[str] | None) -> None:
     """Before the long work starts."""
     allowed = (*_VECTORS, *(() if polygons else _PICTURES), ".csv")
     for path in paths:
         if path.suffix.lower() not in allowed or path.is_dir():
             raise InputError(f"Can't write {path}: it must be a file that ends in one of {', '.join(allowed)}.")
-        if polygons and path.resolve() == polygons.resolve():
-            raise InputError(f"{path} holds the polygons. Write the map somewhere else.")
-        if path.suffix.lower() == ".gpkg" and path.exists() and (others := _other_layers(path)):
-            raise InputError(
-                f"{path} holds other layers ({', '.join(others)}), which would be lost. Choose another file."
-            )
+        is_one_each = isinstance(plan.areas, Tiles) and path.suffix.lower() in _PICTURES
+        own = own_paths(path, plan.areas) if is_one_each else [path]
+        check_not_inputs(own, [*plan.files, Path(polygons)] if polygons else plan.files)
+        _check_geopackage(path)
+
+
+def check_not_inputs(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
+    read = {path.resolve() for path in inputs}
+    if clash := [path for path in paths if path.resolve() in read]:
+        raise InputError(f"{clash[0]} is one of the files to map. Write the map somewhere else.")
 
 
 def write_outputs(
@@ -45,6 +54,8 @@ def write_outputs(
 ) -> list[Path]:
     written, areas = [], plan.areas
     for path in paths:
+        _check_geopackage(path)  # again: it may have been opened since
+        _clear_drafts(path)
         tags = {MAP_MARK: method, "rendering": "; ".join(dict.fromkeys(plan.renderings.values()))}
         if path.suffix.lower() == ".csv":
             write_areas(path, classes)
@@ -57,6 +68,7 @@ def write_outputs(
             for own, sheet, grid, start in zip(
                 own_paths(path, areas), areas.sheets, areas.grids, areas.starts, strict=False
             ):
+                _clear_drafts(own)
                 with sheet.open() as raster:
                     part = answers[start : start + len(grid)]
                     if path.suffix.lower() == ".png":
@@ -69,7 +81,7 @@ def write_outputs(
     return written
 
 
-def own_paths(path: Path, tiles: Tiles) -> list[Path]:
+def own_paths(path: Path, tiles: Areas) -> list[Path]:
     """Of several rasters, each gets a file: map.tif becomes map_north.tif and map_south.tif."""
     stems = [Path(sheet.scene.name.partition("?")[0].replace("*", "")).stem for sheet in tiles.sheets]
     if len(set(map(str.casefold, stems))) < len(stems):
@@ -77,14 +89,27 @@ def own_paths(path: Path, tiles: Tiles) -> list[Path]:
     return [path.with_stem(f"{path.stem}_{stem}") for stem in stems] if len(stems) > 1 else [path]
 
 
-def _other_layers(path: Path) -> list[str]:
-    import pyogrio
+def _check_geopackage(path: Path) -> None:
+    if path.suffix.lower() != ".gpkg" or not path.exists():
+        return
+    if path.with_name(f"{path.name}-wal").exists():
+        raise InputError(f"{path} is open in another program, such as QGIS. Close it there, and run this again.")
+    address = f"{path.resolve().as_uri()}?immutable=1"
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as database:
+        tables = {name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")}
+        with suppress(sqlite3.OperationalError):
+            marked = (
+                "SELECT table_name FROM gpkg_metadata_reference "
+                "JOIN gpkg_metadata ON id = md_file_id WHERE instr(metadata, ?)"
+            )
+            tables -= {name for (name,) in database.execute(marked, (MAP_MARK,))}
+        if tables:
+            raise InputError(
+                f"{path} holds other data ({', '.join(sorted(tables))}), which would be lost. Choose another file."
+            )
 
-    try:
-        return [
-            name
-            for name, _ in pyogrio.list_layers(path)
-            if MAP_MARK not in (pyogrio.read_info(path, name)["layer_metadata"] or {})
-        ]
-    except RuntimeError:
-        return []
+
+def _clear_drafts(path: Path) -> None:
+    """What a run that was killed while writing has left."""
+    for folder in path.parent.glob(f".{glob.escape(path.name)}.*.unfinished"):
+        shutil.rmtree(folder, ignore_errors=True)

@@ -34,7 +34,7 @@ class Layer:
     crs: Any
 
 
-def read_layer(path: Path) -> Layer:
+def read_layer(path: Path, name: str | None = None) -> Layer:
     """From GeoParquet, or anything that GDAL reads."""
     import pyarrow.parquet
     import pyogrio
@@ -47,14 +47,28 @@ def read_layer(path: Path) -> Layer:
             about = json.loads(table.schema.metadata[b"geo"])
             column, crs = about["primary_column"], about["columns"][about["primary_column"]].get("crs", "OGC:CRS84")
         else:
-            layers = [name for name, kind in pyogrio.list_layers(path) if kind]
-            if len(layers) != 1:
-                raise ValueError(f"it has {len(layers)} layers of shapes, and needs exactly one")
-            about, table = pyogrio.read_arrow(path, layer=layers[0], return_fids=path.suffix.lower() == ".gpkg")
+            layers = [own for own, kind in pyogrio.list_layers(path) if kind]
+            if name not in layers and (name or len(layers) != 1):
+                raise InputError(
+                    f"Choose one of {path}'s layers of shapes with --layer: {', '.join(layers) or 'none'}."
+                )
+            about, table = pyogrio.read_arrow(path, layer=name or layers[0], return_fids=True)
+            # A feature's own id is often the key that its other data is joined by.
+            ids = table.column(0).to_numpy()
+            is_kept = path.suffix.lower() == ".gpkg" or (
+                "json" in path.suffix.lower() and (ids != np.arange(len(ids))).any()
+            )
+            key = "id" if table.column_names[0] == "OGC_FID" else table.column_names[0]
+            table = table.rename_columns([key, *table.column_names[1:]])
+            table = table if is_kept and table.column_names.count(key) == 1 else table.remove_column(0)
             column, crs = about["geometry_name"] or "wkb_geometry", about["crs"]
         shapes = shapely.from_wkb(table[column].to_pylist())
+        table.validate(full=True)
+    except NotImplementedError as error:
+        raise InputError(f"{path} has curved outlines. Straighten them with ogr2ogr -nlt CONVERT_TO_LINEAR.") from error
     except (RuntimeError, ValueError, KeyError, TypeError, shapely.errors.ShapelyError) as error:
-        raise InputError(f"{path} can't be read as polygons ({first_line(error)}).") from error
+        hint = " Save it as UTF-8, or name its encoding in a .cpg file." * ("utf" in str(error).lower())
+        raise InputError(f"{path} can't be read as polygons ({first_line(error)}).{hint}") from error
     if not np.isin(shapely.get_type_id(shapes), _POLYGONS).any():
         raise InputError(f"{path} has no polygons. Buffer points or lines first.")
     return Layer(table.drop_columns(column).replace_schema_metadata(), shapes, crs and pyproj.CRS(crs))
@@ -65,10 +79,12 @@ class Parcels:
     """Those that overlap a raster, from its top down. Each is seen alone, without what lies around it."""
 
     sheets: Sequence[Sheet]
-    #: For each parcel: its row in the layer, its raster, its part in that raster's pixels, and that part's area.
+    #: For each parcel: its row in the layer, its raster, its part in that raster's pixels, the share of it that
+    #: this part is, and its area on all the rasters.
     rows: Indices
     owners: Indices
     outlines: Shapes
+    shares: np.ndarray
     square_metres: np.ndarray
 
     def __len__(self) -> int:
@@ -95,8 +111,8 @@ class Parcels:
 def place_parcels(layer: Layer, sheets: Sequence[Sheet], name: str) -> Parcels:
     """A parcel that several rasters cover goes to the one that covers most of it."""
     count = len(layer.shapes)
-    owners, shares, outlines, sizes = np.full(count, -1), np.zeros(count), np.full(count, None), np.full(count, np.nan)
-    shapes = shapely.force_2d(layer.shapes)
+    owners, shares, outlines, sizes = np.full(count, -1), np.zeros(count), np.full(count, None), np.zeros(count)
+    shapes, counted = shapely.force_2d(layer.shapes), np.zeros(count)
     shapes[~np.isin(shapely.get_type_id(shapes), _POLYGONS)] = None
     for position, sheet in enumerate(sheets):
         with sheet.open() as raster:
@@ -116,9 +132,13 @@ def place_parcels(layer: Layer, sheets: Sequence[Sheet], name: str) -> Parcels:
             covered = np.nan_to_num(shapely.area(parts)) / np.nan_to_num(shapely.area(pixels)).clip(min=1e-12)
             better = covered > shares
             owners[better], shares[better], outlines[better] = position, covered[better], parts[better]
-            sizes[better] = square_metres(raster, parts[better])
+            # Where rasters overlap, no more than the whole parcel is counted.
+            on = np.flatnonzero(covered > 0)
+            added = np.minimum(covered[on], 1 - counted[on]).clip(min=0)
+            sizes[on] += square_metres(raster, parts[on]) * added / covered[on]
+            counted[on] += added
     rows = np.flatnonzero(owners >= 0)
     if not len(rows):
         raise InputError(f"No polygon of {name} overlaps the raster. Check its coordinate system.")
     rows = rows[np.lexsort((shapely.bounds(outlines[rows])[:, 1], owners[rows]))]
-    return Parcels(sheets, rows, owners[rows], outlines[rows], sizes[rows])
+    return Parcels(sheets, rows, owners[rows], outlines[rows], shares[rows], sizes[rows])

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
 from ..core.files import write_atomically
+from ..imagery.fonts import caption_font
 from ..imagery.rasters import Raster
 from .areas import Areas
 from .grid import TileGrid
@@ -40,7 +41,7 @@ def write_overlay(path: Path, raster: Raster, grid: TileGrid, answers: NDArray[A
     shares = np.bincount(classes[is_mapped], minlength=len(labels)) / max(is_mapped.sum(), 1)
     present = sorted(set(np.unique(answers["label"]).tolist()) - {-1}, key=lambda number: -shares[number])
 
-    font, captions = ImageFont.load_default(16), [f"{labels[n][:60]}  {shares[n]:.1%}" for n in present]
+    font, captions = caption_font(), [f"{labels[n][:60]}  {shares[n]:.1%}" for n in present]
     width = picture.width + 60 + int(max(map(font.getlength, captions), default=0))
     sheet = Image.new("RGBA", (width, max(picture.height, _LINE * len(present) + 20)), "white")
     sheet.alpha_composite(Image.fromarray(pixels))
@@ -66,7 +67,7 @@ def write_preview(path: Path, areas: Areas, grid: TileGrid | None) -> None:
     samples = [view.image for view in areas.views(numbers) if view.image]
     samples, step = samples[:: max(1, len(samples) // _SAMPLES)][:_SAMPLES], _SAMPLE_SIDE + 8
     sheet = Image.new("RGBA", (max(picture.width, step * len(samples)), _LINE + picture.height + step), "white")
-    ImageDraw.Draw(sheet).text((4, 4), caption, "black", ImageFont.load_default(16))
+    ImageDraw.Draw(sheet).text((4, 4), caption, "black", caption_font())
     sheet.alpha_composite(picture, (0, _LINE))
     for number, sample in enumerate(samples):
         sheet.paste(sample.resize((_SAMPLE_SIDE, _SAMPLE_SIDE)), (number * step, _LINE + picture.height + 8))

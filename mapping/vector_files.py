@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from ..core.errors import InputError, first_line
 from ..core.files import atomic_path
 from ..core.threads import without_warnings
+from ..imagery.rasters import Raster
 from .areas import Tiles
-from .ground import Shapes, reproject, to_map
+from .ground import Shapes, is_on_earth, reproject, to_map
 from .parcels import Layer, Parcels
 
 _BATCH = 20_000
@@ -30,7 +31,7 @@ def write_tiles(
     path: Path, tiles: Tiles, answers: NDArray[Any], labels: Sequence[str], tags: Mapping[str, str]
 ) -> None:
     with tiles.sheets[0].open() as first:
-        crs = _file_crs(path, first.crs)
+        crs = _file_crs(path, first.crs, first)
 
     def batches() -> Iterator[Batch]:
         for sheet, grid, offset in zip(tiles.sheets, tiles.grids, tiles.starts, strict=False):
@@ -57,12 +58,19 @@ def write_parcels(
     """Every feature, in its order and with its attributes. One that has no data under it has no label."""
     every = np.zeros(len(layer.shapes), answers.dtype)
     every["label"], every[parcels.rows] = -1, answers
-    fields = {name: layer.attributes[name].combine_chunks() for name in layer.attributes.column_names}
-    for name, values in _answer_fields(every, labels).items():
-        while name in map(str.lower, fields):
+    coverage = np.zeros(len(every))
+    coverage[parcels.rows] = (parcels.shares * answers["valid"]).round(3)
+    own = [
+        (name, column.combine_chunks())
+        for name, column in zip(layer.attributes.column_names, layer.attributes.columns, strict=True)
+    ]
+    fields: dict[str, Any] = {}
+    for name, values in [*own, *_answer_fields(every, labels).items(), ("coverage", pa.array(coverage))]:
+        while name.lower() in ("geometry", "geom", *map(str.lower, fields)):
             name = f"rskg_{name}"
-        fields[name] = values
-    crs = _file_crs(path, layer.crs)
+        fields[name] = values.cast(pa.string()) if pa.types.is_null(values.type) else values
+    with parcels.sheets[0].open() as first:
+        crs = _file_crs(path, layer.crs, first)
     kinds = {shape.geom_type + " Z" * shape.has_z for shape in layer.shapes if shape}
     shapes = reproject(layer.shapes, layer.crs, crs) if crs else layer.shapes
     _write(path, [(fields, shapes)], crs, kinds.pop() if len(kinds) == 1 else "Unknown", tags)
@@ -74,9 +82,11 @@ def _answer_fields(answers: NDArray[Any], labels: Sequence[str]) -> dict[str, An
     return {"label": names, "score": pa.array(answers["score"].astype(float).round(4), mask=is_empty)}
 
 
-def _file_crs(path: Path, own: Any) -> Any:
-    """GeoJSON is always in longitude and latitude."""
-    return own and pyproj.CRS(4326 if path.suffix.lower() in (".geojson", ".json") else own)
+def _file_crs(path: Path, own: Any, raster: Raster) -> Any:
+    """GeoJSON is in longitude and latitude, where there are any."""
+    if path.suffix.lower() in (".geojson", ".json"):
+        return pyproj.CRS(4326) if is_on_earth(raster) else None
+    return own and pyproj.CRS(own)
 
 
 def _write(path: Path, batches: Iterable[Batch], crs: Any, kind: str, tags: Mapping[str, str]) -> None:
@@ -102,7 +112,14 @@ def _write(path: Path, batches: Iterable[Batch], crs: Any, kind: str, tags: Mapp
                 for batch in chain([first], rest):
                     file.write_batch(batch)
             return
-        options = {"driver": "GPKG", "layer_metadata": dict(tags)}
+        # A field called fid becomes the key, which only whole numbers that differ can be.
+        keys = [first[name] for name in first.schema.names if name.lower() == "fid"]
+        is_key = all(pa.types.is_integer(k.type) and not k.null_count and len(k.unique()) == len(k) for k in keys)
+        options = {
+            "driver": "GPKG",
+            "layer_metadata": dict(tags),
+            "layer_options": {"FID": "fid" if is_key else "rskg_fid"},
+        }
         if path.suffix.lower() != ".gpkg":
             members = {"FOREIGN_MEMBERS_COLLECTION": json.dumps(dict(tags)), "COORDINATE_PRECISION": "9"}
             options = {"driver": "GeoJSON", "layer_options": members | ({"RFC7946": "YES"} if crs else {})}

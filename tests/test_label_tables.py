@@ -41,6 +41,10 @@ def read(folder, *texts, suffix=".csv"):
         "fname,labels,is_valid\none1,\"['bare_soil' 'cars']\",True\n007,cars|trees,False\nforêt 3,trees,False",
         "image,labels\none1,bare_soil,cars\n007,cars,trees\nforêt 3,trees",
         "one1,bare_soil,cars\n007,cars,trees\nforêt 3,trees",
+        "image,labels,is_valid,checked\none1,\"('bare_soil', 'cars')\",1,0\n"
+        "007,\"[np.str_('cars'), np.str_('trees')]\",1,1\n"
+        "forêt 3,{'trees'},0,0",
+        "image bare_soil cars trees\none1 1.0e+00 1 0e0\n007 0 1 1\n".replace(" ", ",") + "forêt 3,0,0,1",
         "image,label1,label2\none1,bare_soil,cars\n007,cars,trees\nforêt 3,trees,",
     ],
 )
@@ -94,12 +98,24 @@ def test_every_problem_is_reported_at_once(folder):
         ("one1,1,0\n007,0,1", "no header"),
         ("image,a,b\nx1,1,0", "names an image"),
         ("image,a,A\none1,1,0", "of its own"),
+        ("image,a,b,c\none1,x,,\n007,,x,v", "'c' is 'v'"),
+        ("image,labels\none1,a;b\n007,NA", "'NA' is not a label"),
+        ('image,labels\none1,"[1, 0, 1]"', "list of 0 and 1"),
+        ("image,labels,split\none1,a,b,train\n007,a,test", "more cells"),
         ("image\none1", "needs a column"),
     ],
 )
 def test_unusable_tables_name_the_cause(folder, text, words):
     with pytest.raises(InputError, match=words):
         read(folder, text)
+
+
+@pytest.mark.parametrize("header", [",id,a,b", "No,Tile,a,b"])
+def test_row_numbers_are_not_taken_for_numbered_images(tmp_path, header):
+    (tmp_path / "in").mkdir()
+    for number in range(3):
+        (tmp_path / f"in/{number}.png").touch()
+    assert read(tmp_path / "in", f"{header}\n0,2,1,0\n1,1,1,1\n2,0,0,1") == {"0": {"b"}, "1": {"a", "b"}, "2": {"a"}}
 
 
 def test_the_public_tables_agree(data):

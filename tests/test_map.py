@@ -126,7 +126,7 @@ def test_parcels_keep_their_attributes_in_any_crs(rskg, write_raster, tiny_stude
         assert (outcome.json["tiles"], outcome.json["without_data"]) == (2, 2)
         found = geopandas.read_file(tmp_path / "o.gpkg")
         assert list(found.rskg_label.fillna("")) == ["", "beach", "", "forest"] and list(found.Label) == list("abcd")
-        assert list(found.n.isna()) == [False, True, False, False]
+        assert list(found.coverage) == [0, 1, 0, 1] and list(found.n.isna()) == [False, True, False, False]
         assert found.to_crs(32633).geometry[1].hausdorff_distance(frame.geometry[1]) < 0.01
 
 
@@ -210,7 +210,7 @@ def test_mistakes_are_refused_before_anything_is_lost(rskg, write_raster, tmp_pa
     raster = write_raster("in.tif", mosaic())
     geopandas.GeoDataFrame(geometry=[shapely.box(0, 0, 1, 1)], crs=4326).to_file(tmp_path / "mine.gpkg", layer="roads")
     for options, words in [
-        (["--out", raster], "one of the rasters"),
+        (["--out", raster], "one of the files"),
         (["--out", tmp_path / "mine.gpkg"], "roads"),
         (["--out", tmp_path / "m.shp"], ".gpkg"),
         (["--out", tmp_path / "m.tif", "--stride", "300"], "gaps"),
@@ -220,6 +220,64 @@ def test_mistakes_are_refused_before_anything_is_lost(rskg, write_raster, tmp_pa
     ]:
         outcome = rskg("map", raster, *options)
         assert outcome.status == 2 and words in outcome.err
+
+
+def test_an_open_or_foreign_file_is_never_replaced(write_raster, student, tmp_path):
+    rasters = [write_raster(name, mosaic()) for name in ("north.tif", "site_north.tif")]
+    write_raster("imagery.gpkg", mosaic(), driver="GPKG")
+    make_map(rasters[0], tmp_path / "open.gpkg", student)
+    (tmp_path / "open.gpkg-wal").touch()
+    for name, words in (("site.tif", "files to map"), ("imagery.gpkg", "imagery"), ("open.gpkg", "QGIS")):
+        with pytest.raises(InputError, match=words):
+            make_map(rasters, tmp_path / name, student)
+
+
+@pytest.mark.parametrize(("dtype", "fill", "nodata"), [("uint16", 0, None), ("float32", -9999, None), ("uint8", 7, 7)])
+def test_margins_that_the_file_does_not_declare_are_nodata(write_raster, student, tmp_path, dtype, fill, nodata):
+    pixels = np.pad(mosaic().astype(dtype), ((0, 0), (0, 0), (64, 0)), constant_values=fill)
+    make_map(write_raster("in.tif", pixels), tmp_path / "m.tif", student, layout=Layout(32, nodata=nodata))
+    np.testing.assert_array_equal(
+        classes(tmp_path / "m.tif")[::32, ::32], np.pad(PATTERN, ((0, 0), (2, 0)), constant_values=255)
+    )
+
+
+def test_ground_is_counted_once(write_raster, student, tmp_path):
+    for metres in (10, 20):
+        pixels, transform = mosaic(side=320 // metres), Affine(metres, 0, 5e5, 0, -metres, 4e6)
+        for band, plane in zip(("B04", "B03", "B02", "SCL"), [*pixels, pixels[0]], strict=True):
+            write_raster(f"R{metres}m/T33SWV_20200101_{band}_{metres}m.tif", plane[None], transform=transform)
+    result = make_map([tmp_path, tmp_path / "R10m"], [], student, layout=Layout(32))
+    assert result.tiles == 6 and sum(c.square_metres for c in result.classes) == pytest.approx(6 * 320**2)
+    world = write_raster("w.tif", mosaic(), crs="EPSG:4326", transform=Affine(3.75, 0, -180, 0, -180 / 64, 90))
+    assert sum(c.square_metres for c in make_map(world, [], student, layout=Layout(32)).classes) == pytest.approx(
+        5.1e14, rel=1e-3
+    )
+
+
+@pytest.mark.parametrize("crs", [None, 'LOCAL_CS["site",UNIT["metre",1]]', "EPSG:4326"])
+def test_a_raster_that_is_not_on_the_earth_still_maps(write_raster, student, tmp_path, crs):
+    result = make_map(write_raster("in.tif", mosaic(), crs=crs), tmp_path / "m.geojson", student, layout=Layout(32))
+    assert (
+        result.classes[0].square_metres is None
+        and len(json.loads((tmp_path / "m.geojson").read_text())["features"]) == 6
+    )
+
+
+def test_awkward_attributes_and_feature_ids_are_kept(write_raster, student, tmp_path):
+    shape = shapely.geometry.mapping(shapely.box(5e5 - 60, 4e6 - 60, 5e5 + 60, 4e6))
+    feature = {
+        "type": "Feature",
+        "id": 101,
+        "geometry": shape,
+        "properties": {"fid": 1.5, "geom": "a", "Name": "b", "name": "c"},
+    }
+    crs = {"type": "name", "properties": {"name": "EPSG:32633"}}
+    (tmp_path / "p.json").write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": [feature]}))
+    make_map(
+        write_raster("in.tif", mosaic()), tmp_path / "m.gpkg", student, layout=Layout(polygons=tmp_path / "p.json")
+    )
+    found = geopandas.read_file(tmp_path / "m.gpkg").iloc[0]
+    assert list(found[["id", "fid", "rskg_geom", "Name", "rskg_name", "coverage"]]) == [101, 1.5, "a", "b", "c", 0.5]
 
 
 def test_previews_need_no_model(rskg, write_raster, tiny_student, tmp_path):

@@ -102,7 +102,12 @@ def test_edits_to_the_graph_file_are_served_at_once(client, append):
     append(":moon_base a rskg:SceneCategory ; rel:have :gravel .")
     assert client.get("/v1/entities/moon base/embedding").json()["vector"]
     append(":broken")
-    assert_problem(client.get("/health"), 503, "not valid Turtle")
+    for response in (
+        client.get("/health"),
+        client.get("/sparql?query=ASK{}"),
+        client.post("/v1/categories", json=CATEGORY),
+    ):
+        assert_problem(response, 503, "not valid Turtle")
 
 
 def test_other_sites_are_refused(client):
@@ -229,3 +234,19 @@ def test_metrics_count_by_route_and_never_by_a_clients_text(client):
         client.get(path)
     text = client.get("/metrics").text
     assert 'route="/v1/entities/{name:path}",status="404"} 1.0' in text and "secret" not in text
+
+
+def test_replacing_a_category_leaves_other_categories_facts(client):
+    for category in ({"name": "moon base"}, {"name": "moon port", "facts": [["moon port", "near", "moon base"]]}):
+        client.post("/v1/categories", json=category).raise_for_status()
+    client.put("/v1/categories/moon base", json={"definition": "domes"}).raise_for_status()
+    assert client.get("/v1/categories/moon port").json()["facts"] == [["moon_port", "near", "moon_base"]]
+    assert_problem(
+        client.post("/v1/categories", json={"name": "z", "facts": [["harbor", "have", "z9"]]}), 422, "No fact"
+    )
+
+
+def test_work_past_a_limit_is_refused(client, upload, monkeypatch):
+    monkeypatch.setattr(limits, "REQUEST_PIXELS", 3000)
+    assert_problem(client.post("/v1/tag", files=[upload, upload]), 422, "pixels")
+    assert_problem(client.post("/v1/embeddings", json={"input": [0] * 200_000}), 413, "commas")

@@ -23,6 +23,7 @@ class Regression(Objective):
         super().__init__()
         extras = [torch.nn.BatchNorm1d(4), torch.nn.Dropout(0.2)] * noisy
         self.network = torch.nn.Sequential(torch.nn.Linear(3, 4), *extras, torch.nn.Linear(4, 1))
+        self.network[0].weight.data = self.network[0].weight.data.T.contiguous().T  # as channels-last weights are
         self.register_buffer("inputs", torch.randn(32, 3))
         self.scores, self.fail_at, self.seen, self.weights = list(scores), fail_at, [], []
 
@@ -35,7 +36,7 @@ class Regression(Objective):
         return (predicted - self.inputs[rows].sum(dim=1)).square().mean()
 
     def optimizer(self):
-        return torch.optim.Adam(self.parameters(), 0.05)
+        return torch.optim.Adam(self.parameters(), 0.05, fused=True)
 
     def validate(self):
         self.weights.append(self.network[0].weight.clone())
@@ -69,6 +70,17 @@ def test_an_interrupted_run_resumes_to_the_same_weights(empty_cache, monkeypatch
     resumed, _ = train()
     assert len(resumed.seen) == 14 and not list(empty_cache.glob("checkpoints/*"))
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+
+
+def test_a_finished_stage_is_not_run_again(empty_cache, monkeypatch):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt), training.in_stages():
+        first, _ = train(scores=[2, 1, 1], patience=2)
+        raise KeyboardInterrupt
+    with training.in_stages():
+        again, history = train(patience=2)
+    assert not again.seen and history.scores == [2, 1, 1] and not list(empty_cache.glob("checkpoints/*"))
+    torch.testing.assert_close(again.state_dict(), first.state_dict())
 
 
 def test_divergence_is_an_error(monkeypatch):

@@ -41,12 +41,13 @@ async function save(category, replace) {
     classifyAll(null);
   } catch (error) {
     const isTaken = !replace && error.status === 409 && (await get(address).then((old) => old.name === category.name, () => false));
-    const button = html("button", { type: "button", onclick: () => save(described(), true) }, "Replace its words and facts");
+    const button = html("button", { type: "button", onclick: () => save(category, true) }, "Replace its words and facts");
     show(byId("describe-status"), errorLine(error), isTaken && button);
   }
 }
 
 export async function startDescribe() {
+  byId("describe-form").addEventListener("input", () => show(byId("describe-status")));
   byId("add-fact").addEventListener("click", () => addFactRow().focus());
   byId("describe-form").addEventListener("submit", (event) => {
     event.preventDefault();

@@ -20,7 +20,7 @@ export async function showEntity(name) {
     show(byId("entity"), entityView(entity, similar, suggestions));
     if (hadFocus) byId("entity").querySelector("h2").focus();
   } catch (error) {
-    show(byId("entity"), errorLine(error));
+    if (wanted === name) show(byId("entity"), errorLine(error));
   }
 }
 

@@ -5,6 +5,7 @@ import { call } from "./service.js";
 
 const MOST_ROWS = 1000;
 const ENTITY = "urn:rskg:entity:";
+let latest;
 
 function cell(term) {
   const isEntity = term?.type === "uri" && term.value.startsWith(ENTITY) && !term.value.includes("%");
@@ -29,7 +30,8 @@ export function startSparql() {
     event.preventDefault();
     show(byId("answer"), hint("Running…"));
     const headers = { "Content-Type": "application/sparql-query", Accept: "application/sparql-results+json" };
-    const request = call("sparql", { method: "POST", headers, body: byId("query").value });
-    show(byId("answer"), await request.then(async (response) => table(await response.json()), errorLine));
+    const request = (latest = call("sparql", { method: "POST", headers, body: byId("query").value }));
+    const answer = await request.then(async (response) => table(await response.json()), errorLine);
+    if (request === latest) show(byId("answer"), answer);
   });
 }

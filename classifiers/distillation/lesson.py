@@ -12,6 +12,7 @@ from torch import Tensor
 from ...core.arrays import Floats, Indices
 from ...core.disk_array import DiskArray
 from ..training import Objective
+from ..training_images import spread
 from .dkd import Outputs, attention_loss, structure_loss
 from .network import StudentNetwork
 from .settings import DkdSettings
@@ -19,11 +20,13 @@ from .teacher import Lessons
 from .views import in_view, jitter_colours, random_views
 
 _TEMPERATURE = 2.0
+# Teachers differ in how sure they are, so each is softened until its best logit leads its mean by this.
+_TEACHER_LEAD = 4.0
 _LABEL_SMOOTHING = 0.1
 
 
 class Distillation(Objective):
-    """L = cross-entropy + da L_DA + ss L_SS + soft T^2 KL(teacher / T, student / T)."""
+    """L = cross-entropy + da L_DA + ss L_SS + soft T^2 KL(softened teacher, student / T)."""
 
     def __init__(
         self,
@@ -39,6 +42,9 @@ class Distillation(Objective):
         self.network, self.pixels, self.targets, self.lessons = network, pixels, targets, lessons
         self.zero_shot_logits, self.settings = zero_shot_logits, settings
         self.rows, self.held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+        sample = spread(self.rows, 1_000)
+        logits = lessons[sample].logits.numpy() if zero_shot_logits is None else zero_shot_logits[sample]
+        self._teacher_scale = _TEACHER_LEAD / max(float(np.mean(logits.max(axis=1) - logits.mean(axis=1))), 1e-3)
         self._frozen = network.early_layers() if network.is_pretrained else []
         for layer in self._frozen:
             layer.requires_grad_(False)
@@ -70,7 +76,9 @@ class Distillation(Objective):
         if settings.ss_weight:
             loss = loss + settings.ss_weight * structure_loss(student.embedding, teacher.embedding)
         if settings.soft_weight:
-            softened = F.cross_entropy(student.logits / _TEMPERATURE, (teacher.logits / _TEMPERATURE).softmax(dim=1))
+            softened = F.cross_entropy(
+                student.logits / _TEMPERATURE, (teacher.logits * self._teacher_scale).softmax(dim=1)
+            )
             loss = loss + settings.soft_weight * _TEMPERATURE**2 * softened
         return loss
 

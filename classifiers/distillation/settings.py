@@ -21,8 +21,8 @@ class DkdSettings:
     #: None gives 20, more on a small set and fewer on a large one.
     epochs: int | None = None
     batch_size: int = 32
-    learning_rate: float = 1.5e-3
-    da_weight: float = 10.0
+    learning_rate: float = 2.5e-3
+    da_weight: float = 3.0
     ss_weight: float = 25.0
     #: Of the teacher's softened scores, which the paper doesn't use.
     soft_weight: float = 1.0

@@ -20,10 +20,12 @@ from ..training_images import Standardise, TrainingImages, sample_maps
 from .dkd import DualAttention, Outputs, triplet_loss
 from .settings import DkdSettings
 
-_EMBEDDING = 256
+_EMBEDDING = 128
+# As in logistic regression with C = 0.03, whose scores for the wrong classes taught best.
+_PENALTY = 1 / 0.03
 _BATCH_SIZE = 64
 _EPOCHS = 6
-_FEWEST_STEPS = 150
+_FEWEST_STEPS = 200
 _TUNING_EPOCHS = 20
 
 
@@ -33,8 +35,8 @@ class TeacherHead(nn.Module):
         self.standard_pooled, self.standard_grid = Standardise(features), Standardise(channels)
         self.attention = DualAttention(channels)
         self.standard_summary = nn.BatchNorm1d(channels, affine=False)
-        self.embed = nn.Sequential(nn.Dropout(0.3), nn.Linear(features + channels, _EMBEDDING))
-        self.classifier = nn.Linear(_EMBEDDING, classes)
+        self.classifier = nn.Linear(features + channels, classes)
+        nn.init.zeros_(self.classifier.weight)  # or its random start would stay in the wrong classes' scores
 
     def forward(self, maps: Maps) -> Outputs:
         """Its embedding is the attended features. They keep more of an image than the classes need, which is
@@ -42,7 +44,7 @@ class TeacherHead(nn.Module):
         attended = self.attention(self.standard_grid(maps.grid).permute(0, 3, 1, 2))
         summary = self.standard_summary(attended.features.mean(dim=(2, 3)).float())
         features = torch.cat([self.standard_pooled(maps.pooled), summary], dim=1)
-        return Outputs(self.classifier(self.embed(features)).float(), features, attended.channel, attended.spatial)
+        return Outputs(self.classifier(features).float(), features, attended.channel, attended.spatial)
 
 
 class Lessons:
@@ -83,13 +85,14 @@ class _Teaching(Objective):
         self.images, self.rows, self.targets = images, rows, targets
         sample = sample_maps(images, rows)
         self.head = TeacherHead(sample.pooled.shape[1], sample.grid.shape[3], classes)
+        self.embed = nn.Linear(self.head.classifier.in_features, _EMBEDDING)
         self.head.standard_pooled.measure(sample.pooled)
         self.head.standard_grid.measure(sample.grid)
 
     def optimizer(self) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [
-            {"params": [*self.head.embed.parameters(), *self.head.classifier.parameters()], "lr": 5e-4},
-            {"params": list(self.head.attention.parameters()), "lr": 5e-3},
+            {"params": [*self.embed.parameters(), *self.head.classifier.parameters()], "lr": 1e-3},
+            {"params": list(self.head.attention.parameters()), "lr": 2e-3},
             {"params": list(self.images.parameters()), "lr": 1e-4},
         ]
         return torch.optim.AdamW(groups, weight_decay=0.05)
@@ -97,4 +100,5 @@ class _Teaching(Objective):
     def forward(self, rows: Indices, done: float) -> Tensor:
         outputs = self.head(self.images(self.rows[rows]))
         classes = torch.from_numpy(self.targets[self.rows[rows]]).to(outputs.logits.device)
-        return F.cross_entropy(outputs.logits, classes) + triplet_loss(self.head.embed(outputs.embedding), classes)
+        penalty = _PENALTY / max(len(self.rows), 300) * self.head.classifier.weight.square().sum() / 2
+        return F.cross_entropy(outputs.logits, classes) + penalty + triplet_loss(self.embed(outputs.embedding), classes)

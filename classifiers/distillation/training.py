@@ -25,7 +25,7 @@ from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretra
 from ...kg import GraphSource, KnowledgeGraph
 from ..candidates import Categories, Labels, split_labels
 from ..task import Task
-from ..training import Schedule, fit
+from ..training import Schedule, fit, in_stages
 from ..training_images import FrozenImages, TrainingImages, TunedImages, hold_out
 from ..weights import module_tensors
 from ..zero_shot import Examples, ZeroShotClassifier
@@ -33,7 +33,7 @@ from .cpu_convolutions import quick_convolutions
 from .lesson import Distillation
 from .network import StudentNetwork
 from .onnx_graph import trace
-from .settings import DkdSettings
+from .settings import DEFAULT_STUDENT, PAPER_STUDENT, DkdSettings
 from .student import KIND, Student, student_pixels
 from .teacher import Lessons, TeacherHead, train_teacher
 
@@ -53,6 +53,7 @@ class DkdRun:
     unreadable: list[ImageError]
 
 
+@in_stages()
 def train_dkd(
     images: str | os.PathLike[str],
     labels: Labels = None,
@@ -87,6 +88,8 @@ def train_dkd(
         raise InputError("A student needs at least two classes, and four images.")
     with seeded(settings.seed):
         network = StudentNetwork.pretrained(settings.student, len(names), settings.size)
+    if settings.student not in (DEFAULT_STUDENT, PAPER_STUDENT) and len(paths) > _FEWEST_STEPS:
+        trace(network, settings.size)  # better to learn now than after long training that it can't be converted
 
     inputs = _encode(encoder, paths, settings, progress)
     paths = [paths[position] for position in inputs.positions]

@@ -25,7 +25,7 @@ from ...imagery.maps import FeatureMaps
 from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
 from ...kg import GraphSource, KnowledgeGraph, load_graph
 from ..candidates import resolve_candidates
-from ..training import History, Objective, Schedule, cosine_decay, fit
+from ..training import History, Objective, Schedule, cosine_decay, fit, in_stages
 from ..training_images import FrozenImages, TrainingImages, TunedImages, hold_out, sample_maps
 from ..weights import module_tensors
 from .head import KIND, LdGcnHead, Scorer
@@ -49,6 +49,7 @@ class LdGcnRun:
     unreadable: list[ImageError]
 
 
+@in_stages()
 def train_ldgcn(
     images: str | os.PathLike[str],
     tables: TablePaths,
@@ -85,7 +86,9 @@ def train_ldgcn(
     with torch.no_grad():
         scores = np.concatenate([scorer(maps)[0] for maps in inputs.batches(held)])
     if not settings.finetune:
-        scorer, label_graph, _ = trainer.train(np.arange(len(targets)), held[:0], len(history.scores) or epochs)
+        # A little past the best epoch, since the learning rate now falls to nothing by the end.
+        epochs = min(len(history.scores), 2 * history.best_epoch + 4) or epochs
+        scorer, label_graph, _ = trainer.train(np.arange(len(targets)), held[:0], epochs)
     manifest = Manifest(
         kind=KIND,
         seed=settings.seed,
@@ -96,7 +99,7 @@ def train_ldgcn(
         training_data={
             "images": len(targets),
             "validation_images": len(held),
-            "epochs": len(history.scores),
+            "epochs": len(history.scores) if settings.finetune else epochs,
             "images_a_label": targets.sum(axis=0).tolist(),
         },
         metrics={"validation_mAP": mean_average_precision(targets[held], scores) if targets[held].any() else None},

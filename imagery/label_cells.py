@@ -1,0 +1,54 @@
+"""What one cell of a label table says."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+_FLAGS = {
+    **dict.fromkeys(("true", "yes", "y", "x", "\u2713", "\u2714"), True),
+    **dict.fromkeys(("false", "no", "n"), False),
+}
+_SEPARATOR = re.compile(r"[,;|\n\uff0c\u3001]|(?<=['\"])\s+(?=['\"])")
+# A list, tuple, set or array, as Python prints it.
+_WRAPPED = re.compile(r"(?:set|array)?(?:\(\[|[\[({])(.*?)(?:\]\)|[\])}])", re.DOTALL)
+_NOT_KNOWN = {"NA", "N/A", "n/a", "#N/A", "nan", "NaN", "None", "NULL", "null", "<NA>"}
+
+
+@lru_cache(maxsize=256)
+def as_flag(cell: str) -> bool | None:
+    try:
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return _FLAGS.get(cell.casefold())
+
+
+def are_flags(cells: Sequence[str]) -> bool:
+    return 2 * sum(as_flag(cell) is not None for cell in cells) > len(cells)
+
+
+def are_faulty_flags(cells: Sequence[str]) -> bool:
+    """Whether a column looks like flags with mistakes in them, and not like notes or serial numbers."""
+    marks = sum(as_flag(cell) is not None for cell in cells)
+    is_varied = len(set(cells)) == len(cells) > 3
+    return not is_varied and (4 * marks >= len(cells) > 0 or (len(set(cells)) == 1 and len(cells[0]) == 1))
+
+
+def are_row_numbers(cells: Sequence[str]) -> bool:
+    return bool(cells) and all(a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(cells))
+
+
+def as_list(cell: str) -> list[str]:
+    cell = re.sub(r"np\.str_\(('[^']*')\)", r"\1", cell)
+    inner = match[1] if (match := _WRAPPED.fullmatch(cell)) else cell
+    return [name for part in _SEPARATOR.split(inner) if (name := part.strip(" '\""))]
+
+
+def list_fault(names: Sequence[str]) -> str | None:
+    if unknown := _NOT_KNOWN.intersection(names):
+        return f"'{min(unknown)}' is not a label. Leave the cell empty for no labels, or delete the row."
+    if len(names) > 2 and set(names) <= {"0", "1", "0.0", "1.0"}:
+        return "a list of 0 and 1 doesn't say which labels are meant. Give each label a column with its name."
+    return None

@@ -1,0 +1,36 @@
+"""Files that an earlier release wrote. Never rewrite them: add a folder for each new format."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from rskg.classifiers import StudentClassifier, Tagger, ZeroShotClassifier
+from rskg.embeddings import open_space, similar
+from rskg.imagery import read_image
+from rskg.kg import load_graph, validate_graph
+
+FOLDERS = sorted(path for path in (Path(__file__).parent / "stored").iterdir() if path.is_dir())
+
+
+def answers(folder):
+    graph, image, encoder = load_graph(folder / "graph.ttl"), folder / "image.png", folder / "encoder"
+    dan = ZeroShotClassifier(graph, model=folder / "dan", encoder=encoder, device="cpu")
+    tagger, student = Tagger(graph, model=folder / "tagger", encoder=encoder, device="cpu"), StudentClassifier(folder / "student")
+    return {
+        "graph": {"entities": len(graph.entities), "facts": len(graph.facts)},
+        "vectors": {n.name: n.score for n in similar(open_space(graph, folder / "vectors"), "beach", 3)},
+        "dan": {p.label: p.score for p in dan.classify(image, method="dan")[0].predictions},
+        "tagger": {tag.label: tag.score for tag in tagger.tag(image)[0].tags},
+        "student": {p.label: p.score for p in student.classify(image)[0].predictions},
+        "grad-cam": {"rows": len(student.heat_map(read_image(image), "forest"))},
+    }
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_stored_files_give_the_answers_that_they_gave(folder, monkeypatch):
+    monkeypatch.setenv("RSKG_PRECISION", "float32")
+    found = answers(folder)
+    for kind, wanted in json.loads((folder / "answers.json").read_text()).items():
+        assert found[kind] == pytest.approx(wanted, abs=0.01), kind
+    assert validate_graph(folder / "graph.ttl").valid
