@@ -5,7 +5,7 @@ RSKG_TEST_DATA ?= ../shared/data
 UCM ?= $(RSKG_TEST_DATA)/ucm/images
 PACKAGES := core kg embeddings imagery classifiers mapping api cli
 
-.PHONY: serve install test lint defaults
+.PHONY: serve install test lint defaults benchmarks
 
 # The bundled graph is read-only, so the service starts on a copy that categories can be saved to.
 serve: install
@@ -32,3 +32,12 @@ lint: install
 
 defaults: install
 	$(BIN)/python scripts/build_defaults.py "$(UCM)"
+
+# One after another, so that no timing has company. It takes about two hours on two cores.
+STUDENT := $(VENV)/benchmark-student
+benchmarks: install
+	set -e; for job in accuracy.py ablation.py embedding_quality.py embedding_speed.py graph_speed.py tagging.py \
+	    'distillation.py full aid $(STUDENT)' 'distillation.py full ucm' 'distillation.py words aid' \
+	    'distillation.py ablation' 'distillation.py ablation paper' 'classify_speed.py $(STUDENT)' \
+	    'maps.py accuracy' 'maps.py speed $(STUDENT)' 'maps.py memory $(STUDENT)' 'service.py speed' 'service.py load'; \
+	do echo "$$job"; $(BIN)/python benchmarks/$$job; done

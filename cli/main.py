@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import logging
@@ -68,6 +69,7 @@ def rskg(
 def main(arguments: list[str] | None = None) -> None:
     # Imports and large graphs make millions of objects that live on; the default would rescan them often.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # and would walk them all once more on the way out
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("rskg")

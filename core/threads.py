@@ -20,11 +20,16 @@ _MOST_THREADS = 16
 _warning_filters = threading.RLock()
 
 
+def usable_threads() -> int:
+    """A launcher that shares a machine out, such as Ray, says each process's share in OMP_NUM_THREADS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(_MOST_THREADS, cores, max(1, int(share)) if share.isdecimal() else cores)
+
+
 def map_on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Unlike `Executor.map`, it runs only a little ahead of its reader."""
-    threads = min(
-        _MOST_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    threads = usable_threads()
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -64,7 +64,7 @@ class PretrainedEncoder:
             # A text longer than the tower reads is cut into windows, which count by their length.
             owners = inputs.pop("overflow_to_sample_mapping").numpy()
             lengths = (inputs["input_ids"] != self._tokenizer.pad_token_id).sum(dim=1, keepdim=True).numpy()
-            windows = unit(self._run(self._model.get_text_features, inputs)) * lengths
+            windows = unit(self._run(self._text_tower, inputs)) * lengths
         return unit([windows[owners == index].sum(axis=0) for index in range(len(texts))])
 
     def backbone(self, size: int | None = None) -> Backbone:
@@ -95,12 +95,20 @@ class PretrainedEncoder:
     @cached_property
     def _model(self) -> Any:
         model = self._load()
-        if self.precision == "bfloat16":
-            # Cast once, not on every call. Norms, embeddings and the residual stream stay in float32.
-            for module in model.modules():
-                if isinstance(module, torch.nn.Linear):
-                    module.bfloat16()
+        self._reduce(child for name, child in model.named_children() if not name.startswith("text_"))
         return model.to(self.device).eval()
+
+    @cached_property
+    def _text_tower(self) -> Callable[..., Any]:
+        """Apart, because most runs find their words bundled, and never touch its weights."""
+        self._reduce(self._model.children())
+        return cast(Callable[..., Any], self._model.get_text_features)
+
+    def _reduce(self, parts: Iterable[torch.nn.Module]) -> None:
+        """Cast once, not on every call. Norms, embeddings and the residual stream stay in float32."""
+        for module in (module for part in parts for module in part.modules()):
+            if self.precision == "bfloat16" and isinstance(module, torch.nn.Linear):
+                module.bfloat16()
 
     def _load(self) -> Any:
         with self._loading() as transformers:

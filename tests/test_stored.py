@@ -16,7 +16,10 @@ FOLDERS = sorted(path for path in (Path(__file__).parent / "stored").iterdir() i
 def answers(folder):
     graph, image, encoder = load_graph(folder / "graph.ttl"), folder / "image.png", folder / "encoder"
     dan = ZeroShotClassifier(graph, model=folder / "dan", encoder=encoder, device="cpu")
-    tagger, student = Tagger(graph, model=folder / "tagger", encoder=encoder, device="cpu"), StudentClassifier(folder / "student")
+    tagger, student = (
+        Tagger(graph, model=folder / "tagger", encoder=encoder, device="cpu"),
+        StudentClassifier(folder / "student"),
+    )
     return {
         "graph": {"entities": len(graph.entities), "facts": len(graph.facts)},
         "vectors": {n.name: n.score for n in similar(open_space(graph, folder / "vectors"), "beach", 3)},

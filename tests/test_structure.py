@@ -24,7 +24,9 @@ def imported(path):
 def test_a_folder_imports_only_from_those_above_it(folder):
     banned = {*ORDER[ORDER.index(folder) + 1 :], *["torch"] * (folder == "kg")}
     paths = list((REPOSITORY / folder).rglob("*.py"))
-    found = [(p.name, name) for p in paths for name in imported(p) if name.removeprefix("rskg.").split(".")[0] in banned]
+    found = [
+        (p.name, name) for p in paths for name in imported(p) if name.removeprefix("rskg.").split(".")[0] in banned
+    ]
     assert paths and not found
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...core.arrays import Floats
 from ...core.precision import wanted_precision
+from ...core.threads import usable_threads
 from .student import Student
 
 #: From (images, size, size, 3) to logits. Several threads may call it at once.
@@ -43,7 +44,12 @@ def _on_openvino(student: Student) -> Runtime:
     model.reshape([_BATCH, student.size, student.size, 3])
     is_reduced = precision != "float32" and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     hints = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "bf16" if is_reduced else "f32"}
-    compiled, own = core.compile_model(model, "CPU", hints | {"ENABLE_CPU_PINNING": False}), threading.local()
+    compiled, own = (
+        core.compile_model(
+            model, "CPU", hints | {"ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": usable_threads()}
+        ),
+        threading.local(),
+    )
 
     def run(pixels: NDArray[np.uint8]) -> Floats:
         if not hasattr(own, "request"):
