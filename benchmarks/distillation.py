@@ -65,13 +65,8 @@ def full(name, out=None):
 def ablation(student=DkdSettings.student):
     training, test = subset("aid", slice(80, 100)), subset("aid", np.r_[0:20, 40:80])
     whole = DkdSettings(student, size=112, epochs=15) if student == "paper" else DkdSettings(student)
-    dropped = {
-        "Alone": "da ss soft",
-        "+ DA + SS + soft scores": "",
-        "+ DA": "ss soft",
-        "+ SS": "da soft",
-        "+ DA + SS": "soft",
-    }
+    dropped = {"Alone": "da ss soft hint", "+ DA": "ss soft hint", "+ SS": "da soft hint", "+ DA + SS": "soft hint"}
+    dropped |= {"+ soft scores": "hint"} | ({} if student == "paper" else {"+ hints (the default)": ""})
     for title, losses in dropped.items():
         run = train_dkd(training, encoder=ENCODER, settings=whole.without(*losses.split()))
         print_row(title, accuracy(run, test), run.student.manifest.training_data["parameters"])

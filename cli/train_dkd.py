@@ -31,7 +31,7 @@ def dkd(
     batch_size: Annotated[int | None, Option(min=2, help="Images a step.", show_default="32")] = None,
     learning_rate: Annotated[float | None, Option(help="The student's.", show_default="0.0025")] = None,
     validation: Annotated[float, Option(help="The share held out, to measure on and to stop early.")] = 0.0,
-    without: Annotated[list[str] | None, Option(metavar="LOSS", help="Drop da, ss or soft. Repeatable.")] = None,
+    without: Annotated[list[str] | None, Option(metavar="LOSS", help="Drop da, ss, soft or hint.")] = None,
     encoder: o.EncoderOption = None,
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...core.arrays import Floats, Indices
 from ...core.disk_array import DiskArray
@@ -26,7 +26,7 @@ _LABEL_SMOOTHING = 0.1
 
 
 class Distillation(Objective):
-    """L = cross-entropy + da L_DA + ss L_SS + soft T^2 KL(softened teacher, student / T)."""
+    """L = cross-entropy + da L_DA + ss L_SS + soft T^2 KL(softened teacher, student / T) + hint MSE(maps)."""
 
     def __init__(
         self,
@@ -45,6 +45,8 @@ class Distillation(Objective):
         sample = spread(self.rows, 1_000)
         logits = lessons[sample].logits.numpy() if zero_shot_logits is None else zero_shot_logits[sample]
         self._teacher_scale = _TEACHER_LEAD / max(float(np.mean(logits.max(axis=1) - logits.mean(axis=1))), 1e-3)
+        self.hint_reader = nn.Linear(network.body.num_features, lessons.hint_channels)
+        nn.init.zeros_(self.hint_reader.weight)
         self._frozen = network.early_layers() if network.is_pretrained else []
         for layer in self._frozen:
             layer.requires_grad_(False)
@@ -68,7 +70,7 @@ class Distillation(Objective):
             teacher = teacher._replace(spatial=in_view(teacher.spatial, views))
         if self.zero_shot_logits is not None:
             teacher = teacher._replace(logits=torch.from_numpy(self.zero_shot_logits[rows]).to(pixels.device))
-        student = self.network(pixels)
+        student, features = self.network.with_map(pixels)
         classes = torch.from_numpy(self.targets[rows]).to(pixels.device)
         loss = F.cross_entropy(student.logits, classes, label_smoothing=_LABEL_SMOOTHING)
         if settings.da_weight:
@@ -80,6 +82,12 @@ class Distillation(Objective):
                 student.logits / _TEMPERATURE, (teacher.logits * self._teacher_scale).softmax(dim=1)
             )
             loss = loss + settings.soft_weight * _TEMPERATURE**2 * softened
+        if settings.hint_weight:
+            with torch.autocast(pixels.device.type, enabled=False):
+                hints = in_view(self.lessons.hints(rows).to(pixels.device), views, features.shape[-1])
+            loss = loss + settings.hint_weight * F.mse_loss(
+                self.hint_reader(features.permute(0, 2, 3, 1)).float(), hints.permute(0, 2, 3, 1)
+            )
         return loss
 
     def validate(self) -> float | None:

@@ -26,6 +26,8 @@ class DkdSettings:
     ss_weight: float = 25.0
     #: Of the teacher's softened scores, which the paper doesn't use.
     soft_weight: float = 1.0
+    #: Of the teacher's feature map, which the paper doesn't use either.
+    hint_weight: float = 10.0
     #: Train the teacher's encoder too, and not only its head.
     finetune_teacher: bool = False
     #: The share of the images that is held out for early stopping.
@@ -41,12 +43,12 @@ class DkdSettings:
             raise InputError("The validation share must be from 0 to 0.5, and the learning rate above 0.")
 
     def without(self, *losses: str) -> DkdSettings:
-        if unknown := set(losses) - {"da", "ss", "soft"}:
-            raise InputError(f"Unknown loss '{min(unknown)}'. The losses are da, ss and soft.")
+        if unknown := set(losses) - {"da", "ss", "soft", "hint"}:
+            raise InputError(f"Unknown loss '{min(unknown)}'. The losses are da, ss, soft and hint.")
         off: dict[str, Any] = {f"{loss}_weight": 0.0 for loss in losses}
         return replace(self, **off)
 
     @classmethod
     def paper(cls) -> DkdSettings:
         """The paper's student and losses, meant for a ResNet-101 as the encoder."""
-        return cls(student=PAPER_STUDENT, size=224, epochs=100, soft_weight=0, finetune_teacher=True)
+        return cls(student=PAPER_STUDENT, size=224, epochs=100, soft_weight=0, hint_weight=0, finetune_teacher=True)

@@ -23,6 +23,7 @@ from .settings import DkdSettings
 _EMBEDDING = 128
 # As in logistic regression with C = 0.03, whose scores for the wrong classes taught best.
 _PENALTY = 1 / 0.03
+_HINT_CHANNELS = 256
 _BATCH_SIZE = 64
 _EPOCHS = 6
 _FEWEST_STEPS = 200
@@ -51,15 +52,28 @@ class Lessons:
     """The teacher's outputs for every image, computed once and kept on disk."""
 
     def __init__(self, head: TeacherHead, images: TrainingImages) -> None:
-        self._stores = [DiskArray() for _ in Outputs._fields]
-        with torch.no_grad():
-            for maps in images.eval().batches(np.arange(len(images.positions))):
-                for store, batch in zip(self._stores, head(maps), strict=True):
+        self._stores, self._maps, rows = (
+            [DiskArray() for _ in Outputs._fields],
+            DiskArray(),
+            np.arange(len(images.positions)),
+        )
+        with torch.no_grad(), seeded(0):
+            cells = head.standard_grid(sample_maps(images, rows).grid).flatten(0, 2).cpu()
+            axes = torch.pca_lowrank(cells, min(_HINT_CHANNELS, *cells.shape))[2]
+            axes /= (cells @ axes).std().clamp(min=1e-6)
+            for maps in images.batches(rows):
+                hints = (head.standard_grid(maps.grid).cpu() @ axes).permute(0, 3, 1, 2).half()
+                for store, batch in zip([*self._stores, self._maps], [*head(maps), hints], strict=True):
                     for row in batch.cpu().numpy():
                         store.append(row)
+        self.hint_channels = axes.shape[1]
 
     def __getitem__(self, rows: Indices) -> Outputs:
         return Outputs(*(torch.from_numpy(store[rows]) for store in self._stores))
+
+    def hints(self, rows: Indices) -> Tensor:
+        """The principal components of its feature map, as (images, channels, height, width)."""
+        return torch.from_numpy(self._maps[rows])
 
 
 def train_teacher(

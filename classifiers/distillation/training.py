@@ -108,7 +108,8 @@ def train_dkd(
     pixels = DiskArray()
     for path in paths:
         pixels.append(student_pixels(read_image(path, str(path), enough=settings.size), settings.size))
-    objective = Distillation(network, pixels, targets, Lessons(teacher, inputs), logits, is_held, settings)
+    with seeded(settings.seed):
+        objective = Distillation(network, pixels, targets, Lessons(teacher, inputs), logits, is_held, settings)
     schedule = _schedule(len(objective.rows), settings)
     content = hashlib.sha256((targets if logits is None else logits).tobytes()).hexdigest()
     with seeded(settings.seed), quick_convolutions(network.to(memory_format=torch.channels_last), encoder.device):

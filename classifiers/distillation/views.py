@@ -20,9 +20,9 @@ def random_views(count: int) -> Tensor:
     return torch.stack([cosine * mirror, -sine, shift[0], sine * mirror, cosine, shift[1]], dim=1).view(count, 2, 3)
 
 
-def in_view(batch: Tensor, views: Tensor) -> Tensor:
+def in_view(batch: Tensor, views: Tensor, side: int | None = None) -> Tensor:
     """It takes images and attention maps alike, so that a cached map still lies over its image."""
-    grid = F.affine_grid(views.to(batch.device), list(batch.shape), align_corners=False)
+    grid = F.affine_grid(views.to(batch.device), [len(batch), 1, *[side or batch.shape[-1]] * 2], align_corners=False)
     return F.grid_sample(batch.float(), grid, padding_mode="border", align_corners=False)
 
 
