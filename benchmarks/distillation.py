@@ -3,6 +3,7 @@ were used to choose the settings.
 
     distillation.py full ucm|aid        80% for training
     distillation.py ablation [paper]    20% of AID for training, and the 60% that is left for testing
+    distillation.py unlabelled          the same, plus 20% without their labels
     distillation.py words ucm|aid       no labels: trained on first halves, and tested on second halves
 """
 
@@ -73,6 +74,13 @@ def ablation(student=DkdSettings.student):
     print_row("Teacher", teacher_accuracy(run, test))
 
 
+def unlabelled():
+    """As many steps as the ablation takes, over twice the images."""
+    training, more, test = (subset("aid", part) for part in (slice(80, 100), slice(20, 40), np.r_[0:20, 40:80]))
+    run = train_dkd(training, unlabelled=more, encoder=ENCODER, settings=DkdSettings(epochs=10))
+    print_row("+ as many images again, unlabelled", accuracy(run, test))
+
+
 def words(name):
     training, test = subset(name, slice(50), shuffle=False), subset(name, slice(50, 100), shuffle=False)
     classes = find_classes(test)
@@ -83,4 +91,4 @@ def words(name):
 
 
 if __name__ == "__main__":
-    {"full": full, "ablation": ablation, "words": words}[sys.argv[1]](*sys.argv[2:])
+    {"full": full, "ablation": ablation, "unlabelled": unlabelled, "words": words}[sys.argv[1]](*sys.argv[2:])

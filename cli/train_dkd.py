@@ -18,6 +18,7 @@ def dkd(
     out: o.OutOption,
     labels: Annotated[list[str] | None, Option(metavar="A,B", help="Let the zero-shot classifier label them.")] = None,
     categories: o.CategoriesOption = None,
+    unlabelled: Annotated[Path | None, Option(metavar="DIR", help="More images, for the teacher to label.")] = None,
     examples: o.ExamplesOption = None,
     collection: Annotated[bool, Option(help="Let the zero-shot teacher learn from the images as a whole.")] = True,
     student: Annotated[
@@ -55,6 +56,7 @@ def dkd(
         images,
         ",".join(labels or ()),
         read_categories(categories) if categories else None,
+        unlabelled=unlabelled,
         examples=examples,
         collection=collection,
         graph=graph,

@@ -85,9 +85,11 @@ def test_the_papers_recipe_runs(rskg, tiny_encoders, scenes, tmp_path, device):
     shutil.copytree(scenes, tmp_path / "in")
     (tmp_path / "in/beach/bad.png").write_text("not an image")
     options = ["--preset", "paper", "--size", 32, "--epochs", 12, "--batch-size", 8, "--validation", 0.2, "--json"]
-    options += ["--encoder", tiny_encoders["timm"], "--device", device]
+    shutil.rmtree(shutil.copytree(scenes, tmp_path / "more") / "beach")
+    options += ["--unlabelled", tmp_path / "more", "--encoder", tiny_encoders["timm"], "--device", device]
     outcome = rskg("train", "dkd", tmp_path / "in", "--out", tmp_path / "m", *options)
     assert outcome.status == 1 and "bad.png" in outcome.err and outcome.json["validation_accuracy"] == 1
+    assert outcome.json["images"] == 24 - 5 + 18
 
 
 @pytest.mark.real

@@ -59,6 +59,7 @@ def train_dkd(
     labels: Labels = None,
     categories: Categories = None,
     *,
+    unlabelled: str | os.PathLike[str] | None = None,
     examples: Examples = None,
     collection: bool = True,
     graph: KnowledgeGraph | GraphSource = None,
@@ -68,7 +69,8 @@ def train_dkd(
     progress: bool = False,
 ) -> DkdRun:
     """Distil a student from a folder with one subfolder a class. With labels or categories, the folders mean
-    nothing: the zero-shot classifier labels the images, learning from them as a whole if `collection`."""
+    nothing: the zero-shot classifier labels the images, learning from them as a whole if `collection`.
+    The teacher also labels the images in `unlabelled`, for the student to learn from."""
     settings, encoder, task = settings or DkdSettings(), as_pretrained(encoder, device), None
     typed, described = split_labels(labels), list(categories or ())
     if typed or described:
@@ -84,6 +86,12 @@ def train_dkd(
         classes = _labelled(images, examples)
         names, paths = list(classes), [path for own in classes.values() for path in own]
         known = np.repeat(np.arange(len(names)), [len(own) for own in classes.values()])
+    if unlabelled:
+        listed = {path.resolve() for path in paths}
+        extra = [path for path in find_images([unlabelled]).images if path.resolve() not in listed]
+        if not extra:
+            raise InputError(f"{unlabelled} has no further images.")
+        paths, known = paths + extra, np.append(known, np.full(len(extra), -1))
     if len(names) < 2 or len(paths) < 4:
         raise InputError("A student needs at least two classes, and four images.")
     with seeded(settings.seed):
@@ -97,19 +105,25 @@ def train_dkd(
         raise InputError("Fewer than four of the images can be read.")
     logits = _zero_shot_logits(task, inputs, collection) if task else None
     targets = known[inputs.positions] if logits is None else logits.argmax(axis=1)
-    counts = np.bincount(targets, minlength=len(names))
+    counts = np.bincount(targets[targets >= 0], minlength=len(names))
     if empty := [name for name, count in zip(names, counts, strict=True) if not count]:
         _log.warning("No image is of these classes, so the student won't learn them: %s.", ", ".join(empty))
     is_held = np.zeros(len(paths), dtype=bool)
     if settings.validation:
-        is_held = hold_out(targets[:, None] == np.arange(len(names)), settings.validation, settings.seed)
+        marks = targets[targets >= 0, None] == np.arange(len(names))
+        is_held[targets >= 0] = hold_out(marks, settings.validation, settings.seed)
+    if len(taught := np.flatnonzero(~is_held & (targets >= 0))) < 2:
+        raise InputError("Fewer than two of the labelled images can be read.")
 
-    teacher = train_teacher(inputs, np.flatnonzero(~is_held), targets, len(names), settings, progress)
+    teacher = train_teacher(inputs, taught, targets, len(names), settings, progress)
+    lessons = Lessons(teacher, inputs)
+    for row in np.flatnonzero(targets < 0):
+        targets[row] = lessons[np.array([row])].logits.argmax()
     pixels = DiskArray()
     for path in paths:
         pixels.append(student_pixels(read_image(path, str(path), enough=settings.size), settings.size))
     with seeded(settings.seed):
-        objective = Distillation(network, pixels, targets, Lessons(teacher, inputs), logits, is_held, settings)
+        objective = Distillation(network, pixels, targets, lessons, logits, is_held, settings)
     schedule = _schedule(len(objective.rows), settings)
     content = hashlib.sha256((targets if logits is None else logits).tobytes()).hexdigest()
     with seeded(settings.seed), quick_convolutions(network.to(memory_format=torch.channels_last), encoder.device):
@@ -123,7 +137,7 @@ def train_dkd(
         settings=asdict(settings) | {"architecture": network.architecture},
         training_data={
             "images": len(objective.rows),
-            "labelled_by": "the zero-shot classifier" if task else "folders",
+            "labelled_by": "the zero-shot classifier" if task else "folders" + " and the teacher" * bool(unlabelled),
             "images_a_label": counts.tolist(),
             "epochs": len(history.scores) or schedule.epochs,
             "parameters": sum(weights.numel() for weights in network.parameters()),
