@@ -12,6 +12,7 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
+from threadpoolctl import threadpool_limits
 
 from ..classifiers.live import LiveModels
 from ..core.errors import InputError
@@ -77,7 +78,8 @@ def serve(live: LiveModels, settings: ServiceSettings | None = None) -> None:
     # A full collection would walk the libraries' million objects, and stall every request meanwhile.
     gc.freeze()
     try:
-        with _listen(settings.host, settings.port) as listener:
+        # numpy's threads spin for a while after each small product, on the cores that the encoder needs next.
+        with threadpool_limits(1, "blas"), _listen(settings.host, settings.port) as listener:
             shown = f"[{settings.host}]" if ":" in settings.host else settings.host
             _log.info("Ready at http://%s:%d", shown, listener.getsockname()[1])
             uvicorn.Server(config).run([listener])

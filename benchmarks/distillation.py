@@ -4,6 +4,7 @@ were used to choose the settings.
     distillation.py full ucm|aid        80% for training
     distillation.py ablation [paper]    20% of AID for training, and the 60% that is left for testing
     distillation.py unlabelled          the same, plus 20% without their labels
+    distillation.py latency
     distillation.py words ucm|aid       no labels: trained on first halves, and tested on second halves
 """
 
@@ -14,10 +15,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from timing import DATA, print_row
+from timing import DATA, median_seconds, print_row
 
-from rskg.classifiers import DkdSettings, StudentClassifier, ZeroShotClassifier, evaluate_student, train_dkd
+from rskg.classifiers import DkdSettings, Student, StudentClassifier, ZeroShotClassifier, evaluate_student, train_dkd
+from rskg.classifiers.distillation.network import StudentNetwork
+from rskg.classifiers.distillation.onnx_graph import trace
+from rskg.classifiers.distillation.runtime import open_runtime
 from rskg.classifiers.training_images import FrozenImages
+from rskg.core.saved_model import Manifest
+from rskg.core.threads import map_on_threads
 from rskg.imagery import PretrainedEncoder, find_classes
 from rskg.imagery.maps import FeatureMaps
 
@@ -81,6 +87,16 @@ def unlabelled():
     print_row("+ as many images again, unlabelled", accuracy(run, test))
 
 
+def latency():
+    """Of each student's network alone, whose speed doesn't depend on its weights."""
+    for name, size in ((DkdSettings.student, 160), ("paper", 112)):
+        graph = np.frombuffer(trace(StudentNetwork.pretrained(name, 30, size), size), np.uint8)
+        run = open_runtime(Student(Manifest(kind="dkd", settings={"size": size}), {"onnx": graph}))
+        batches = [np.zeros((8, size, size, 3), np.uint8)] * 40
+        seconds = median_seconds(lambda run=run, batches=batches: list(map_on_threads(run, batches)), 3)
+        print_row(name, f"{1000 * seconds / 320:.1f} ms")
+
+
 def words(name):
     training, test = subset(name, slice(50), shuffle=False), subset(name, slice(50, 100), shuffle=False)
     classes = find_classes(test)
@@ -91,4 +107,6 @@ def words(name):
 
 
 if __name__ == "__main__":
-    {"full": full, "ablation": ablation, "unlabelled": unlabelled, "words": words}[sys.argv[1]](*sys.argv[2:])
+    {"full": full, "ablation": ablation, "unlabelled": unlabelled, "latency": latency, "words": words}[sys.argv[1]](
+        *sys.argv[2:]
+    )

@@ -21,7 +21,6 @@ VARIANTS = {
     "+ LRGCN": replace(PLAIN, use_sem=False),
     "+ SEM": PLAIN,
     "+ graph similarity": WITH_GRAPH,
-    "+ kernel": LdGcnSettings(use_words=False),
     **{f"{layers} layer(s), no kernel": replace(WITH_GRAPH, layers=layers) for layers in (1, 3, 4)},
 }
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,15 @@ from ..imagery.scenes import Bands, Rendering, Stretch
 from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
 from ..kg.reader import default_graph
 from .background import Background
-from .candidates import Candidates, Categories, Labels, entity_candidate, find_candidate, resolve_candidates
+from .candidates import (
+    Candidates,
+    Categories,
+    Labels,
+    entity_candidate,
+    find_candidate,
+    resolve_candidates,
+    split_labels,
+)
 from .dan_evidence import DanEvidence, dan_evidence
 from .dan_head import DanHead
 from .dan_training import realign
@@ -35,6 +44,7 @@ from .task import Task
 from .text_evidence import text_evidence
 
 _MOST_RIVALS = 500
+_RECENT_TASKS = 16
 
 Examples = str | os.PathLike[str] | Mapping[str, Sequence[ImageSource]] | None
 
@@ -57,6 +67,7 @@ class ZeroShotClassifier:
         progress: bool = False,
     ) -> None:
         self.graph = load_graph(graph)
+        self._recent_tasks = lru_cache(_RECENT_TASKS)(self._prepare)
         self._is_bundled = model is None
         self.head = model if isinstance(model, DanHead) else DanHead.load(Path(model or rskg_data.DAN))
         if self._is_bundled or vectors is not None:
@@ -108,7 +119,15 @@ class ZeroShotClassifier:
         """`examples` is a folder with a subfolder of images for each of some candidates, or those images by label."""
         if method not in list(Method):
             raise InputError(f"Unknown method '{method}'. Use one of: {', '.join(Method)}.")
-        method, encoder = Method(method), self.features.encoder
+        if categories:
+            task = self._prepare(labels, categories, Method(method), explain)
+        else:
+            task = self._recent_tasks(tuple(split_labels(labels)), None, Method(method), explain)
+        task = replace(task, notes=list(task.notes))
+        return task if examples is None else self._with_examples(task, examples)
+
+    def _prepare(self, labels: Labels, categories: Categories, method: Method, explain: bool) -> Task:
+        encoder = self.features.encoder
         candidates = resolve_candidates(self.graph, labels, categories)
         notes = list(candidates.notes)
         if len(candidates.items) == 1:
@@ -135,8 +154,7 @@ class ZeroShotClassifier:
             rivalry = self._text_background.against(candidates, text.own_vectors)
         notes += dan.notes if dan else []
         explainer = self._explainer if explain else None
-        task = Task(candidates.items, method, notes, self.features, text, dan, rivalry, explainer=explainer)
-        return task if examples is None else self._with_examples(task, examples)
+        return Task(candidates.items, method, notes, self.features, text, dan, rivalry, explainer=explainer)
 
     def warm_up(self) -> None:
         """Load everything now, so that the first request is as quick as the rest."""

@@ -41,7 +41,7 @@ def test_evaluate_measures_what_tag_says(rskg, tiny_tagger, scenes, scene_table,
     scores = [tag.score for r in results for tag in r.tags if tag.label == "trees"]
     assert outcome.json["labels"]["trees"]["average_precision"] == pytest.approx(average_precision_score(truth, scores))
     assert outcome.json["OR"] < 1 and "trained on 24" in outcome.err
-    assert "<b>trees</b> missed" in (tmp_path / "r.html").read_text()
+    assert (tmp_path / "r.html").read_text().count('alt="beach1.png"') == 1
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
