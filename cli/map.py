@@ -21,8 +21,9 @@ class MapCommand(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         def is_address(word: str) -> bool:
-            is_url = word.startswith(("http://", "https://", "s3://", "gs://", "az://"))
-            return word in ("auto", "local") or (":" in word and not is_url and not Path(word).exists())
+            from ..imagery.rasters import is_url
+
+            return word in ("auto", "local") or (":" in word and not is_url(word) and not Path(word).exists())
 
         pairs = zip(args, [*args[1:], ""], strict=False)
         return super().parse_args(ctx, ["--ray=local" if a == "--ray" and not is_address(b) else a for a, b in pairs])
