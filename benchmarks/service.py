@@ -115,9 +115,9 @@ def speed():
             "The pipeline behind FastAPI": lambda: post(peer, labels=LABELS),
         }
         times = {title: [] for title in actions}
-        for turn in range(16):
+        for turn in range(61):
             for title, action in actions.items():
-                if "pipeline" not in title or turn < 6:
+                if "pipeline" not in title or turn % 6 == 0:
                     time.sleep(0.1)  # lets the last process's threads go to sleep
                     times[title].append(seconds(action))
         for title, taken in times.items():

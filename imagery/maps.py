@@ -69,8 +69,11 @@ class FeatureMaps:
         return encode_each(sources, encode)
 
     def _run(self, with_regions: bool, images: Sequence[Image.Image]) -> list[dict[str, NDArray[Any]]]:
-        pixels = torch.from_numpy(self.backbone.pixels(images))
-        with self.encoder.inference():
-            maps = self.backbone(pixels.to(self.encoder.device), with_regions)
-        arrays = {name: t.half().contiguous().cpu().numpy() for name, t in maps._asdict().items() if t is not None}
-        return [{name: array[n] for name, array in arrays.items()} for n in range(len(images))]
+        backbone = self.backbone
+
+        def run(batch: list[Image.Image]) -> list[dict[str, NDArray[Any]]]:
+            maps = backbone(torch.from_numpy(backbone.pixels(batch)).to(self.encoder.device), with_regions)
+            arrays = {name: t.half().contiguous().cpu().numpy() for name, t in maps._asdict().items() if t is not None}
+            return [{name: array[n] for name, array in arrays.items()} for n in range(len(batch))]
+
+        return [row for rows in self.encoder.infer(run, images) for row in rows]

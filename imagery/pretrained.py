@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -15,11 +16,17 @@ from PIL import Image
 
 from ..core.arrays import Floats, unit
 from ..core.batching import Batcher
+from ..core.cores import map_on_cores
 from ..core.devices import choose_device, choose_precision
 from ..core.errors import InputError, ModelError, first_line
+from ..core.threads import usable_threads
 from .backbone import Backbone
 from .checkpoint import open_checkpoint
 from .encoder import Encoder
+from .encoding import in_chunks
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 EncoderSource = Encoder | str | os.PathLike[str] | None
 
@@ -32,7 +39,11 @@ class PretrainedEncoder:
         self.record = self._checkpoint.record
         self.has_text_tower = "text_config" in self._checkpoint.config
         # bfloat16 rounds differently with the batch size, and a result must depend on its image alone.
-        self.batch_size = 1 if self.precision == "bfloat16" else 8 if self.device.type == "cpu" else 64
+        self._words_at_once = 8 if self.device.type == "cpu" else 64
+        self._images_at_once = 1 if self.precision == "bfloat16" else self._words_at_once
+        self._cores = min(usable_threads(), torch.get_num_threads()) if self.device.type == "cpu" else 1
+        #: How many images keep the device busy.
+        self.batch_size = self._images_at_once * self._cores
         self._lock = threading.RLock()
         self._batcher = Batcher(self._encode_batch, self.batch_size)
 
@@ -41,9 +52,9 @@ class PretrainedEncoder:
 
     def _encode_batch(self, images: Sequence[Image.Image]) -> Floats:
         with self._lock:
-            inputs = self._processor(list(images), return_tensors="pt")
-            tower = self._model.get_image_features if self.has_text_tower else self._model
-            return unit(self._run(tower, inputs))
+            processor, tower = self._processor, self._model.get_image_features if self.has_text_tower else self._model
+        vectors = self.infer(lambda batch: self._pooled(tower, processor(batch, return_tensors="pt")), images)
+        return unit(np.concatenate(vectors))
 
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         if not self.has_text_tower:
@@ -64,11 +75,16 @@ class PretrainedEncoder:
             # A text longer than the tower reads is cut into windows, which count by their length.
             owners = inputs.pop("overflow_to_sample_mapping").numpy()
             lengths = (inputs["input_ids"] != self._tokenizer.pad_token_id).sum(dim=1, keepdim=True).numpy()
-            windows = unit(self._run(self._text_tower, inputs)) * lengths
+            tower = self._text_tower
+
+        def encode(rows: list[int]) -> Floats:
+            return self._pooled(tower, {key: tensor[rows] for key, tensor in inputs.items()})
+
+        windows = unit(np.concatenate(self.infer(encode, range(len(owners)), self._words_at_once))) * lengths
         return unit([windows[owners == index].sum(axis=0) for index in range(len(texts))])
 
     def backbone(self, size: int | None = None) -> Backbone:
-        """The image tower, frozen. Run it inside `inference`."""
+        """The image tower, frozen. Run it through `infer`."""
         with self._lock:
             return Backbone(self._model, self.record.preprocessing, size).to(self.device).eval()
 
@@ -76,21 +92,26 @@ class PretrainedEncoder:
         """A copy of the image tower, in float32."""
         return Backbone(self._load(), self.record.preprocessing, size)
 
-    @contextmanager
-    def inference(self) -> Iterator[None]:
-        reduced = torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
-        with self._lock, torch.inference_mode(), reduced:
-            yield
+    def infer(
+        self, work: Callable[[list[Item]], Result], items: Sequence[Item], at_once: int | None = None
+    ) -> list[Result]:
+        """What `work` gives for each batch, without gradients and in the encoder's precision. It runs on several
+        threads, so load what it needs first."""
 
-    def _run(self, tower: Callable[..., Any], inputs: Mapping[str, torch.Tensor]) -> Floats:
-        vectors = []
-        with self.inference():
-            for batch in zip(*(tensor.split(self.batch_size) for tensor in inputs.values()), strict=True):
-                output = tower(**{key: t.to(self.device) for key, t in zip(inputs, batch, strict=True)})
-                pooled = output.get("pooler_output")
-                pooled = output["last_hidden_state"][:, 0] if pooled is None else pooled
-                vectors.append(pooled.flatten(1).float().cpu().numpy())
-        return np.concatenate(vectors)
+        def run(batch: list[Item]) -> Result:
+            reduced = torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
+            with torch.inference_mode(), reduced:
+                return work(batch)
+
+        size = min(at_once or self._images_at_once, math.ceil(len(items) / self._cores))
+        with self._lock:
+            return map_on_cores(run, list(in_chunks(items, size)), self._cores)
+
+    def _pooled(self, tower: Callable[..., Any], inputs: Mapping[str, torch.Tensor]) -> Floats:
+        output = tower(**{key: tensor.to(self.device) for key, tensor in inputs.items()})
+        pooled = output.get("pooler_output")
+        pooled = output["last_hidden_state"][:, 0] if pooled is None else pooled
+        return np.asarray(pooled.flatten(1).float().cpu())
 
     @cached_property
     def _model(self) -> Any:

@@ -14,6 +14,8 @@ from .pretrained import PretrainedEncoder
 
 SMALL_ENCODER = "timm/mobilenetv3_large_100.ra_in1k"
 
+_AT_ONCE = 16
+
 
 def small_encoder_name() -> str:
     return os.environ.get("RSKG_SMALL_ENCODER") or SMALL_ENCODER
@@ -25,7 +27,9 @@ class SmallEncoder:
         self._backbone = self._encoder.backbone()
 
     def __call__(self, images: Sequence[Image.Image]) -> Floats:
+        return np.concatenate(self._encoder.infer(self._encode, images, _AT_ONCE))
+
+    def _encode(self, images: Sequence[Image.Image]) -> Floats:
         pixels = torch.from_numpy(self._backbone.pixels(images)).to(self._encoder.device)
-        with self._encoder.inference():
-            maps = self._backbone(pixels.contiguous(memory_format=torch.channels_last))
+        maps = self._backbone(pixels.contiguous(memory_format=torch.channels_last))
         return np.asarray(torch.cat([maps.pooled, maps.grid.mean(dim=(1, 2))], dim=1).cpu())

@@ -1,0 +1,42 @@
+"""Giving each core a batch of its own, which is faster than having all the cores share each matrix product."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import torch
+
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
+
+_starting = threading.Lock()
+
+
+def map_on_cores(work: Callable[[Batch], Result], batches: Sequence[Batch], cores: int) -> list[Result]:
+    """Too few batches to fill the cores run on the calling thread, with all of torch's own threads."""
+    if cores == 1 or len(batches) < cores:
+        return list(map(work, batches))
+    with _starting:
+        workers = _workers(cores)
+    return list(workers.map(work, batches))
+
+
+@cache
+def _workers(count: int) -> ThreadPoolExecutor:
+    shared, all_started = torch.get_num_threads(), threading.Barrier(count)
+
+    def keep_to_one_core(_: int) -> None:
+        torch.get_num_threads()  # a thread's first use of torch would undo the next line
+        torch.set_num_threads(1)
+        all_started.wait()
+
+    workers = ThreadPoolExecutor(count, "rskg-core")
+    try:
+        list(workers.map(keep_to_one_core, range(count)))
+    finally:
+        torch.set_num_threads(shared)  # threads that start later take the number that was set last
+    return workers
