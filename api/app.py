@@ -15,6 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from threadpoolctl import threadpool_limits
 
 from ..classifiers.live import LiveModels
+from ..core.cores import release_helper_threads
 from ..core.errors import InputError
 from ..kg.query_process import QueryPool
 from . import category_routes, embedding_routes, graph_routes, image_routes, service_routes, sparql_routes
@@ -73,6 +74,7 @@ def serve(live: LiveModels, settings: ServiceSettings | None = None) -> None:
     settings = settings or ServiceSettings()
     check_address(settings)
     live.warm_up()
+    release_helper_threads()
     app = create_app(live, settings)
     config = uvicorn.Config(app, log_level=settings.log_level, timeout_graceful_shutdown=_STOP_SECONDS, ws="none")
     # A full collection would walk the libraries' million objects, and stall every request meanwhile.

@@ -9,9 +9,12 @@ from functools import cache
 from typing import TypeVar
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
+
+_SOFT_PAUSE = 1
 
 _starting = threading.Lock()
 
@@ -40,3 +43,12 @@ def _workers(count: int) -> ThreadPoolExecutor:
     finally:
         torch.set_num_threads(shared)  # threads that start later take the number that was set last
     return workers
+
+
+def release_helper_threads() -> None:
+    """For a thread that has loaded models and will leave running them to others. OpenMP keeps helpers for each
+    thread that has used torch. Once they outnumber the cores, it puts them to sleep between operations, and a
+    model takes a fifth longer."""
+    for library in ThreadpoolController().select(user_api="openmp").lib_controllers:
+        if pause := getattr(library.dynlib, "omp_pause_resource_all", None):
+            pause(_SOFT_PAUSE)
