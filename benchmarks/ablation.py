@@ -12,8 +12,8 @@ from timing import DATA, print_row
 
 from rskg.classifiers import DanSettings, ZeroShotClassifier
 from rskg.classifiers.candidates import entity_candidate
-from rskg.classifiers.dan_run import class_entities, fit_head
-from rskg.classifiers.dan_training import DanData, class_vector_variants, fit_dan
+from rskg.classifiers.dan.run import class_entities, fit_head
+from rskg.classifiers.dan.training import DanData, class_vector_variants, fit_dan
 from rskg.classifiers.evaluation import evaluate_splits, split_half
 from rskg.classifiers.metrics import mean_class_accuracy, zero_shot_metrics
 from rskg.classifiers.prompts import text_vectors

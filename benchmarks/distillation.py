@@ -25,7 +25,7 @@ from rskg.classifiers.training_images import FrozenImages
 from rskg.core.saved_model import Manifest
 from rskg.core.threads import map_on_threads
 from rskg.imagery import PretrainedEncoder, find_classes
-from rskg.imagery.maps import FeatureMaps
+from rskg.imagery.feature_maps import FeatureMaps
 
 ENCODER = PretrainedEncoder()
 SCRATCH = tempfile.TemporaryDirectory()

@@ -10,8 +10,8 @@ from timing import DATA, print_row
 from rskg.classifiers import LabelGraphSettings, LdGcnSettings, Tagger, evaluate_tags, train_ldgcn
 from rskg.classifiers.tagging.metrics import average_precision, mean_average_precision
 from rskg.imagery import PretrainedEncoder
+from rskg.imagery.feature_maps import FeatureMaps
 from rskg.imagery.label_tables import read_label_tables
-from rskg.imagery.maps import FeatureMaps
 
 SEEDS = (0, 1, 2)
 PLAIN = LdGcnSettings(use_kernel=False, use_words=False, label_graph=LabelGraphSettings(graph_weight=0))

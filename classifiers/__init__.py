@@ -8,9 +8,9 @@ from ..core.lazy import lazy_names
 from .results import Classification, Method, Prediction, Tag, Tagging
 
 if TYPE_CHECKING:
-    from .dan_head import DanHead
-    from .dan_run import train_dan
-    from .dan_training import DanSettings
+    from .dan.head import DanHead
+    from .dan.run import train_dan
+    from .dan.training import DanSettings
     from .distillation.evaluation import evaluate_student
     from .distillation.inference import StudentClassifier
     from .distillation.settings import DkdSettings
@@ -56,9 +56,9 @@ __all__ = [
 ]
 
 _LAZY = {
-    "dan_head": ["DanHead"],
-    "dan_run": ["train_dan"],
-    "dan_training": ["DanSettings"],
+    "dan.head": ["DanHead"],
+    "dan.run": ["train_dan"],
+    "dan.training": ["DanSettings"],
     "distillation.evaluation": ["evaluate_student"],
     "distillation.inference": ["StudentClassifier"],
     "distillation.settings": ["DkdSettings"],

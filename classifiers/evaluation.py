@@ -18,8 +18,8 @@ from ..imagery import find_classes
 from ..imagery.datasets import LabelledFeatures, encode_classes, file_digests
 from ..imagery.splits import Splits, half
 from .candidates import Categories, Labels, find_candidate, split_labels
-from .dan_run import class_entities, fit_head
-from .dan_training import DanSettings
+from .dan.run import class_entities, fit_head
+from .dan.training import DanSettings
 from .metrics import classification_metrics, mean_class_accuracy, zero_shot_metrics
 from .records import Evaluation, run_record
 from .results import Method

@@ -15,7 +15,7 @@ from ..core.progress import track
 from ..imagery import Features, ImageFeature, ImageSource
 from .background import Rivalry
 from .candidates import Candidate
-from .dan_evidence import DanEvidence
+from .dan.evidence import DanEvidence
 from .exemplars import EXAMPLES_WEIGHT, Correction, Exemplars
 from .explanation import Explainer
 from .results import Classification, Method, ranked

@@ -20,7 +20,7 @@ from ..core.launcher import own_place
 from ..core.progress import track
 from ..imagery.backbone import Backbone, Maps
 from ..imagery.encoding import Encoded, encode_each
-from ..imagery.maps import FeatureMaps
+from ..imagery.feature_maps import FeatureMaps
 
 Value = TypeVar("Value")
 

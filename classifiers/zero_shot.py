@@ -34,9 +34,9 @@ from .candidates import (
     resolve_candidates,
     split_labels,
 )
-from .dan_evidence import DanEvidence, dan_evidence
-from .dan_head import DanHead
-from .dan_training import realign
+from .dan.evidence import DanEvidence, dan_evidence
+from .dan.head import DanHead
+from .dan.training import realign
 from .explanation import Explainer
 from .prompts import text_vectors
 from .results import Classification, Method

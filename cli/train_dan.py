@@ -42,7 +42,7 @@ def dan(
 ) -> None:
     """Train a Deep Alignment Network, which ties image features to graph vectors."""
     from ..classifiers import DanSettings, train_dan
-    from ..classifiers.dan_head import KIND
+    from ..classifiers.dan.head import KIND
     from ..core.launcher import own_place
     from ..core.saved_model import check_destination
 

@@ -44,7 +44,7 @@ def dkd(
     from ..classifiers.distillation.student import KIND
     from ..core.launcher import own_place
     from ..core.saved_model import check_destination
-    from ..imagery.checkpoint import RESNET_101
+    from ..imagery.encoder_files import RESNET_101
     from ..kg.categories import read_categories
 
     check_destination(out, KIND)

@@ -45,7 +45,7 @@ def ldgcn(
     from ..classifiers.tagging.head import KIND
     from ..core.launcher import own_place
     from ..core.saved_model import check_destination
-    from ..imagery.checkpoint import RESNET_101
+    from ..imagery.encoder_files import RESNET_101
 
     check_destination(out, KIND)
     base = LdGcnSettings.paper() if preset == "paper" else LdGcnSettings(finetune=finetune)

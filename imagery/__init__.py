@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..core.lazy import lazy_names
-from .checkpoint import DEFAULT_ENCODER
 from .encoder import Encoder
+from .encoder_files import DEFAULT_ENCODER
 from .features import Features, ImageFeature
 from .folders import find_classes, find_images
 from .images import read_image

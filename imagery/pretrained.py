@@ -21,8 +21,8 @@ from ..core.devices import choose_device, choose_precision
 from ..core.errors import InputError, ModelError, first_line
 from ..core.threads import usable_threads
 from .backbone import Backbone
-from .checkpoint import open_checkpoint
 from .encoder import Encoder
+from .encoder_files import find_encoder
 from .encoding import in_chunks
 
 Item = TypeVar("Item")
@@ -35,9 +35,9 @@ class PretrainedEncoder:
     def __init__(self, name: str | os.PathLike[str] | None = None, device: str = "auto") -> None:
         self.device = choose_device(device)
         self.precision = choose_precision(self.device)
-        self._checkpoint = open_checkpoint(name)
-        self.record = self._checkpoint.record
-        self.has_text_tower = "text_config" in self._checkpoint.config
+        self._files = find_encoder(name)
+        self.record = self._files.record
+        self.has_text_tower = "text_config" in self._files.config
         # bfloat16 rounds differently with the batch size, and a result must depend on its image alone.
         self._words_at_once = 8 if self.device.type == "cpu" else 64
         self._images_at_once = 1 if self.precision == "bfloat16" else self._words_at_once
@@ -133,11 +133,11 @@ class PretrainedEncoder:
 
     def _load(self) -> Any:
         with self._loading() as transformers:
-            config = transformers.AutoConfig.from_pretrained(self._checkpoint.folder, trust_remote_code=False)
+            config = transformers.AutoConfig.from_pretrained(self._files.folder, trust_remote_code=False)
             # timm saves this argument, and transformers' wrapper then passes it a second time.
             (getattr(config, "model_args", None) or {}).pop("num_classes", None)
             model, report = transformers.AutoModel.from_pretrained(
-                self._checkpoint.folder,
+                self._files.folder,
                 config=config,
                 dtype=torch.float32,
                 output_loading_info=True,
@@ -154,13 +154,13 @@ class PretrainedEncoder:
     @cached_property
     def _processor(self) -> Any:
         with self._loading() as transformers:
-            folder = self._checkpoint.folder
+            folder = self._files.folder
             return transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
 
     @cached_property
     def _tokenizer(self) -> Any:
         with self._loading() as transformers:
-            return transformers.AutoTokenizer.from_pretrained(self._checkpoint.folder, trust_remote_code=False)
+            return transformers.AutoTokenizer.from_pretrained(self._files.folder, trust_remote_code=False)
 
     @contextmanager
     def _loading(self) -> Iterator[Any]:
@@ -175,7 +175,7 @@ class PretrainedEncoder:
             yield transformers
         except Exception as error:
             raise ModelError(
-                f"Can't load the encoder in {self._checkpoint.folder} ({first_line(error)}). "
+                f"Can't load the encoder in {self._files.folder} ({first_line(error)}). "
                 "It must be a whole image model in transformers' or timm's format."
             ) from error
         finally:

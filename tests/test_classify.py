@@ -8,7 +8,7 @@ from PIL import Image
 import rskg_data
 from rskg.classifiers import DanHead, ZeroShotClassifier
 from rskg.classifiers.candidates import resolve_candidates
-from rskg.classifiers.dan_training import realign
+from rskg.classifiers.dan.training import realign
 from rskg.core import InputError, ModelError
 from rskg.embeddings import EmbeddingSettings, GraphSpace, GraphVectors, embed_graph
 

@@ -7,8 +7,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rskg.classifiers import DanHead, DanSettings, dan, train_dan
-from rskg.classifiers.dan_training import DanData, fit_dan
+from rskg.classifiers import DanHead, DanSettings, train_dan
+from rskg.classifiers.dan import network as dan
+from rskg.classifiers.dan.training import DanData, fit_dan
 from rskg.core import InputError
 from rskg.core.arrays import unit
 

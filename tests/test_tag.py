@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score
 
 from rskg.classifiers import LdGcnHead, Tagger, evaluate_tags
 from rskg.imagery import PretrainedEncoder, read_image
-from rskg.imagery.maps import FeatureMaps
+from rskg.imagery.feature_maps import FeatureMaps
 
 
 def test_tags_hold_every_label_and_a_heat_map(rskg, tiny_tagger, scenes, tmp_path):

@@ -20,7 +20,7 @@ from ...core.errors import ImageError, InputError
 from ...core.saved_model import Manifest, Tensors
 from ...imagery import find_classes, find_images, read_image
 from ...imagery.datasets import file_digests
-from ...imagery.maps import FeatureMaps
+from ...imagery.feature_maps import FeatureMaps
 from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
 from ...kg import GraphSource, KnowledgeGraph
 from ..candidates import Categories, Labels, split_labels
@@ -30,8 +30,8 @@ from ..training_images import FrozenImages, TrainingImages, TunedImages, hold_ou
 from ..weights import module_tensors
 from ..zero_shot import Examples, ZeroShotClassifier
 from .cpu_convolutions import quick_convolutions
-from .lesson import Distillation
 from .network import StudentNetwork
+from .objective import Distillation
 from .onnx_graph import trace
 from .settings import DEFAULT_STUDENT, PAPER_STUDENT, DkdSettings
 from .student import KIND, Student, student_pixels

@@ -17,9 +17,9 @@ from ...core.errors import ImageError, InputError, ModelError
 from ...imagery import Features, ImageSource
 from ...imagery.backbone import Maps
 from ...imagery.encoding import raise_unreadable
+from ...imagery.feature_maps import FeatureMaps, ImageMap
 from ...imagery.folders import expand_sources
 from ...imagery.heat import as_heat
-from ...imagery.maps import FeatureMaps, ImageMap
 from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
 from ...imagery.scenes import Bands, Rendering, Stretch
 from ...kg import GraphSource, KnowledgeGraph, load_graph

@@ -20,8 +20,8 @@ from ...core.saved_model import Manifest
 from ...embeddings import GraphSpace, VectorsSource, find_vectors
 from ...imagery import Features
 from ...imagery.datasets import file_digests
+from ...imagery.feature_maps import FeatureMaps
 from ...imagery.label_tables import TablePaths, read_label_tables
-from ...imagery.maps import FeatureMaps
 from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
 from ...kg import GraphSource, KnowledgeGraph, load_graph
 from ..candidates import resolve_candidates

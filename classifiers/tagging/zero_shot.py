@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Floats, unit
 from ...imagery import Features
-from ...imagery.maps import ImageMap
+from ...imagery.feature_maps import ImageMap
 from ...kg import Kind
 from ..candidates import Candidate
 from ..explanation import vocabulary_prompts

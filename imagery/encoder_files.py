@@ -24,13 +24,13 @@ _WEIGHT_PATTERNS = ["model*.safetensors", "pytorch_model*.bin"]
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class EncoderFiles:
     folder: Path
     config: dict[str, Any]
     record: EncoderRecord
 
 
-def open_checkpoint(name: str | os.PathLike[str] | None = None) -> Checkpoint:
+def find_encoder(name: str | os.PathLike[str] | None = None) -> EncoderFiles:
     """The encoder in a folder, or of a Hugging Face name. The default is `$RSKG_ENCODER`, else SigLIP 2."""
     name = os.fspath(name or os.environ.get("RSKG_ENCODER") or DEFAULT_ENCODER)
     folder = Path(name).expanduser()
@@ -53,7 +53,7 @@ def open_checkpoint(name: str | os.PathLike[str] | None = None) -> Checkpoint:
     identity = json.dumps([[_digest(file) for file in weights], config, preprocessing], sort_keys=True)
     fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:32]
     record = EncoderRecord(name=name, revision=revision, fingerprint=fingerprint, preprocessing=preprocessing)
-    return Checkpoint(folder, config, record)
+    return EncoderFiles(folder, config, record)
 
 
 def _download(name: str) -> Path:

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Floats, unit
-from ..core.errors import InputError
-from ..embeddings import GraphSpace
-from ..embeddings.fold_in import fold_in
-from ..imagery import Features
-from ..kg import Fact, KnowledgeGraph
-from .candidates import Candidates
-from .dan_head import DanHead, class_vectors
-from .exemplars import EXAMPLES_WEIGHT, Exemplars
-from .prompts import text_vectors
+from ...core.arrays import Floats, unit
+from ...core.errors import InputError
+from ...embeddings import GraphSpace
+from ...embeddings.fold_in import fold_in
+from ...imagery import Features
+from ...kg import Fact, KnowledgeGraph
+from ..candidates import Candidates
+from ..exemplars import EXAMPLES_WEIGHT, Exemplars
+from ..prompts import text_vectors
+from .head import DanHead, class_vectors
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats, Indices, log_sum_exp, unit
-from .dan_head import Fusion
-from .dan_training import DanData, DanSettings, fit_dan
-from .text_evidence import TEXT_SCALE
+from ...core.arrays import Floats, Indices, log_sum_exp, unit
+from ..text_evidence import TEXT_SCALE
+from .head import Fusion
+from .training import DanData, DanSettings, fit_dan
 
 _PROTOTYPES = 8
 _FEWEST_CLASSES = 8

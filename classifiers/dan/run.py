@@ -8,22 +8,22 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from ..core.devices import choose_device
-from ..core.errors import ImageError, InputError
-from ..core.saved_model import Manifest
-from ..embeddings import GraphSpace, VectorsSource, find_vectors
-from ..imagery import Features, find_classes
-from ..imagery.datasets import LabelledFeatures, encode_classes, file_digests
-from ..imagery.pretrained import EncoderSource, as_encoder
-from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
-from .candidates import Labels, entity_candidate, resolve_candidates, split_labels
-from .dan_evidence import dan_evidence, words_digest
-from .dan_head import KIND, DanHead, class_vectors
-from .dan_training import DanData, DanSettings, class_vector_variants, fit_dan
+from ...core.devices import choose_device
+from ...core.errors import ImageError, InputError
+from ...core.saved_model import Manifest
+from ...embeddings import GraphSpace, VectorsSource, find_vectors
+from ...imagery import Features, find_classes
+from ...imagery.datasets import LabelledFeatures, encode_classes, file_digests
+from ...imagery.pretrained import EncoderSource, as_encoder
+from ...kg import GraphSource, Kind, KnowledgeGraph, load_graph
+from ..candidates import Labels, entity_candidate, resolve_candidates, split_labels
+from ..metrics import mean_class_accuracy
+from ..prompts import text_vectors
+from ..training import in_stages
+from .evidence import dan_evidence, words_digest
 from .fusion import find_prototypes, fit_fusion
-from .metrics import mean_class_accuracy
-from .prompts import text_vectors
-from .training import in_stages
+from .head import KIND, DanHead, class_vectors
+from .training import DanData, DanSettings, class_vector_variants, fit_dan
 
 _MOST_IMAGINED = 1_000
 

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..core.arrays import Floats, Indices
-from ..core.devices import seeded
-from ..core.errors import InputError, ModelError
-from ..embeddings import GraphSpace
-from ..embeddings.fold_in import fold_in
-from .dan import DeepAlignmentNetwork, GaussianEncoder
-from .dan_head import DanHead, Projections, standard_class_vectors
-from .training import Objective, Schedule, fit
+from ...core.arrays import Floats, Indices
+from ...core.devices import seeded
+from ...core.errors import InputError, ModelError
+from ...embeddings import GraphSpace
+from ...embeddings.fold_in import fold_in
+from ..training import Objective, Schedule, fit
+from .head import DanHead, Projections, standard_class_vectors
+from .network import DeepAlignmentNetwork, GaussianEncoder
 
 _VARIANTS = 8
 _FACT_KEPT = 0.8

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..core.arrays import Floats, Indices, unit
-from ..core.errors import ModelError
-from ..core.saved_model import EncoderRecord, Manifest, SavedModel, load_model, save_model
-from ..embeddings import GraphVectors
-from .dan import Gaussian, GaussianEncoder
+from ...core.arrays import Floats, Indices, unit
+from ...core.errors import ModelError
+from ...core.saved_model import EncoderRecord, Manifest, SavedModel, load_model, save_model
+from ...embeddings import GraphVectors
+from .network import Gaussian, GaussianEncoder
 
 KIND = "dan"
 _VECTORS_PREFIX = "vectors."

@@ -1,0 +1,1 @@
+"""The Deep Alignment Network, and its fusion with the text evidence."""
