@@ -18,6 +18,7 @@ from ..classifiers.live import LiveModels
 from ..core.cores import release_helper_threads
 from ..core.errors import InputError
 from ..kg.query_process import QueryPool
+from ..kg.sources import locate
 from . import category_routes, embedding_routes, graph_routes, image_routes, service_routes, sparql_routes
 from .admission import Admission, make_lanes
 from .guard import Guard, is_loopback
@@ -73,6 +74,7 @@ def serve(live: LiveModels, settings: ServiceSettings | None = None) -> None:
     """Serve until stopped, then finish the requests under way. The port opens only once the models are loaded."""
     settings = settings or ServiceSettings()
     check_address(settings)
+    graph = locate(live.graph_source)
     live.warm_up()
     release_helper_threads()
     app = create_app(live, settings)
@@ -83,6 +85,7 @@ def serve(live: LiveModels, settings: ServiceSettings | None = None) -> None:
         # numpy's threads spin for a while after each small product, on the cores that the encoder needs next.
         with threadpool_limits(1, "blas"), _listen(settings.host, settings.port) as listener:
             shown = f"[{settings.host}]" if ":" in settings.host else settings.host
+            _log.info("Serving the graph %s%s", graph.name, ", which is read-only" if graph.is_bundled else "")
             _log.info("Ready at http://%s:%d", shown, listener.getsockname()[1])
             uvicorn.Server(config).run([listener])
     finally:

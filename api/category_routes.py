@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import Body, Path, Request, Response
 from pydantic import BaseModel, ConfigDict
 
-from ..core import InputError
+from ..core import InputError, RskgError
+from ..kg import Kind
 from ..kg.categories import Category, Name
 from ..kg.category_edits import as_category, delete_category, save_category
 from ..kg.names import name_key
@@ -32,6 +34,10 @@ class Replacement(Category):
     name: Name | None = None  # type: ignore[assignment]
 
 
+class CategoryNames(BaseModel):
+    categories: list[str]
+
+
 class SavedCategory(BaseModel):
     name: str
     iri: str
@@ -43,6 +49,12 @@ class SavedCategory(BaseModel):
 async def add_category(request: Request, category: Annotated[Category, Body(examples=[_EXAMPLE])]) -> Response:
     """Add a category. Names in its facts that the graph lacks are created."""
     return await in_lane(request, lambda: _save(request, category, replace=False))
+
+
+@router.get("/v1/categories", response_model=CategoryNames)
+def list_categories(models: Served) -> Response:
+    """The names of the graph's scene categories."""
+    return as_response(CategoryNames(categories=[scene.label for scene in models.zero_shot.graph.of_kind(Kind.SCENE)]))
 
 
 @router.get("/v1/categories/{name:path}", response_model=Category)
@@ -76,7 +88,7 @@ async def remove_category(request: Request, name: CategoryName) -> None:
     def run() -> None:
         current_models(request)
         delete_category(request.app.state.live.graph_source, name)
-        current_models(request)
+        _reload(request)
 
     await in_lane(request, run)
 
@@ -84,9 +96,15 @@ async def remove_category(request: Request, name: CategoryName) -> None:
 def _save(request: Request, category: Category, *, replace: bool) -> Response:
     current_models(request)  # a broken file is not the client's fault
     edit = save_category(request.app.state.live.graph_source, category, replace=replace)
-    current_models(request)  # reloads now, so that the next request doesn't wait for it
+    _reload(request)
     response = as_response(
         SavedCategory(name=category.name, iri=edit.iri, notes=edit.notes), 201 if edit.is_new else 200
     )
     response.headers["Location"] = f"/v1/categories/{quote(category.name, safe='')}"
     return response
+
+
+def _reload(request: Request) -> None:
+    """Now, so that the next request doesn't wait for it. The edit is on disk, whatever comes of this."""
+    with suppress(RskgError, OSError):
+        request.app.state.live.current()

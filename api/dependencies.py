@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request
@@ -9,7 +10,9 @@ from fastapi.responses import Response
 from pydantic import BaseModel
 
 from ..classifiers.live import LiveModels, Models
-from ..core import RskgError
+from ..core import RskgError, limits
+from ..imagery import ImageBytes
+from ..imagery.images import count_pixels
 from .problems import MEDIA_TYPE, Problem
 
 _PROBLEM = {"description": "A problem document", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
@@ -33,3 +36,8 @@ Served = Annotated[Models, Depends(current_models)]
 def as_response(body: BaseModel, status: int = 200) -> Response:
     """For large bodies, on a worker's thread. FastAPI would check and write them on the event loop."""
     return Response(body.model_dump_json(), status, media_type="application/json")
+
+
+def check_pixels(files: Sequence[ImageBytes]) -> None:
+    if len(files) > 1:  # one image has a lower limit of its own
+        limits.check_limit(sum(map(count_pixels, files)), limits.REQUEST_PIXELS, "pixels in one request")

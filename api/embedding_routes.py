@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import binascii
 from typing import Annotated, Literal
 
 from fastapi import Body, Request, Response
@@ -14,9 +13,8 @@ from ..core import InputError, limits
 from ..core.arrays import Floats
 from ..imagery import ImageBytes
 from ..imagery.encoding import raise_unreadable
-from ..imagery.images import count_pixels
 from .admission import in_lane
-from .dependencies import Served, as_response, new_router
+from .dependencies import Served, as_response, check_pixels, new_router
 
 router = new_router("embeddings")
 
@@ -111,8 +109,8 @@ def _vectors(classifier: ZeroShotClassifier, model: str, inputs: list[str]) -> l
     if model == "image":
         limits.check_limit(len(inputs), limits.REQUEST_IMAGES, "images in one request")
         files = [_decoded(text, index) for index, text in enumerate(inputs)]
-        limits.check_limit(sum(map(count_pixels, files)), limits.REQUEST_PIXELS, "pixels in one request")
-        return [feature.vector for feature in raise_unreadable(classifier.features.of_images(files))]
+        check_pixels(files)
+        return [feature.value for feature in raise_unreadable(classifier.features.of_images(files))]
     raise InputError(f"Unknown model '{model[:200]}'. Use one of: {', '.join(_SPACES)}.")
 
 
@@ -121,5 +119,5 @@ def _decoded(text: str, index: int) -> ImageBytes:
         return ImageBytes(
             f"input {index}", base64.b64decode("".join(text.rpartition(";base64,")[2].split()), validate=True)
         )
-    except (binascii.Error, ValueError) as error:
+    except ValueError as error:
         raise InputError(f"Input {index} is not base64 or a data URL. The service fetches no address.") from error

@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
-import io
 from collections import defaultdict
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import Form, Request, UploadFile
+from fastapi import Depends, Form, Request, UploadFile
 from fastapi.responses import Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..classifiers import Classification, Method, Tagging
-from ..classifiers.candidates import split_labels
 from ..core import InputError, limits
-from ..imagery import ImageBytes, Rendering, Scene, gather_scenes, read_image
+from ..imagery import ImageBytes, Rendering, Scene, gather_scenes
 from ..imagery.encoding import raise_unreadable
-from ..imagery.images import count_pixels
+from ..imagery.images import thumbnail
 from ..kg.categories import Category, parse_categories
 from .admission import in_lane, while_wanted
-from .dependencies import Served, as_response, new_router
+from .dependencies import Served, as_response, check_pixels, new_router
+
+
+async def _refuse_query(request: Request) -> None:
+    """The request would otherwise be answered without it."""
+    if fields := request.query_params.keys() & {*ClassifyForm.model_fields, *TagForm.model_fields}:
+        raise InputError(f"Send '{min(fields)}' as a field of the form, and not in the address.")
+
 
 router = new_router("images")
+router.dependencies.append(Depends(_refuse_query))
 
 _MULTIPART = Form(media_type="multipart/form-data")
 _CATEGORIES = '[{"name": "wind farm", "definition": "white turbines spaced across open land"}]'
 _PREVIEW_SIDE = 640
-_MOST_NOTES = 30
 
 
 class ImageForm(BaseModel):
@@ -107,9 +112,7 @@ async def classify(request: Request, models: Served, form: Annotated[ClassifyFor
         results = raise_unreadable(task.classify(while_wanted(request, form.scenes()), collection=form.collection))
         request.app.state.metrics.images.inc(len(results))
         return as_response(
-            Classifications(
-                results=[replace(r, predictions=r.predictions[: form.top], notes=_brief(r.notes)) for r in results]
-            )
+            Classifications(results=[replace(r, predictions=r.predictions[: form.top]) for r in results])
         )
 
     return await in_lane(request, run)
@@ -120,12 +123,13 @@ async def tag(request: Request, models: Served, form: Annotated[TagForm, _MULTIP
     """Score every label of the tagger in each image, or only the labels and categories given."""
 
     def run() -> Response:
-        task = models.tagger(form.model).prepare(split_labels(",".join(form.labels)), form.described())
-        grids = len(form.image) * (len(task.columns) + len(task.zero_shot_labels)) * form.heat_maps
-        limits.check_limit(grids, limits.REQUEST_HEAT_MAPS, "heat maps in one request")
+        task = models.tagger(form.model).prepare(",".join(form.labels), form.described())
+        if form.heat_maps:
+            grids = len(form.image) * (len(task.columns) + len(task.zero_shot_labels))
+            limits.check_limit(grids, limits.REQUEST_HEAT_MAPS, "heat maps in one request")
         results = raise_unreadable(task.tag(while_wanted(request, form.scenes()), heat_maps=form.heat_maps))
         request.app.state.metrics.images.inc(len(results))
-        return as_response(Taggings(results=[replace(r, notes=_brief(r.notes)) for r in results]))
+        return as_response(Taggings(results=results))
 
     return await in_lane(request, run)
 
@@ -135,21 +139,12 @@ async def preview(request: Request, form: Annotated[ImageForm, _MULTIPART]) -> R
     """The first image in the colours that the models get. Heat maps lie over this picture."""
 
     def run() -> Response:
-        image, content = read_image(form.scenes()[0], enough=_PREVIEW_SIDE), io.BytesIO()
-        image.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
-        image.save(content, "JPEG", quality=90)
-        return Response(content.getvalue(), media_type="image/jpeg")
+        return Response(thumbnail(form.scenes()[0], _PREVIEW_SIDE, "JPEG"), media_type="image/jpeg")
 
     return await in_lane(request, run)
 
 
 def _in_memory(uploads: list[UploadFile]) -> list[ImageBytes]:
     files = [ImageBytes(upload.filename or "image", upload.file.read()) for upload in uploads]
-    if len(files) > 1:
-        limits.check_limit(sum(map(count_pixels, files)), limits.REQUEST_PIXELS, "pixels in one request")
+    check_pixels(files)
     return files
-
-
-def _brief(notes: list[str]) -> list[str]:
-    """They are repeated for every image."""
-    return notes[:_MOST_NOTES] + [f"And {len(notes) - _MOST_NOTES:,} more notes."] * (len(notes) > _MOST_NOTES)

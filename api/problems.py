@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from ..core.errors import ConflictError, InputError, RskgError, UnknownNameError, describe_invalid
+from ..kg.categories import CATEGORY_FORM
 from ..kg.query_process import QueryBusyError, QueryTimeoutError
 
 MEDIA_TYPE = "application/problem+json"
@@ -59,8 +60,13 @@ def answer_errors_with_problems(app: FastAPI) -> None:
         return problem(503, f"The service can't use its files ({error.strerror}). Nothing was changed.")
 
     @app.exception_handler(RequestValidationError)
-    async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        return problem(422, describe_invalid(error.errors()))
+    async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        detail, places = describe_invalid(error.errors()), [tuple(found["loc"][:2]) for found in error.errors()]
+        if ("body", "image") in places:
+            detail += ". Send a multipart form with a file, as curl does with -F image=@scene.jpg."
+        elif request.url.path.startswith("/v1/categories"):
+            detail += f". Send one JSON object, with Content-Type: application/json. {CATEGORY_FORM}"
+        return problem(422, detail)
 
     @app.exception_handler(HTTPException)
     async def _http(_: Request, error: HTTPException) -> JSONResponse:

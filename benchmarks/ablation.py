@@ -14,7 +14,7 @@ from rskg.classifiers import DanSettings, ZeroShotClassifier
 from rskg.classifiers.candidates import entity_candidate
 from rskg.classifiers.dan.run import class_entities, fit_head
 from rskg.classifiers.dan.training import DanData, class_vector_variants, fit_dan
-from rskg.classifiers.evaluation import evaluate_splits, split_half
+from rskg.classifiers.evaluation import evaluate_splits
 from rskg.classifiers.metrics import mean_class_accuracy, zero_shot_metrics
 from rskg.classifiers.prompts import text_vectors
 from rskg.core.arrays import unit
@@ -30,7 +30,7 @@ COLUMNS = ["zsl_accuracy", "seen_accuracy", "unseen_accuracy", "harmonic_mean"]
 
 classifier = ZeroShotClassifier("default", vectors=embed_graph(load_graph("default"), evaluate=False).vectors)
 graph, space, features = classifier.graph, classifier.space, classifier.features
-training, test = (encode_classes(features, split_half(SPLITS, which)) for which in ("first", "second"))
+training, test = (encode_classes(features, SPLITS.half(which)) for which in ("first", "second"))
 entities = class_entities(NAMES, space)
 described = [entity_candidate(graph, graph.entity(name)) for name in NAMES]
 

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from .distillation.settings import DkdSettings
     from .distillation.student import Student
     from .distillation.training import train_dkd
+    from .evaluation import evaluate, evaluate_splits
     from .exporting import export_model
     from .models import open_classifier
+    from .report import write_report
     from .tagging.evaluation import evaluate_tags
     from .tagging.head import LdGcnHead
     from .tagging.label_graph import LabelGraphSettings
@@ -45,6 +47,8 @@ __all__ = [
     "Tagging",
     "Task",
     "ZeroShotClassifier",
+    "evaluate",
+    "evaluate_splits",
     "evaluate_student",
     "evaluate_tags",
     "export_model",
@@ -53,6 +57,7 @@ __all__ = [
     "train_dkd",
     "train_ldgcn",
     "write_label_graph",
+    "write_report",
 ]
 
 _LAZY = {
@@ -64,6 +69,8 @@ _LAZY = {
     "distillation.settings": ["DkdSettings"],
     "distillation.student": ["Student"],
     "distillation.training": ["train_dkd"],
+    "evaluation": ["evaluate", "evaluate_splits"],
+    "report": ["write_report"],
     "exporting": ["export_model"],
     "models": ["open_classifier"],
     "tagging.evaluation": ["evaluate_tags"],

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from ..core import limits
 from ..core.errors import InputError, UnknownNameError
 from ..kg import Entity, Fact, Kind, KnowledgeGraph, Relation
-from ..kg.categories import Category, as_categories
+from ..kg.categories import Categories, Category, as_categories
 from ..kg.names import as_words, name_key
 
 Labels = str | Iterable[str] | None
-Categories = Iterable[Category | Mapping[str, Any]] | None
 
+_JSON_LIST = TypeAdapter(list[str])
 # Entities that exist for one request only. No graph can hold such an IRI, as it has a space.
 _REQUEST_NAMESPACE = "urn:rskg:this request:"
 
@@ -65,10 +67,10 @@ class Candidates:
 
 
 def split_labels(labels: Labels) -> list[str]:
-    """A list of labels, from a list or from one comma-separated string. Repeats are dropped."""
+    """A list of labels, from a list or from one string: comma-separated, or a JSON list. Repeats are dropped."""
     if isinstance(labels, str):
         limits.check_limit(len(labels), 2 * limits.CANDIDATES * limits.NAME_CHARACTERS, "characters in the labels")
-    parts = re.split(r"[,\uff0c\n]", labels) if isinstance(labels, str) else list(labels or ())
+    parts = _split_text(labels) if isinstance(labels, str) else list(labels or ())
     limits.check_limit(len(parts), limits.CANDIDATES, "labels")
     distinct: dict[str, str] = {}
     for label in map(str.strip, parts):
@@ -79,9 +81,15 @@ def split_labels(labels: Labels) -> list[str]:
     return [label for key, label in distinct.items() if key]
 
 
+def _split_text(labels: str) -> list[str]:
+    with suppress(ValidationError):
+        return _JSON_LIST.validate_json(labels)
+    return re.split(r"[,\uff0c\n]", labels)
+
+
 def resolve_candidates(graph: KnowledgeGraph, labels: Labels = None, categories: Categories = None) -> Candidates:
     """The labels plus the categories or, with neither, the graph's scene categories."""
-    typed, described = split_labels(labels), as_categories(categories or ())
+    typed, described = split_labels(labels), as_categories(categories)
     if not typed and not described:
         scenes = graph.of_kind(Kind.SCENE)
         if not scenes:
@@ -97,14 +105,6 @@ def resolve_candidates(graph: KnowledgeGraph, labels: Labels = None, categories:
         by_key[key] = category.model_copy(update={"name": by_key.get(key, category).name})
     limits.check_limit(len(by_key), limits.CANDIDATES, "labels and categories")
     return _Resolver(graph, list(by_key.values())).candidates
-
-
-def find_candidate(graph: KnowledgeGraph, candidates: Sequence[Candidate], name: str) -> int | None:
-    """The position of the candidate of this name or, failing that, of the one that is the same entity."""
-    by_label = [n for n, candidate in enumerate(candidates) if name_key(candidate.label) == name_key(name)]
-    entity = None if by_label else graph.entity_names.find(name)
-    matches = by_label or [n for n, candidate in enumerate(candidates) if entity and candidate.iri == entity.iri]
-    return matches[0] if len(matches) == 1 else None
 
 
 def entity_candidate(graph: KnowledgeGraph, entity: Entity) -> Candidate:
@@ -144,7 +144,7 @@ class _Resolver:
                 f"'{name}' is in the graph: facts given are added to its own, and a definition replaces its own."
             )
         elif not entity.is_called(name) and name != entity.iri:
-            self._notes.append(f"'{name}' is taken as the graph's '{entity.label}'.")
+            self._notes.append(f"'{name}' is a synonym in the graph, and gets the facts of '{entity.label}'.")
         known = entity_candidate(self._graph, entity)
         # The graph's spelling of the typed name leads: 'tenniscourt' reads as 'tennis court'.
         names = sorted(known.names, key=lambda spelling: name_key(spelling) != name_key(name))

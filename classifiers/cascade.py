@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from ..core.arrays import Floats, Indices, softmax, unit
+from ..core.arrays import Floats, Indices, kernel, softmax, unit
 
 #: Below this many images, the sample would be most of them.
 FEWEST_IMAGES = 300
@@ -72,15 +72,16 @@ class Cascade:
 class _Block:
     def __init__(self, cascade: Cascade, small: Floats, ask: Callable[[Indices], Floats]) -> None:
         self._cascade, self._small, self._ask, self._random = cascade, small, ask, np.random.default_rng(0)
-        sample = np.concatenate(
-            [small[:: 1 + len(small) // 2_000], *[cascade.small][: len(cascade.small)]], dtype=np.float32
-        )
+        sample = small[:: 1 + len(small) // 2_000].astype(np.float32)
+        if len(cascade.small):
+            sample = np.concatenate([sample, cascade.small], dtype=np.float32)
         self._mean, deviation = sample.mean(axis=0), sample.std(axis=0)
         self._scale = 1 / (deviation + 0.1 * deviation.mean() + 1e-6)
         self.is_asked = np.zeros(len(small), dtype=bool)
         self._asked, self._large = np.arange(0), list[Floats]()
         self._round = max(_ROUND, len(small) // 60)
         self._guessed = np.zeros(len(small), dtype=np.int64)
+        self._scores: Floats | None = None
 
     def run(self) -> None:
         if not len(self._cascade.small):
@@ -148,10 +149,12 @@ class _Block:
         """From the known images' scores and side to the other rows, with their means and variances."""
         kept, rest = _balanced(values[:, :-1].argmax(axis=1), _MOST_REMEMBERED), np.flatnonzero(~self.is_asked)
         known = self._placed(self._known()[0][kept])
-        factor = linalg.cholesky(_likeness(known, known) + _NOISE * np.eye(len(known), dtype=np.float32), lower=True)
+        factor = linalg.cholesky(
+            kernel(known, known, _SHARPNESS) + _NOISE * np.eye(len(known), dtype=np.float32), lower=True
+        )
         weights, means, variances = linalg.cho_solve((factor, True), values[kept]), [], []
         for rows in np.array_split(rest, -(-len(rest) // 1024)):
-            likeness = _likeness(self._placed(self._small[rows]), known)
+            likeness = kernel(self._placed(self._small[rows]), known, _SHARPNESS)
             means.append(likeness @ weights)
             variances.append(1 - np.square(linalg.solve_triangular(factor, likeness.T, lower=True)).sum(axis=0))
         return rest, np.concatenate(means), np.concatenate(variances)
@@ -172,6 +175,7 @@ class _Block:
             self._large.append(self._ask(rows))
             self._asked = np.append(self._asked, rows)
             self.is_asked[rows] = True
+            self._scores = None
 
     def _known(self) -> tuple[Floats, Floats]:
         earlier = [(self._cascade.small, self._cascade.large)] * bool(len(self._cascade.small))
@@ -179,14 +183,12 @@ class _Block:
         return small, np.concatenate([*(pair[1] for pair in earlier), *self._large])
 
     def _exact_scores(self) -> Floats:
-        return softmax(self._cascade.logits_of(self._known()[1]))
+        if self._scores is None:
+            self._scores = softmax(self._cascade.logits_of(self._known()[1]))
+        return self._scores
 
     def _placed(self, small: Floats) -> Floats:
         return unit((small - self._mean) * self._scale)
-
-
-def _likeness(places: Floats, known: Floats) -> Floats:
-    return np.exp(_SHARPNESS * (places @ known.T - 1))
 
 
 def _rank_in_class(classes: Indices) -> Indices:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,16 @@ from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Indices, softmax
 from ..core.errors import InputError
-from ..imagery import find_classes
-from ..imagery.datasets import LabelledFeatures, encode_classes, file_digests
+from ..imagery.datasets import LabelledFeatures, encode_classes
+from ..imagery.folders import LabelledImages, gather_classes
+from ..imagery.scenes import Bands, Rendering, Stretch
 from ..imagery.splits import Splits, half
-from .candidates import Categories, Labels, find_candidate, split_labels
+from ..kg.categories import Categories
+from .candidates import Labels, split_labels
 from .dan.run import class_entities, fit_head
 from .dan.training import DanSettings
 from .metrics import classification_metrics, mean_class_accuracy, zero_shot_metrics
-from .records import Evaluation, run_record
+from .records import Evaluation, folder_name, run_record
 from .results import Method
 from .task import Task
 from .zero_shot import Examples, ZeroShotClassifier
@@ -29,7 +30,7 @@ from .zero_shot import Examples, ZeroShotClassifier
 
 def evaluate(
     classifier: ZeroShotClassifier,
-    images: str | os.PathLike[str],
+    images: LabelledImages,
     *,
     labels: Labels = None,
     categories: Categories = None,
@@ -37,18 +38,23 @@ def evaluate(
     examples: Examples = None,
     collection: bool = False,
     only_half: str | None = None,
+    bands: Bands = None,
+    stretch: Stretch = None,
 ) -> Evaluation:
-    """Measure on a folder that has one subfolder a class. The candidates are the subfolders' names, and any
-    further labels and categories."""
-    classes = {name: half(paths, only_half) for name, paths in find_classes(images).items()}
-    task = classifier.prepare([*classes, *split_labels(labels)], categories, method, examples=examples)
-    data = encode_classes(classifier.features, classes)
-    if unnamed := [name for name in classes if find_candidate(classifier.graph, task.candidates, name) is None]:
+    """The candidates are the classes' names, and any further labels and categories."""
+    classes = {
+        name: half(own, only_half) for name, own in gather_classes(images, Rendering.parse(bands, stretch)).items()
+    }
+    prepare = partial(classifier.prepare, categories=categories, examples=examples, bands=bands, stretch=stretch)
+    task = prepare([*classes, *split_labels(labels)], method=method)
+    index = task.label_index(classifier.graph)
+    if unnamed := [name for name in classes if index.find(name) is None]:
         raise InputError(f"The folder name '{unnamed[0]}' can't be a label. Rename it.")
+    data = encode_classes(classifier.features, classes)
     if task.dan:
-        is_trained_on = np.isin(file_digests(data.images), classifier.head.image_digests)
+        is_trained_on = np.isin(data.digests, classifier.head.image_digests)
         if is_trained_on.all() and method == Method.FUSED and task.text:
-            task = classifier.prepare(task.labels, categories, Method.TEXT, examples=examples)
+            task = prepare(task.labels, method=Method.TEXT)
             task.notes.append("The DAN was trained on these very images, so only the text evidence is measured.")
         else:
             data = _without(data, is_trained_on, "among the DAN's training images", task.notes)
@@ -64,8 +70,13 @@ def evaluate(
             f"The DAN has seen images of {len(trained)} of the classes, so only the others are zero-shot."
         )
     metrics = _metrics(truth, scores, [label not in trained for label in task.labels])
-    options = {"examples": examples and str(examples), "collection": collection, "half": only_half, "seen": trained}
-    record = _record(classifier, task, data) | options | {"folder": str(images)}
+    options = {
+        "examples": folder_name(examples) or (examples and sorted(gather_classes(examples))),
+        "collection": collection,
+        "half": only_half,
+        "seen": trained,
+    }
+    record = _record(classifier, task, data) | options | {"folder": folder_name(images)}
     return Evaluation(metrics, [], record, task.labels, data.images, truth, scores, task.notes, data.unreadable)
 
 
@@ -82,7 +93,7 @@ def evaluate_splits(
     are tested on their second halves. The classifier lends its graph, vectors and encoder."""
     settings, features, space = settings or DanSettings(), classifier.features, classifier.space
     entities = class_entities(splits.classes, space)
-    training, test = (encode_classes(features, split_half(splits, which)) for which in ("first", "second"))
+    training, test = (encode_classes(features, splits.half(which)) for which in ("first", "second"))
     results, truths, all_scores = [], [], []
     for unseen in splits.unseen:
         held_out = {entities[name] for name in unseen}
@@ -118,16 +129,10 @@ def _without(data: LabelledFeatures, is_known: NDArray[np.bool_], where: str, no
     return data.rows(~is_known)
 
 
-def split_half(splits: Splits, which: str) -> Mapping[str, Sequence[Path]]:
-    return {
-        name: [path for paths in folders for path in half(paths, which)] for name, folders in splits.classes.items()
-    }
-
-
 def _score(
     classifier: ZeroShotClassifier, task: Task, data: LabelledFeatures, collection: bool
 ) -> tuple[Indices, Floats]:
-    positions = np.array([find_candidate(classifier.graph, task.candidates, label) for label in data.labels])
+    positions = np.array(list(map(task.label_index(classifier.graph).find, data.labels)))
     logits = task.collection_logits(data.features) if collection else task.logits(data.features)
     return positions[data.targets], softmax(logits)
 
@@ -139,7 +144,7 @@ def _metrics(truth: Indices, scores: Floats, is_unseen: Sequence[bool]) -> dict[
 def _record(classifier: ZeroShotClassifier, task: Task, data: LabelledFeatures) -> dict[str, Any]:
     graph, encoder, head = classifier.graph, classifier.features.encoder, classifier.head
     words = hashlib.sha256(repr([*graph.entities.values(), *task.candidates]).encode())
-    return run_record(data.images, encoder) | {
+    return run_record(data.digests, encoder) | {
         "method": task.method,
         "labels": task.labels,
         "graph": {"source": graph.source, "facts": graph.fingerprint, "words": words.hexdigest()[:32]},

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Floats, Indices, softmax
+from ..core.arrays import Floats, Indices, kernel, softmax
 
 # Chosen on the first half of each UCM and AID class.
 _WIDE_KERNEL = 3.0
@@ -15,10 +15,6 @@ _LOCAL_KERNEL = 15.0
 _PULL = 5.0
 _FULL_PULL_EXAMPLES = 5
 EXAMPLES_WEIGHT = 10.0
-
-
-def _kernel(first: Floats, second: Floats, sharpness: float) -> Floats:
-    return np.exp(sharpness * (first @ second.T - 1))
 
 
 def redistribute(logits: Floats, columns: Indices, evidence: Floats) -> Floats:
@@ -37,11 +33,12 @@ class Exemplars:
     def __init__(self, features: Floats, targets: Indices) -> None:
         self.features = features
         self.columns = np.unique(targets)
-        gram = _kernel(features, features, _WIDE_KERNEL) + _RIDGE * np.eye(len(features), dtype=np.float32)
+        gram = kernel(features, features, _WIDE_KERNEL)
+        gram[np.diag_indices_from(gram)] += _RIDGE
         self._weights = np.linalg.solve(gram, (targets[:, None] == self.columns).astype(np.float32))
 
     def apply(self, logits: Floats, features: Floats, weight: float | Floats) -> Floats:
-        votes = _kernel(features, self.features, _WIDE_KERNEL) @ self._weights
+        votes = kernel(features, self.features, _WIDE_KERNEL) @ self._weights
         return redistribute(logits, self.columns, np.asarray(weight * votes, dtype=np.float32))
 
 
@@ -55,7 +52,7 @@ class Correction:
 
     @classmethod
     def fit(cls, features: Floats, targets: Indices, logits: Floats) -> Correction:
-        gram = _kernel(features, features, _LOCAL_KERNEL)
+        gram = kernel(features, features, _LOCAL_KERNEL)
         truth = np.eye(logits.shape[1], dtype=np.float32)[targets]
         pull = (_PULL * np.minimum(1, _FULL_PULL_EXAMPLES / np.bincount(targets)[targets]))[:, None].astype(np.float32)
         # A softmax's slope is at most a half, so these steps can't overshoot.
@@ -66,4 +63,4 @@ class Correction:
         return cls(features, weights)
 
     def bonus(self, features: Floats) -> Floats:
-        return _kernel(features, self.features, _LOCAL_KERNEL) @ self.weights
+        return kernel(features, self.features, _LOCAL_KERNEL) @ self.weights

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from ..core.arrays import Floats
 from ..imagery import Features
 from ..kg import Kind
@@ -12,6 +14,7 @@ from .results import FactEvidence
 
 # Chosen against the multi-labels of the first half of each UCM and AID class.
 _SUPPORTED = 0.5
+_REMEMBERED = 256
 
 
 def vocabulary_prompts(kind: Kind) -> list[str]:
@@ -23,7 +26,7 @@ class Explainer:
     better than the default graph's elements, or attribute values, do."""
 
     def __init__(self, features: Features) -> None:
-        self._features = features
+        self._vectors = lru_cache(_REMEMBERED)(features.of_texts)
         self._vocabularies = [features.of_texts(vocabulary_prompts(kind)) for kind in (Kind.ELEMENT, Kind.ATTRIBUTE)]
 
     def explain(self, image: Floats, candidate: Candidate) -> list[FactEvidence]:
@@ -32,7 +35,7 @@ class Explainer:
             return []
         usual = [vocabulary @ image for vocabulary in self._vocabularies]
         found = []
-        for link, match in zip(links, self._features.of_texts(list(map(link_prompt, links))) @ image, strict=True):
+        for link, match in zip(links, self._vectors(tuple(map(link_prompt, links))) @ image, strict=True):
             peers = usual[link.is_head and link.relation.takes_attribute]
             evidence = float((match - peers.mean()) / peers.std())
             head, tail = (candidate.label, link.other) if link.is_head else (link.other, candidate.label)

@@ -13,15 +13,18 @@ from ..core.errors import EncoderUnavailableError, ImageError
 from ..core.progress import track
 from ..imagery import ImageSource
 from ..imagery.encoding import encode_each, in_chunks, raise_unreadable
-from .cascade import BLOCK, Cascade
-from .results import Classification, ranked
+from .cascade import BLOCK, FEWEST_IMAGES, Cascade
+from .results import Classification, brief, ranked
 from .viewers import Viewer, small_viewer
 
 if TYPE_CHECKING:
     from .task import Task
 
 
-def available_small_viewer(device: str) -> Viewer | None:
+def small_viewer_for(images: int, device: str) -> Viewer | None:
+    """None if the fast path isn't worth taking, or can't be taken."""
+    if images < FEWEST_IMAGES:
+        return None
     try:
         return small_viewer(device)
     except EncoderUnavailableError as error:
@@ -47,7 +50,7 @@ def _classify_block(
     def ask(rows: Indices) -> Floats:
         features = task.features.of_images([read[row][0] for row in rows])
         shown = track(features, "Large model", "image", show=task.features.progress, total=len(rows))
-        return np.stack([feature.vector for feature in raise_unreadable(shown)])
+        return np.stack([feature.value for feature in raise_unreadable(shown)])
 
     answers = cascade.label(np.stack([vector for _, vector in read]), ask) if read else None
     rows = iter(zip(answers.scores, answers.sides.tolist(), answers.is_asked, strict=True) if answers else ())
@@ -61,8 +64,7 @@ def _classify_block(
                 outcome.image,
                 predictions,
                 none_score,
-                none_score > 0.5,
                 method if is_asked else "small",
-                task.notes,
+                brief(task.notes),
                 rendering=outcome.rendering,
             )

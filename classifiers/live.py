@@ -13,10 +13,10 @@ from typing import TypeVar
 from PIL import Image
 
 from ..core.errors import InputError, ModelError
-from ..core.files import file_stamps
-from ..core.saved_model import MANIFEST_FILE, read_manifest
+from ..core.files import FilePath, file_stamps
+from ..core.saved_model import MANIFEST_FILE, EncoderRecord, read_manifest
 from ..embeddings import cached_vectors_folder
-from ..imagery.pretrained import PretrainedEncoder
+from ..imagery.pretrained import PretrainedEncoder, encoder_for
 from ..kg import GraphSource, load_graph
 from ..kg.sources import locate
 from .distillation.inference import StudentClassifier
@@ -59,21 +59,23 @@ class LiveModels:
         self,
         graph: GraphSource = None,
         *,
-        models: Sequence[Path] = (),
-        vectors: Path | None = None,
+        models: Sequence[FilePath] = (),
+        vectors: FilePath | None = None,
         encoder: str | None = None,
         device: str = "auto",
     ) -> None:
         files = locate(graph)
         self.graph_source, self._vectors, self._encoder_name, self._device = files.name, vectors, encoder, device
-        self._folders = {Path(os.path.abspath(folder)).name: folder for folder in models}  # noqa: PTH100
+        self._folders = {Path(os.path.abspath(folder)).name: Path(folder) for folder in models}  # noqa: PTH100
         if len(self._folders) < len(models) or BUNDLED in self._folders:
             raise InputError(
                 f"Models are served under their folders' names, which must differ, and not be '{BUNDLED}'."
             )
         self._watched = [
             *files.paths,
-            *(f / MANIFEST_FILE for f in [vectors or cached_vectors_folder(files.name), *models]),
+            # A folder's own stamp changes when its weights are restored.
+            *self._folders.values(),
+            *(Path(f, MANIFEST_FILE) for f in [vectors or cached_vectors_folder(files.name), *models]),
         ]
         self._encoders: dict[str | None, PretrainedEncoder] = {}
         self._students: dict[str, tuple[object, StudentClassifier]] = {}
@@ -83,13 +85,13 @@ class LiveModels:
         self._models = self._load()
 
     def current(self, *, wait: bool = True) -> Models:
-        """For the files as they are now. Raises while the graph file is broken. Without `wait`, it gives the last
+        """For the files as they are now. Raises while one of them is broken. Without `wait`, it gives the last
         ones while another thread is loading."""
         if self._lock.acquire(blocking=wait):
             try:
                 if (stamps := file_stamps(self._watched)) != self._stamps:
                     self._models, self._fault, self._stamps = self._load(), None, stamps
-            except InputError as error:  # the file's own fault, which lasts until it changes
+            except (InputError, ModelError) as error:  # a file's own fault, which lasts until it changes
                 self._fault, self._stamps = str(error), stamps
             finally:
                 self._lock.release()
@@ -116,11 +118,11 @@ class LiveModels:
         for name, folder in self._folders.items():
             manifest = read_manifest(folder)
             if manifest.kind == "dkd":
-                classifiers[name] = _given(self._student(name))
+                classifiers[name] = _given(self._student(name).with_graph(graph))
             elif manifest.kind == "ldgcn" and manifest.encoder:
-                taggers[name] = _given(Tagger(graph, model=folder, encoder=self._encoder(manifest.encoder.name)))
+                taggers[name] = _given(Tagger(graph, model=folder, encoder=self._encoder(manifest.encoder)))
             elif manifest.kind == "dan" and manifest.encoder:
-                encoder = self._encoder(manifest.encoder.name)
+                encoder = self._encoder(manifest.encoder)
                 dans[name] = ZeroShotClassifier(graph, model=folder, vectors=self._vectors, encoder=encoder)
                 classifiers[name] = _given(dans[name])
             else:
@@ -136,7 +138,7 @@ class LiveModels:
         return Models(next(iter(dans.values()), None) or bundled(), classifiers, taggers, explaining)
 
     def _student(self, name: str) -> StudentClassifier:
-        """It has nothing of the graph in it, so it outlasts an edit."""
+        """Its network outlasts an edit of the graph."""
         stamps = file_stamps([self._folders[name] / MANIFEST_FILE])
         if name not in self._students or self._students[name][0] != stamps:
             self._students[name] = (
@@ -145,9 +147,9 @@ class LiveModels:
             )
         return self._students[name][1]
 
-    def _encoder(self, trained_on: str | None) -> PretrainedEncoder:
+    def _encoder(self, trained_on: EncoderRecord | None) -> PretrainedEncoder:
         """Models on the same weights share one copy of them."""
-        name = self._encoder_name or os.environ.get("RSKG_ENCODER") or trained_on
+        name = encoder_for(trained_on, self._encoder_name) if trained_on else self._encoder_name
         if name not in self._encoders:
             new = PretrainedEncoder(name, self._device)
             same = (old for old in list(self._encoders.values()) if old.record.fingerprint == new.record.fingerprint)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+import os
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.arrays import Floats, Indices
 from ..core.errors import ImageError
-from ..imagery.datasets import file_digests
+from ..imagery import Scene
 from ..imagery.encoder import Encoder
 
 
@@ -23,7 +23,7 @@ class Evaluation:
     splits: list[dict[str, float]]
     record: dict[str, Any]
     labels: list[str]
-    images: list[str]
+    images: list[Scene]
     truth: Indices
     #: Shape (images, labels). Over splits, an image has a row for each.
     scores: Floats
@@ -36,12 +36,17 @@ class Evaluation:
         return {self.labels[n]: float(is_right[self.truth == n].mean()) for n in np.unique(self.truth)}
 
 
-def run_record(images: Sequence[str], encoder: Encoder | None = None) -> dict[str, Any]:
+def run_record(digests: Indices, encoder: Encoder | None = None) -> dict[str, Any]:
     record = {
         "versions": {name: version(name) for name in ("rskg", "torch", "transformers", "pillow")},
-        "image_count": len(images),
-        "images_sha256": hashlib.sha256(file_digests(images).tobytes()).hexdigest(),
+        "image_count": len(digests),
+        "images_sha256": hashlib.sha256(digests.tobytes()).hexdigest(),
     }
     if encoder:
         record["encoder"] = encoder.record.model_dump(exclude={"preprocessing"}) | {"precision": encoder.precision}
     return record
+
+
+def folder_name(images: object) -> str | None:
+    """For the record. Images in memory have none."""
+    return os.fspath(images) if isinstance(images, str | os.PathLike) else None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import io
 import json
 import os
 from collections import Counter
@@ -15,7 +14,8 @@ import jinja2
 import numpy as np
 
 from ..core.files import write_atomically
-from ..imagery import read_image
+from ..imagery import Scene
+from ..imagery.images import thumbnail
 from .records import Evaluation
 from .tagging.evaluation import TagEvaluation
 
@@ -24,7 +24,7 @@ _MISTAKES_OF_A_KIND = 4
 
 
 class _Mistake(NamedTuple):
-    image: str
+    image: Scene
     label: str
     fault: str
     score: float
@@ -68,18 +68,16 @@ def _wrong_tags(evaluation: TagEvaluation) -> Iterator[_Mistake]:
 
 def _varied(mistakes: Iterable[_Mistake]) -> list[dict[str, Any]]:
     """The first ones, but only a few of each kind."""
-    shown: dict[str, _Mistake] = {}
+    shown: dict[int, _Mistake] = {}
     kinds: Counter[tuple[str, str]] = Counter()
     for mistake in mistakes:
         kind = (mistake.label, mistake.fault)
-        if mistake.image not in shown and kinds[kind] < _MISTAKES_OF_A_KIND and len(shown) < _MISTAKES:
+        if id(mistake.image) not in shown and kinds[kind] < _MISTAKES_OF_A_KIND and len(shown) < _MISTAKES:
             kinds[kind] += 1
-            shown[mistake.image] = mistake
-    return [m._asdict() | {"name": Path(image).name, "jpeg": _thumbnail(image)} for image, m in shown.items()]
+            shown[id(mistake.image)] = mistake
+    return list(map(_as_card, shown.values()))
 
 
-def _thumbnail(path: str) -> str:
-    image, content = read_image(path, path), io.BytesIO()
-    image.thumbnail((200, 200))
-    image.save(content, "JPEG", quality=85)
-    return base64.b64encode(content.getvalue()).decode()
+def _as_card(mistake: _Mistake) -> dict[str, Any]:
+    name, jpeg = mistake.image.name, base64.b64encode(thumbnail(mistake.image, 200, "JPEG")).decode()
+    return mistake._asdict() | {"image": name, "name": Path(name).name, "jpeg": jpeg}

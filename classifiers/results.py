@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
 import numpy as np
 
 from ..core.arrays import Floats, softmax
+
+_MOST_NOTES = 30
 
 
 class Method(StrEnum):
@@ -30,6 +32,13 @@ def ranked(labels: Sequence[str], logits: Floats) -> list[Prediction]:
     return [Prediction(labels[n], scores[n]) for n in np.argsort(-logits, kind="stable").tolist()]
 
 
+def brief(notes: list[str]) -> list[str]:
+    """For results, each of which repeats them."""
+    if len(notes) <= _MOST_NOTES:
+        return notes
+    return [*notes[:_MOST_NOTES], f"And {len(notes) - _MOST_NOTES:,} more notes."]
+
+
 @dataclass(frozen=True)
 class FactEvidence:
     fact: tuple[str, str, str]
@@ -45,7 +54,7 @@ class Classification:
     predictions: list[Prediction]
     #: From 0 to 1: how much better some other category fits the image than any candidate does.
     none_score: float
-    none_of_these: bool
+    none_of_these: bool = field(init=False)
     #: The method that was used. `fused` becomes one of the others where only that one can work.
     method: Method | Literal["student", "small"]
     #: How the labels and categories were understood, and what a method had to go without.
@@ -57,9 +66,16 @@ class Classification:
     #: The bands and the scaling that made the colours, unless the image is a plain picture.
     rendering: str | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "none_of_these", self.none_score > 0.5)
+
     @property
     def label(self) -> str:
         return self.predictions[0].label
+
+    @property
+    def score(self) -> float:
+        return self.predictions[0].score
 
 
 @dataclass(frozen=True)

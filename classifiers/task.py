@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
@@ -12,13 +13,18 @@ import numpy as np
 from ..core.arrays import Floats, Indices, log_sum_exp, softmax, unit
 from ..core.errors import ImageError, InputError
 from ..core.progress import track
-from ..imagery import Features, ImageFeature, ImageSource
+from ..imagery import Features
+from ..imagery.encoding import Encoded
+from ..imagery.folders import expand_sources
+from ..imagery.scenes import Images
+from ..kg import KnowledgeGraph
 from .background import Rivalry
 from .candidates import Candidate
 from .dan.evidence import DanEvidence
 from .exemplars import EXAMPLES_WEIGHT, Correction, Exemplars
 from .explanation import Explainer
-from .results import Classification, Method, ranked
+from .label_index import LabelIndex
+from .results import Classification, Method, brief, ranked
 from .text_evidence import TextEvidence
 
 # The log odds that a candidate starts with, against the far more numerous other categories. Chosen on the
@@ -41,22 +47,30 @@ class Task:
     examples: tuple[Correction, Exemplars] | None = None
     explainer: Explainer | None = None
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
         return [candidate.label for candidate in self.candidates]
 
     @property
     def fingerprint(self) -> bytes:
         """Differs between tasks that score differently."""
-        width = (
-            self.text.members.shape[1] if self.text else len(self.dan.head.projections.feature_mean) if self.dan else 0
-        )
+        evidence = self._main_evidence
+        width = len(evidence.members[0] if isinstance(evidence, TextEvidence) else evidence.head.prototypes[0])
         probes = unit(np.random.default_rng(0).normal(size=(4, width)))
         return self.features.encoder.record.fingerprint.encode() + self.logits(probes).tobytes()
 
     @property
+    def _main_evidence(self) -> TextEvidence | DanEvidence:
+        evidence = self.text or self.dan
+        assert evidence is not None
+        return evidence
+
+    @property
     def _device(self) -> str:
         return str(getattr(self.features.encoder, "device", "auto")).partition(":")[0]
+
+    def label_index(self, graph: KnowledgeGraph) -> LabelIndex:
+        return LabelIndex(self.labels, graph, [candidate.iri for candidate in self.candidates])
 
     def with_examples(self, features: Floats, targets: Indices) -> Task:
         """The task, sharpened by images whose candidates are known."""
@@ -77,8 +91,7 @@ class Task:
 
     def none_scores(self, features: Floats) -> Floats:
         """For each image, from 0 to 1, how much better the rivals fit it than the candidates do."""
-        evidence = self.text or self.dan
-        assert evidence is not None
+        evidence = self._main_evidence
         own = evidence.logits(features)
         if self.examples:
             own = own + self.examples[0].bonus(features).clip(min=0)
@@ -95,46 +108,45 @@ class Task:
         return refine(features, self.logits(features))
 
     def classify(
-        self, images: Iterable[ImageSource], *, collection: bool = False, fast: bool = False
+        self, images: Images, *, collection: bool = False, fast: bool = False
     ) -> Iterator[Classification | ImageError]:
         """Each image's result, or why it has none, in order. They come as they are ready or, for a
         collection, once all are. `fast` lets a small model take the easy images of a large set."""
+        scenes = expand_sources(images)
         if fast:
             from .cascade import FEWEST_IMAGES
-            from .fast import available_small_viewer, classify_fast
+            from .fast import classify_fast, small_viewer_for
 
             if self.explainer:
                 raise InputError("Explanations need the large model on every image. Leave --fast out.")
-            first = list(islice(images := iter(images), FEWEST_IMAGES))
-            images = chain(first, images)
-            if len(first) == FEWEST_IMAGES and (small := available_small_viewer(self._device)):
-                yield from classify_fast(self, images, small, collection)
-                return
-        outcomes = self.features.of_images(images)
-        rows: Iterator[Floats] | None = None
+            first = list(islice(scenes, FEWEST_IMAGES))
+            scenes = chain(first, scenes)
+            if small := small_viewer_for(len(first), self._device):
+                return classify_fast(self, scenes, small, collection)
+        outcomes = self.features.of_images(scenes)
         if collection:
             total = len(images) if isinstance(images, list) else None
-            read = list(track(outcomes, "Encoding", "image", show=self.features.progress, total=total))
-            vectors = [outcome.vector for outcome in read if isinstance(outcome, ImageFeature)]
-            outcomes, rows = iter(read), iter(self.collection_logits(np.stack(vectors))) if vectors else None
-        for outcome in outcomes:
-            if isinstance(outcome, ImageError):
-                yield outcome
-            else:
-                yield self._result(outcome, next(rows) if rows else self.logits(outcome.vector[None])[0])
+            return self._as_collection(track(outcomes, "Encoding", "image", show=self.features.progress, total=total))
+        return (o if isinstance(o, ImageError) else self._result(o, self.logits(o.value[None])[0]) for o in outcomes)
 
-    def _result(self, image: ImageFeature, logits: Floats) -> Classification:
-        best = [self.candidates[n] for n in np.argsort(-logits, kind="stable")[:_EXPLAINED]]
-        explanations = {c.label: self.explainer.explain(image.vector, c) for c in best} if self.explainer else None
-        none_score = float(self.none_scores(image.vector[None])[0])
+    def _as_collection(self, outcomes: Iterable[Encoded[Floats] | ImageError]) -> Iterator[Classification | ImageError]:
+        read = list(outcomes)
+        vectors = [outcome.value for outcome in read if not isinstance(outcome, ImageError)]
+        rows = iter(self.collection_logits(np.stack(vectors)) if vectors else ())
+        yield from (o if isinstance(o, ImageError) else self._result(o, next(rows)) for o in read)
+
+    def _result(self, image: Encoded[Floats], logits: Floats) -> Classification:
+        explanations = {}
+        if self.explainer:
+            best = [self.candidates[n] for n in np.argsort(-logits, kind="stable")[:_EXPLAINED]]
+            explanations = {c.label: self.explainer.explain(image.value, c) for c in best}
         return Classification(
             image=image.image,
             predictions=ranked(self.labels, logits),
-            none_score=none_score,
-            none_of_these=none_score > 0.5,
+            none_score=float(self.none_scores(image.value[None])[0]),
             method=self.method,
-            notes=self.notes,
+            notes=brief(self.notes),
             rendering=image.rendering,
-            explanation=next(iter(explanations.values())) if explanations else None,
-            explanations=explanations,
+            explanation=next(iter(explanations.values()), None),
+            explanations=explanations or None,
         )

@@ -5,11 +5,9 @@ from __future__ import annotations
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import torch
@@ -19,8 +17,9 @@ from ..core.arrays import Indices
 from ..core.checkpoints import Checkpoint, restore
 from ..core.devices import choose_precision
 from ..core.errors import InputError
+from ..core.files import FilePath
 from ..core.launcher import own_place
-from ..core.progress import track
+from ..core.progress import quiet_logger, track
 
 if TYPE_CHECKING:
     from lightning_fabric import Fabric
@@ -28,8 +27,11 @@ if TYPE_CHECKING:
 CHECKPOINT_SECONDS = 20.0
 _WARM_UP = 0.05
 
-_finished: ContextVar[list[Checkpoint] | None] = ContextVar("finished stages", default=None)
 _log = logging.getLogger(__name__)
+
+
+class Saveable(Protocol):
+    def save(self, folder: FilePath) -> None: ...
 
 
 class Objective(nn.Module):
@@ -45,6 +47,11 @@ class Objective(nn.Module):
     def validate(self) -> float | None:
         """A score on held-out data, if there is any. Higher is better."""
         return None
+
+
+def enough_epochs(usual: int, fewest_steps: int, rows: int, batch_size: int) -> int:
+    """More than usual on a set so small that they would be too few steps."""
+    return max(usual, math.ceil(fewest_steps / math.ceil(rows / batch_size)))
 
 
 def cosine_decay(done: float) -> float:
@@ -84,8 +91,10 @@ def fit(
     """Train in place, and end on the weights that validated best. Call it inside `seeded`.
 
     `identity` stands for the data and the settings: an interrupted run with the same one is resumed."""
+    import lightning_fabric
+
     place = own_place()
-    with _quiet_fabric():
+    with quiet_logger(lightning_fabric.__name__):  # it announces its setup on every run
         fabric = _fabric(device, schedule.mixed_precision)
         optimizer = objective.to(fabric.device).optimizer()
         wrapped, stepper = fabric.setup(objective, optimizer)
@@ -103,7 +112,7 @@ def fit(
         checkpoint.save(optimizer, asdict(history), others)
 
     objective.train()
-    is_shown, is_saved = progress and place.is_first, bool(history.step)
+    is_shown = progress and place.is_first
     for step in track(range(history.step, steps), f"Training {name} ({device})", "step", show=is_shown):
         epoch, position = divmod(step, steps_an_epoch)
         if batches is None or not position:
@@ -133,28 +142,12 @@ def fit(
                     break
         if place.is_first and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
             save()
-            saved_at, is_saved = time.monotonic(), True
-    if place.is_first and is_saved and (finished := _finished.get()) is not None:
-        save()
-        finished.append(checkpoint)
-    elif place.is_first:
-        checkpoint.discard()
+            saved_at = time.monotonic()
+    if place.is_first:
+        checkpoint.finish(save)
     objective.load_state_dict(best or objective.state_dict())
     objective.eval()
     return history
-
-
-@contextmanager
-def in_stages() -> Iterator[None]:
-    """For a run that calls `fit` several times: a finished stage keeps its checkpoint until the run is done."""
-    finished: list[Checkpoint] = []
-    token = _finished.set(finished)
-    try:
-        yield
-    finally:
-        _finished.reset(token)
-    for checkpoint in finished:
-        checkpoint.discard()
 
 
 def _fabric(device: torch.device, mixed_precision: bool) -> Fabric:
@@ -182,20 +175,6 @@ def _fabric(device: torch.device, mixed_precision: bool) -> Fabric:
     )
     fabric.launch()
     return fabric
-
-
-@contextmanager
-def _quiet_fabric() -> Iterator[None]:
-    """Fabric announces its setup on every run."""
-    import lightning_fabric
-
-    log = logging.getLogger(lightning_fabric.__name__)
-    level = log.level
-    log.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        log.setLevel(level)
 
 
 def _validate(fabric: Fabric, objective: Objective) -> float | None:
@@ -226,3 +205,9 @@ def _resume(
 
 def _random_state(device: torch.device) -> dict[str, Tensor]:
     return {"cpu": torch.get_rng_state(), **({"cuda": torch.cuda.get_rng_state()} if device.type == "cuda" else {})}
+
+
+def save_once(model: Saveable, out: FilePath | None) -> None:
+    """Under torchrun every process ends with the model, and the first saves it."""
+    if out and own_place().is_first:
+        model.save(out)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -18,9 +17,11 @@ from ..core.disk_array import DiskArray
 from ..core.errors import ImageError
 from ..core.launcher import own_place
 from ..core.progress import track
+from ..imagery import Scene
 from ..imagery.backbone import Backbone, Maps
 from ..imagery.encoding import Encoded, encode_each
 from ..imagery.feature_maps import FeatureMaps
+from ..imagery.pretrained import PretrainedEncoder
 
 Value = TypeVar("Value")
 
@@ -33,7 +34,7 @@ class TrainingImages(nn.Module):
     def __init__(self, device: torch.device) -> None:
         super().__init__()
         self.device = device
-        #: Each row's position among the paths given.
+        #: Each row's position among the scenes given.
         self.positions: list[int] = []
         self.unreadable: list[ImageError] = []
         self._content = hashlib.sha256()
@@ -62,14 +63,14 @@ class TrainingImages(nn.Module):
 
 
 class FrozenImages(TrainingImages):
-    def __init__(self, maps: FeatureMaps, paths: Sequence[Path], progress: bool) -> None:
+    def __init__(self, maps: FeatureMaps, scenes: Sequence[Scene], progress: bool) -> None:
         super().__init__(maps.encoder.device)
         place = own_place()
         if place.local_processes > 1:  # each fills its share of this machine's cache
-            for _ in maps.of_images(paths[place.local_rank :: place.local_processes], keep=True):
+            for _ in maps.of_images(scenes[place.local_rank :: place.local_processes], keep=True):
                 pass
         self._pooled, self._grids = DiskArray(), DiskArray()
-        for image in self._readable(maps.of_images(paths, keep=True), len(paths), progress):
+        for image in self._readable(maps.of_images(scenes, keep=True), len(scenes), progress):
             self._pooled.append(image.pooled)
             self._grids.append(image.grid)
             self._content.update(image.pooled.tobytes())
@@ -80,11 +81,11 @@ class FrozenImages(TrainingImages):
 
 
 class TunedImages(TrainingImages):
-    def __init__(self, backbone: Backbone, paths: Sequence[Path], device: torch.device, progress: bool) -> None:
+    def __init__(self, backbone: Backbone, scenes: Sequence[Scene], device: torch.device, progress: bool) -> None:
         super().__init__(device)
         self.backbone = backbone.to(device)
         self._pixels = DiskArray()
-        for pixels in self._readable(encode_each(paths, backbone.pixels), len(paths), progress):
+        for pixels in self._readable(encode_each(scenes, backbone.pixels), len(scenes), progress):
             self._pixels.append(pixels)
             self._content.update(pixels.tobytes())
 
@@ -92,6 +93,14 @@ class TunedImages(TrainingImages):
         pixels = torch.from_numpy(self._pixels[rows]).to(self.device)
         maps: Maps = self.backbone(turned(pixels, (2, 3)) if self.training else pixels)
         return maps
+
+
+def training_images(
+    encoder: PretrainedEncoder, scenes: Sequence[Scene], size: int | None, *, finetune: bool, progress: bool
+) -> TrainingImages:
+    if finetune:
+        return TunedImages(encoder.trainable_backbone(size), scenes, encoder.device, progress)
+    return FrozenImages(FeatureMaps(encoder, size), scenes, progress)
 
 
 class Standardise(nn.Module):

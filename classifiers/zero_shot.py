@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -16,24 +16,17 @@ import rskg_data
 from ..core import limits
 from ..core.errors import InputError, ModelError
 from ..embeddings import GraphSpace, VectorsSource, find_vectors
-from ..imagery import Features, ImageSource, find_classes
+from ..imagery import Features
 from ..imagery.datasets import encode_classes
 from ..imagery.encoding import raise_unreadable
-from ..imagery.folders import expand_sources
-from ..imagery.pretrained import EncoderSource, as_encoder
-from ..imagery.scenes import Bands, Rendering, Stretch
+from ..imagery.folders import LabelledImages, expand_sources, gather_classes
+from ..imagery.pretrained import EncoderSource, as_encoder, encoder_for
+from ..imagery.scenes import Bands, Images, Rendering, Stretch
 from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
+from ..kg.categories import Categories
 from ..kg.reader import default_graph
 from .background import Background
-from .candidates import (
-    Candidates,
-    Categories,
-    Labels,
-    entity_candidate,
-    find_candidate,
-    resolve_candidates,
-    split_labels,
-)
+from .candidates import Candidates, Labels, entity_candidate, resolve_candidates, split_labels
 from .dan.evidence import DanEvidence, dan_evidence
 from .dan.head import DanHead
 from .dan.training import realign
@@ -46,7 +39,7 @@ from .text_evidence import text_evidence
 _MOST_RIVALS = 500
 _RECENT_TASKS = 16
 
-Examples = str | os.PathLike[str] | Mapping[str, Sequence[ImageSource]] | None
+Examples = LabelledImages | None
 
 
 class ZeroShotClassifier:
@@ -80,15 +73,15 @@ class ZeroShotClassifier:
                 "This DAN was trained on other graph vectors than the ones given. Leave --vectors out to use "
                 "its own, or train a DAN on these with 'rskg train dan --vectors'."
             )
-        if not self._is_bundled and not os.environ.get("RSKG_ENCODER"):
-            encoder = encoder or self.head.encoder.name
+        if not self._is_bundled:
+            encoder = encoder_for(self.head.encoder, encoder)
         self.features = Features(as_encoder(encoder, device), progress=progress)
         if not self._is_bundled and self._encoder_mismatch:
             raise ModelError(f"{self._encoder_mismatch} Give that encoder with --encoder.")
 
     def classify(
         self,
-        images: ImageSource | Iterable[ImageSource],
+        images: Images,
         labels: Labels = None,
         categories: Categories = None,
         method: Method | str = Method.FUSED,
@@ -102,7 +95,9 @@ class ZeroShotClassifier:
     ) -> list[Classification]:
         """Classify files, folders, PIL images or arrays. Raises at the first image that can't be read;
         `prepare(...).classify(...)` reports each and goes on."""
-        task = self.prepare(labels, categories, method, examples=examples, explain=explain)
+        task = self.prepare(
+            labels, categories, method, examples=examples, explain=explain, bands=bands, stretch=stretch
+        )
         return raise_unreadable(
             task.classify(expand_sources(images, Rendering.parse(bands, stretch)), collection=collection, fast=fast)
         )
@@ -115,8 +110,11 @@ class ZeroShotClassifier:
         *,
         examples: Examples = None,
         explain: bool = False,
+        bands: Bands = None,
+        stretch: Stretch = None,
     ) -> Task:
-        """`examples` is a folder with a subfolder of images for each of some candidates, or those images by label."""
+        """`examples` is a folder with a subfolder of images for each of some candidates, or those images by label.
+        `bands` and `stretch` are for those of them that aren't plain pictures."""
         if method not in list(Method):
             raise InputError(f"Unknown method '{method}'. Use one of: {', '.join(Method)}.")
         if categories:
@@ -124,7 +122,9 @@ class ZeroShotClassifier:
         else:
             task = self._recent_tasks(tuple(split_labels(labels)), None, Method(method), explain)
         task = replace(task, notes=list(task.notes))
-        return task if examples is None else self._with_examples(task, examples)
+        if examples is None:
+            return task
+        return self._with_examples(task, examples, replace(Rendering.parse(bands, stretch), is_borrowed=True))
 
     def _prepare(self, labels: Labels, categories: Categories, method: Method, explain: bool) -> Task:
         encoder = self.features.encoder
@@ -174,14 +174,13 @@ class ZeroShotClassifier:
             )
         return evidence
 
-    def _with_examples(
-        self, task: Task, examples: str | os.PathLike[str] | Mapping[str, Sequence[ImageSource]]
-    ) -> Task:
-        is_given = isinstance(examples, Mapping)
-        classes = examples if isinstance(examples, Mapping) else find_classes(examples)
-        positions = {
-            name: n for name in classes if (n := find_candidate(self.graph, task.candidates, name)) is not None
-        }
+    def _with_examples(self, task: Task, examples: LabelledImages, rendering: Rendering) -> Task:
+        is_given, classes, index = (
+            isinstance(examples, Mapping),
+            gather_classes(examples, rendering),
+            task.label_index(self.graph),
+        )
+        positions = {name: n for name in classes if (n := index.find(name)) is not None}
         if is_given and (strays := [name for name in classes if name not in positions]):
             raise InputError(f"There are examples of '{strays[0]}', which is not a candidate. Add it to the labels.")
         if not positions:
@@ -219,7 +218,4 @@ class ZeroShotClassifier:
 
     @property
     def _encoder_mismatch(self) -> str | None:
-        used, trained = self.features.encoder.record, self.head.encoder
-        if used.fingerprint == trained.fingerprint:
-            return None
-        return f"The DAN was trained on '{trained.name}', and '{used.name}' has other weights or preprocessing."
+        return self.head.encoder.mismatch(self.features.encoder.record, "DAN")

@@ -43,15 +43,17 @@ def classify(
     """Rank categories for each image. With no labels or categories, rank the graph's scene categories."""
     from ..classifiers import StudentClassifier, open_classifier
     from ..imagery import read_image
-    from ..kg.categories import read_categories
+    from ..kg.categories import as_categories
 
     images = find_inputs(paths, bands, stretch, preview)
-    described = read_categories(categories) if categories else None
+    described = as_categories(categories)
     classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
     if heat_maps and not isinstance(classifier, StudentClassifier):
         raise InputError("--heat-maps needs a student as --model. For any label, use 'rskg tag --labels --heat-maps'.")
     pictures = PictureFolder(heat_maps, images) if heat_maps else None
-    task = classifier.prepare(",".join(labels or ()), described, method, examples=examples, explain=explain)
+    task = classifier.prepare(
+        ",".join(labels or ()), described, method, examples=examples, explain=explain, bands=bands, stretch=stretch
+    )
 
     def show(position: int, result: Classification) -> None:
         if pictures and isinstance(classifier, StudentClassifier):

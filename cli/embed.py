@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -40,11 +41,12 @@ def embed(
     settings = EmbeddingSettings(model.lower(), dim, epochs, batch_size, learning_rate, seed=seed)
     folder = out or cached_vectors_folder(str(train.resolve()) if train else locate(graph).name)
     check_destination(folder, KIND)
-    if train:
-        run = embed_files(train, valid, test, settings, evaluate=evaluate, device=device, progress=True)
-    else:
-        run = embed_graph(load_graph(graph), settings, evaluate=evaluate, device=device, progress=True)
-    run.vectors.save(folder)
+    embed_source = partial(embed_files, train, valid, test) if train else partial(embed_graph, load_graph(graph))
+    from ..core.checkpoints import in_stages  # loads torch, so only after the input is checked
+
+    with in_stages():
+        run = embed_source(settings, evaluate=evaluate, device=device, progress=True)
+        run.vectors.save(folder)
 
     counts, metrics = run.vectors.manifest.training_data, run.vectors.manifest.metrics
     if as_json:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from dataclasses import astuple
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -17,6 +17,8 @@ from .output import print_json, print_note, print_table
 if TYPE_CHECKING:
     from ..classifiers.records import Evaluation
     from ..classifiers.tagging.evaluation import TagEvaluation
+
+_EVIDENCE = ("labels", "categories", "method", "examples", "collection")
 
 
 def evaluate(
@@ -36,6 +38,8 @@ def evaluate(
     collection: o.CollectionOption = False,
     class_vectors: o.ClassVectorsOption = "graph",
     words: o.WordsOption = True,
+    bands: o.BandsOption = None,
+    stretch: o.StretchOption = None,
     model: o.ModelOption = None,
     vectors: o.VectorsOption = None,
     encoder: o.EncoderOption = None,
@@ -45,72 +49,64 @@ def evaluate(
     as_json: o.JsonOption = False,
 ) -> None:
     """Measure accuracy on labelled images. With splits, a DAN is trained anew for each."""
-    from ..classifiers import StudentClassifier, evaluate_student, open_classifier
+    from .. import classifiers as c
     from ..imagery.splits import random_splits, read_splits
-    from ..kg.categories import read_categories
+    from ..kg.categories import as_categories
 
     if report and report.is_dir():
         raise InputError(f"{report} is a folder. Give --report a file name.")
     if more_tables and not table:
         raise InputError(f"Unexpected argument {more_tables[0]}. Give one folder, and label tables after --table.")
+    rendering = o.given(bands=bands, stretch=stretch)
+    training = ("class_vectors", "words", "repeats")
+    result: Evaluation | TagEvaluation
     if table:
-        if (
-            half
-            or splits
-            or unseen_count
-            or labels
-            or categories
-            or examples
-            or collection
-            or vectors
-            or method != "fused"
-        ):
-            raise InputError(
-                "With --table, the options are --model, --encoder, --graph, --device, --report and --json."
-            )
-        from ..classifiers import Tagger, evaluate_tags
-
-        tagger = Tagger(graph, model=model, encoder=encoder, device=device)
-        _finish(context, evaluate_tags(tagger, images, [*table, *(more_tables or ())], progress=True), report, as_json)
-    plan = (
-        read_splits(splits, images)
-        if splits
-        else random_splits(images, unseen_count, repeats, seed)
-        if unseen_count
-        else None
-    )
-    if plan and (model or examples or labels or categories or half or (splits and unseen_count)):
-        raise InputError("Splits take no --model, --examples, --labels, --categories or --half, and only one source.")
-    if not plan and (class_vectors != "graph" or not words):
-        raise InputError("--class-vectors and --no-words train a DAN, so they need --splits or --unseen-count.")
-    classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
-    if isinstance(classifier, StudentClassifier):
-        if labels or categories or examples or collection or method != "fused":
-            raise InputError("A student is measured on its own labels, with no categories, method or examples.")
-        _finish(context, evaluate_student(classifier, images, only_half=half, progress=True), report, as_json)
-    from ..classifiers import DanSettings, evaluation
-
-    if plan:
-        settings = DanSettings(class_vectors=class_vectors, use_words=words, seed=seed)
-        result = evaluation.evaluate_splits(
-            classifier, plan, method=method, collection=collection, settings=settings, device=device
-        )
+        _refuse(context, "--table", "half", "splits", "unseen_count", "vectors", *_EVIDENCE, *training)
+        tagger = c.Tagger(graph, model=model, encoder=encoder, device=device)
+        result = c.evaluate_tags(tagger, images, [*table, *(more_tables or ())], progress=True, **rendering)
+    elif splits or unseen_count:
+        _refuse(context, "Splits", "model", "examples", "labels", "categories", "half")
+        if splits:
+            _refuse(context, "--splits", "unseen_count")
+            plan = read_splits(splits, images, **rendering)
+        else:
+            plan = random_splits(images, unseen_count or 0, repeats, seed, **rendering)
+        lender = c.ZeroShotClassifier(graph, vectors=vectors, encoder=encoder, device=device, progress=True)
+        settings = c.DanSettings(class_vectors=class_vectors, use_words=words, seed=seed)
+        result = c.evaluate_splits(lender, plan, method=method, collection=collection, settings=settings, device=device)
     else:
-        described = read_categories(categories) if categories else None
-        result = evaluation.evaluate(
-            classifier,
-            images,
-            labels=",".join(labels or ()),
-            categories=described,
-            method=method,
-            examples=examples,
-            collection=collection,
-            only_half=half,
+        _refuse(context, "A run without --splits or --unseen-count", *training)
+        classifier = c.open_classifier(
+            model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True
         )
-    _finish(context, result, report, as_json)
+        if isinstance(classifier, c.StudentClassifier):
+            _refuse(context, "A student", *_EVIDENCE)
+            result = c.evaluate_student(classifier, images, only_half=half, progress=True, **rendering)
+        else:
+            result = c.evaluate(
+                classifier,
+                images,
+                labels=",".join(labels or ()),
+                categories=as_categories(categories),
+                method=method,
+                examples=examples,
+                collection=collection,
+                only_half=half,
+                **rendering,
+            )
+    _show(context, result, report, as_json)
+    raise typer.Exit(1 if result.unreadable else 0)
 
 
-def _finish(context: typer.Context, result: Evaluation | TagEvaluation, report: Path | None, as_json: bool) -> NoReturn:
+def _refuse(context: typer.Context, mode: str, *names: str) -> None:
+    """An option that would have no effect is a mistake."""
+    for option in context.command.params:
+        if option.name in names and context.params[option.name] not in (option.default, ()):
+            flag = (option.secondary_opts or option.opts)[0]
+            raise InputError(f"{mode} can't take {flag}. Leave it out.")
+
+
+def _show(context: typer.Context, result: Evaluation | TagEvaluation, report: Path | None, as_json: bool) -> None:
     from ..classifiers.records import Evaluation
 
     result.record["command"] = shlex.join(["rskg", *context.obj])
@@ -138,4 +134,3 @@ def _finish(context: typer.Context, result: Evaluation | TagEvaluation, report: 
 
         write_report(result, report)
         print_note(f"Wrote {report}")
-    raise typer.Exit(int(bool(result.unreadable)))

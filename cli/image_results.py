@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -76,14 +75,11 @@ class PictureFolder:
         write_heat_maps(self._path(self._images[position], "heat"), read_image(self._images[position]), heats)
 
     def write_previews(self) -> None:
-        from ..imagery import read_image
+        from ..imagery.images import thumbnail
 
         for scene in self._images:
             with suppress(ImageError):  # reported with the results
-                image, content = read_image(scene), io.BytesIO()
-                image.thumbnail((1024, 1024))
-                image.save(content, "PNG")
-                write_atomically(self._path(scene, "preview"), content.getvalue())
+                write_atomically(self._path(scene, "preview"), thumbnail(scene, 1024, "PNG"))
 
     def _path(self, scene: Scene, kind: str) -> Path:
         path = Path(scene.name)

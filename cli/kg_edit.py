@@ -48,6 +48,7 @@ def init(
 
     init_graph(path, empty=empty)
     print_written(path, as_json)
+    print_note(f"To use it, give --graph {path} to each command, or set RSKG_GRAPH.")
 
 
 @app.command()

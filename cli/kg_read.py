@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import signal
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -52,6 +53,7 @@ def stats(graph: GraphOption = None, as_json: JsonOption = False) -> None:
 
 @app.command()
 def validate(
+    file: Annotated[str | None, Argument(help="The Turtle file.", show_default="--graph")] = None,
     fail_on: Annotated[Literal["error", "warning", "info"], Option(help="Exit with 1 from this severity.")] = "error",
     graph: GraphOption = None,
     as_json: JsonOption = False,
@@ -59,13 +61,16 @@ def validate(
     """Report every problem of the graph, each with its fix."""
     from ..kg import validate_graph
     from ..kg.problems import Severity
+    from ..kg.sources import locate
 
-    report = validate_graph(graph)
+    report = validate_graph(file or graph)
     if as_json:
         print_json(report)
     else:
         print_table((problem.severity, f"{problem.message} {problem.fix}") for problem in report.problems)
-        print_line(f"The graph is {'valid' if report.valid else 'not valid'}: {len(report.problems)} problem(s).")
+        counts = Counter(problem.severity for problem in report.problems)
+        found = ", ".join(f"{count} {severity}(s)" for severity, count in counts.items()) or "no problems"
+        print_line(f"The graph '{locate(file or graph).name}' is {'valid' if report.valid else 'not valid'}: {found}.")
     raise typer.Exit(int(report.reaches(Severity(fail_on))))
 
 
@@ -91,18 +96,17 @@ def diff(
 @app.command()
 def query(
     sparql: Annotated[str, Argument(help="A query, a .rq or .sparql file, or - for standard input.")],
-    form: Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print.")] = "table",
     as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
     graph: GraphOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run a read-only SPARQL 1.1 query. The prefixes :, rel:, rskg:, rdf:, rdfs:, skos: and the file's are declared."""
     from ..core import limits
-    from ..core.files import read_text
+    from ..core.files import as_text, read_text
     from ..kg import SparqlEngine
 
     if sparql == "-":
-        sparql = sys.stdin.read()
+        sparql = as_text(sys.stdin.buffer.read(), "Standard input")
     elif sparql.lower().endswith((".rq", ".sparql")):
         sparql = read_text(Path(sparql), 2**20 + limits.QUERY_CHARACTERS)
     # Python handles no signal while Oxigraph computes, so Ctrl-C must end the process itself.
@@ -111,9 +115,9 @@ def query(
         result = SparqlEngine(graph).query(sparql)
     finally:
         signal.signal(signal.SIGINT, handler)
-    if as_json or form == "json":
+    if as_json:
         print(result.to_json())
-    elif as_csv or form == "csv":
+    elif as_csv:
         print(result.to_csv(), end="")
     else:
         print_table(result.to_table())

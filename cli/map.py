@@ -59,12 +59,12 @@ def map_rasters(
     """Map a scene into categories, tile by tile. The map opens in QGIS."""
     from .. import mapping
     from ..classifiers import open_classifier
-    from ..kg.categories import read_categories
+    from ..kg.categories import as_categories
 
     if not out and not preview:
         raise InputError("Say where to write the map with --out, such as --out map.tif.")
     layout = mapping.Layout(tile, stride, bands, stretch, nodata, polygons, layer)
-    described = read_categories(categories) if categories else None
+    described = as_categories(categories)
     if preview:
         mapping.preview(rasters, preview, layout)
         print_note(f"Wrote {preview}") if out else print_written(preview, as_json)
@@ -73,7 +73,9 @@ def map_rasters(
 
     def prepare() -> Any:
         classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
-        task = classifier.prepare(",".join(labels or ()), described, method, examples=examples)
+        task = classifier.prepare(
+            ",".join(labels or ()), described, method, examples=examples, bands=bands, stretch=stretch
+        )
         for note in task.notes:
             print_note(f"Note: {note}")
         return task

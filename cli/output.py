@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import re
 import sys
@@ -25,7 +24,12 @@ def print_line(text: object) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, default=dataclasses.asdict), flush=True)
+    print(json.dumps(value, default=_fields), flush=True)
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    """`dataclasses.asdict` copies every value, which takes longer than a student does."""
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
 def print_note(text: object) -> None:

@@ -34,11 +34,11 @@ def tag(
 ) -> None:
     """Tag everything that is in each image."""
     from ..classifiers import Tagger
-    from ..kg.categories import read_categories
+    from ..kg.categories import as_categories
 
     images = find_inputs(paths, bands, stretch, preview)
     pictures = PictureFolder(heat_maps, images) if heat_maps else None
-    described = read_categories(categories) if categories else None
+    described = as_categories(categories)
     task = Tagger(graph, model=model, encoder=encoder, device=device).prepare(",".join(labels or ()), described)
 
     def show(position: int, result: Tagging) -> None:

@@ -8,49 +8,40 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from .options import (
-    ClassVectorsOption,
-    Device,
-    DeviceOption,
-    EncoderOption,
-    GraphOption,
-    JsonOption,
-    OutOption,
-    SeedOption,
-    VectorsOption,
-    WordsOption,
-)
+from . import options as o
 from .output import print_json, print_line, print_note
 
 
 def dan(
     images: Annotated[Path, Argument(help="A folder with one subfolder a class.")],
-    out: OutOption,
+    out: o.OutOption,
     unseen: Annotated[list[str] | None, Option(metavar="A,B", help="Classes to measure on, and not train on.")] = None,
-    class_vectors: ClassVectorsOption = "graph",
-    words: WordsOption = True,
+    class_vectors: o.ClassVectorsOption = "graph",
+    words: o.WordsOption = True,
     without: Annotated[
         list[str] | None, Option(metavar="LOSS", help="Drop vae, cmfr, vsdm or mcdd. Repeatable.")
     ] = None,
     steps: Annotated[int, Option(min=1, help="Training steps.")] = 800,
-    vectors: VectorsOption = None,
-    encoder: EncoderOption = None,
-    graph: GraphOption = None,
-    device: DeviceOption = Device.AUTO,
-    seed: SeedOption = 0,
-    as_json: JsonOption = False,
+    bands: o.BandsOption = None,
+    stretch: o.StretchOption = None,
+    vectors: o.VectorsOption = None,
+    encoder: o.EncoderOption = None,
+    graph: o.GraphOption = None,
+    device: o.DeviceOption = o.Device.AUTO,
+    seed: o.SeedOption = 0,
+    as_json: o.JsonOption = False,
 ) -> None:
     """Train a Deep Alignment Network, which ties image features to graph vectors."""
     from ..classifiers import DanSettings, train_dan
-    from ..classifiers.dan.head import KIND
     from ..core.launcher import own_place
-    from ..core.saved_model import check_destination
 
-    check_destination(out, KIND)
     settings = DanSettings(steps=steps, class_vectors=class_vectors, use_words=words, seed=seed).without(*without or ())
     run = train_dan(
         images,
         unseen=",".join(unseen or ()),
+        out=out,
+        bands=bands,
+        stretch=stretch,
         graph=graph,
         vectors=vectors,
         encoder=encoder,
@@ -60,7 +51,6 @@ def dan(
     )
     if not own_place().is_first:
         return
-    run.head.save(out)
     for error in run.unreadable:
         print_note(f"Error: {error} It was left out.")
     manifest = run.head.manifest

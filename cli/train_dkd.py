@@ -10,14 +10,20 @@ import typer
 from typer import Argument, Option
 
 from . import options as o
-from .output import print_json, print_line
+from .output import print_json, print_line, print_table
 
 
 def dkd(
-    images: Annotated[Path, Argument(help="A folder with one subfolder a class or, with --labels, any images.")],
+    images: Annotated[
+        Path, Argument(help="A folder with one subfolder a class or, with --labels, any images or a raster.")
+    ],
     out: o.OutOption,
     labels: Annotated[list[str] | None, Option(metavar="A,B", help="Let the zero-shot classifier label them.")] = None,
     categories: o.CategoriesOption = None,
+    tile: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="Cut rasters into tiles, as 'rskg map' does.", show_default="256 for one file"),
+    ] = None,
     unlabelled: Annotated[Path | None, Option(metavar="DIR", help="More images, for the teacher to label.")] = None,
     examples: o.ExamplesOption = None,
     collection: Annotated[bool, Option(help="Let the zero-shot teacher learn from the images as a whole.")] = True,
@@ -33,6 +39,8 @@ def dkd(
     learning_rate: Annotated[float | None, Option(help="The student's.", show_default="0.0025")] = None,
     validation: Annotated[float, Option(help="The share held out, to measure on and to stop early.")] = 0.0,
     without: Annotated[list[str] | None, Option(metavar="LOSS", help="Drop da, ss, soft or hint.")] = None,
+    bands: o.BandsOption = None,
+    stretch: o.StretchOption = None,
     encoder: o.EncoderOption = None,
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
@@ -41,33 +49,34 @@ def dkd(
 ) -> None:
     """Distil a small, fast student from the large encoder."""
     from ..classifiers import DkdSettings, train_dkd
-    from ..classifiers.distillation.student import KIND
     from ..core.launcher import own_place
-    from ..core.saved_model import check_destination
-    from ..imagery.encoder_files import RESNET_101
-    from ..kg.categories import read_categories
+    from ..kg.categories import as_categories
 
-    check_destination(out, KIND)
     chosen = o.given(student=student, size=size, epochs=epochs, batch_size=batch_size, learning_rate=learning_rate)
     settings = replace(
         DkdSettings.paper() if preset == "paper" else DkdSettings(), validation=validation, seed=seed, **chosen
     )
-    run = train_dkd(
-        images,
-        ",".join(labels or ()),
-        read_categories(categories) if categories else None,
+    shared = o.given(
+        labels=",".join(labels or ()),
+        categories=as_categories(categories),
+        out=out,
         unlabelled=unlabelled,
         examples=examples,
         collection=collection,
         graph=graph,
-        encoder=encoder or (RESNET_101 if preset == "paper" else None),
+        encoder=encoder,
         settings=settings.without(*without or ()),
         device=device,
         progress=True,
     )
+    if tile or images.is_file():
+        from ..mapping import Layout, train_on_tiles
+
+        run = train_on_tiles(images, layout=Layout(**o.given(tile=tile, bands=bands, stretch=stretch)), **shared)
+    else:
+        run = train_dkd(images, bands=bands, stretch=stretch, **shared)
     if not own_place().is_first:
         return
-    run.student.save(out)
     manifest, data = run.student.manifest, run.student.manifest.training_data
     if as_json:
         print_json({"out": str(out), "labels": manifest.labels, **data, **manifest.metrics})
@@ -76,6 +85,7 @@ def dkd(
             f"Trained {data['parameters'] / 1e6:.1f} M parameters on {data['images']} images, "
             f"labelled by {data['labelled_by']}."
         )
+        print_table(zip(manifest.labels, data["images_a_label"], strict=True))
         if (accuracy := manifest.metrics["validation_accuracy"]) is not None:
             print_line(f"It agrees with those labels on {accuracy:.1%} of the held-out images.")
         print_line(f"Saved to {out}")

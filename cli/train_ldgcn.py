@@ -27,13 +27,15 @@ def ldgcn(
     batch_size: Annotated[int | None, Option(min=2, help="Images a step.", show_default="32")] = None,
     learning_rate: Annotated[float | None, Option(help="The head's.", show_default="0.002")] = None,
     validation: Annotated[float | None, Option(help="The share held out.", show_default="0.2")] = None,
-    layers: Annotated[int, Option(min=0, max=8, help="LRGCN's graph convolutions.")] = 2,
+    layers: Annotated[int | None, Option(min=0, max=8, help="LRGCN's graph convolutions.", show_default="2")] = None,
     without: Annotated[list[str] | None, Option(metavar="PART", help="Drop sem, pooled, kernel or words.")] = None,
     smoothing: Annotated[float | None, Option(help="Added to each pair's count.", show_default="1")] = None,
     threshold: Annotated[float | None, Option(help="Drop weaker co-occurrences.", show_default="0.1")] = None,
     symmetry: Annotated[Literal["none", "mean", "max"], Option(help="Of the two directions of an edge.")] = "none",
     graph_weight: Annotated[float | None, Option(help="TransH's share of an edge.", show_default="0.25")] = None,
     vectors: o.VectorsOption = None,
+    bands: o.BandsOption = None,
+    stretch: o.StretchOption = None,
     encoder: o.EncoderOption = None,
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
@@ -42,31 +44,34 @@ def ldgcn(
 ) -> None:
     """Train an LD-GCN, which tags everything in an image."""
     from ..classifiers import LdGcnSettings, train_ldgcn
-    from ..classifiers.tagging.head import KIND
     from ..core.launcher import own_place
-    from ..core.saved_model import check_destination
-    from ..imagery.encoder_files import RESNET_101
 
-    check_destination(out, KIND)
     base = LdGcnSettings.paper() if preset == "paper" else LdGcnSettings(finetune=finetune)
     edges = o.given(smoothing=smoothing, threshold=threshold, symmetry=symmetry, graph_weight=graph_weight)
     chosen = o.given(
-        size=size, epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, validation=validation
+        layers=layers,
+        size=size,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        validation=validation,
     )
-    settings = replace(base, layers=layers, seed=seed, label_graph=replace(base.label_graph, **edges), **chosen)
+    settings = replace(base, seed=seed, label_graph=replace(base.label_graph, **edges), **chosen)
     run = train_ldgcn(
         images,
         [*table, *(more_tables or ())],
         graph=graph,
         vectors=vectors,
-        encoder=encoder or (RESNET_101 if preset == "paper" else None),
+        encoder=encoder,
+        out=out,
+        bands=bands,
+        stretch=stretch,
         settings=settings.without(*without or ()),
         device=device,
         progress=True,
     )
     if not own_place().is_first:
         return
-    run.head.save(out)
     manifest = run.head.manifest
     if as_json:
         print_json({"out": str(out), "labels": manifest.labels, **manifest.training_data, **manifest.metrics})

@@ -24,7 +24,8 @@ class Batcher(Generic[Item, Result]):
     def __call__(self, items: Sequence[Item]) -> list[Result]:
         futures = [Future[Result]() for _ in items]
         with self._changed:
-            self._callers.extend([deque(zip(items, futures, strict=True))] if items else [])
+            if items:
+                self._callers.append(deque(zip(items, futures, strict=True)))
         while futures and (batch := self._take(futures[-1])):
             try:
                 for (_, future), result in zip(batch, self._work([item for item, _ in batch]), strict=True):
@@ -47,6 +48,7 @@ class Batcher(Generic[Item, Result]):
             self._changed.wait_for(lambda: last.done() or not self._is_working)
             while not last.done() and self._callers and len(batch) < self._size:
                 batch.append((waiting := self._callers.popleft()).popleft())
-                self._callers.extend([waiting] if waiting else [])
+                if waiting:
+                    self._callers.append(waiting)
             self._is_working = self._is_working or bool(batch)
         return batch

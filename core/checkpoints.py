@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 
 from .errors import ModelError
 from .files import cache_folder
-from .saved_model import Manifest, SavedModel, load_model, save_model
+from .saved_model import MANIFEST_FILE, Manifest, SavedModel, load_model, save_model
 
 _KIND = "checkpoint"
 
@@ -22,6 +25,11 @@ class Checkpoint:
     def __init__(self, identity: bytes) -> None:
         """`identity` must differ between any two runs that would train differently."""
         self._folder = cache_folder() / "checkpoints" / hashlib.sha256(identity).hexdigest()[:24]
+        self._has_failed = False
+
+    @property
+    def exists(self) -> bool:
+        return (self._folder / MANIFEST_FILE).exists()
 
     def save(self, optimizer: torch.optim.Optimizer, progress: dict[str, Any], others: Groups | None = None) -> None:
         """The weights that the optimiser trains, its own state, and any other named groups of tensors."""
@@ -31,7 +39,22 @@ class Checkpoint:
             for group, members in {**groups, **(others or {})}.items()
             for name, tensor in members.items()
         }
-        save_model(self._folder, SavedModel(Manifest(kind=_KIND, training_data=progress), tensors))
+        try:
+            save_model(self._folder, SavedModel(Manifest(kind=_KIND, training_data=progress), tensors))
+        except (OSError, ModelError) as error:
+            if not self._has_failed:
+                logging.getLogger(__name__).warning(
+                    "No checkpoint can be saved, so training goes on without: %s", error
+                )
+            self._has_failed = True
+
+    def finish(self, save: Callable[[], None]) -> None:
+        """Inside `in_stages`, a stage that took long enough to have a checkpoint keeps a last one."""
+        if self.exists and (finished := _finished.get()) is not None:
+            save()
+            finished.append(self)
+        else:
+            self.discard()
 
     def load(self) -> SavedModel | None:
         try:
@@ -42,6 +65,26 @@ class Checkpoint:
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
+
+
+_finished: ContextVar[list[Checkpoint] | None] = ContextVar("finished stages", default=None)
+
+
+@contextmanager
+def in_stages() -> Iterator[None]:
+    """Finished training keeps its checkpoint until the outermost such block is done, so neither an interrupted
+    later stage nor a failed save costs it."""
+    if _finished.get() is not None:
+        yield
+        return
+    finished: list[Checkpoint] = []
+    token = _finished.set(finished)
+    try:
+        yield
+    finally:
+        _finished.reset(token)
+    for checkpoint in finished:
+        checkpoint.discard()
 
 
 def restore(saved: SavedModel, optimizer: torch.optim.Optimizer) -> tuple[dict[str, Any], Groups]:

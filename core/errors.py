@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 
@@ -47,12 +47,16 @@ def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
-def describe_invalid(problems: Iterable[Mapping[str, Any]], most: int = 5) -> str:
+def describe_invalid(problems: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's list of problems as one line."""
     lines = [
         f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
         + (f" ('{problem['loc'][-1]}' is not a known field)" if problem["type"] == "extra_forbidden" else "")
         for problem in problems
     ]
-    more = [f"and {len(lines) - most} more"] if len(lines) > most else []
-    return "; ".join(lines[:most] + more)
+    return first_few(lines, "; ")
+
+
+def first_few(items: Sequence[str], separator: str = ", ", most: int = 5) -> str:
+    """A list of any length, for a message."""
+    return separator.join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -12,6 +12,10 @@ from pathlib import Path
 
 from .errors import InputError
 
+FilePath = str | os.PathLike[str]
+
+_DRAFT = ".unfinished"
+
 
 def cache_folder() -> Path:
     import platformdirs
@@ -25,14 +29,32 @@ def atomic_path(path: Path) -> Iterator[Path]:
     So a crash or a full disk leaves the old file or the new one, never a part."""
     path = path.resolve()  # replace a link's target, not the link
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".unfinished", f".{path.name[:100]}.", path.parent) as folder:
-        draft = Path(folder) / path.name
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+    try:
+        with tempfile.TemporaryDirectory(_DRAFT, _draft_prefix(path), path.parent) as folder:
+            draft = Path(folder) / path.name
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            if path.exists():
+                shutil.copymode(path, draft)
+            draft.replace(path)
+    except OSError as error:
+        if error.errno and (not error.filename or _DRAFT in str(error.filename)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
+
+
+def clear_drafts(paths: Iterable[Path]) -> None:
+    """Delete what runs that were killed while writing these files have left."""
+    wanted = {(path.parent, _draft_prefix(path)) for path in map(Path.resolve, paths)}
+    for parent in {parent for parent, _ in wanted}:
+        for folder in parent.glob(f".*{_DRAFT}"):
+            if (parent, folder.stem.rpartition(".")[0] + ".") in wanted:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".{path.name[:100]}."
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -53,12 +75,15 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """A UTF-8 or UTF-16 file, with its line ends as '\\n'."""
-    content = read_bytes(path, limit)
+    return as_text(read_bytes(path, limit), str(path))
+
+
+def as_text(content: bytes, origin: str) -> str:
+    """UTF-8 or UTF-16, with its line ends as '\\n'."""
     try:
         return content.decode(json.detect_encoding(content)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{path}, line {line}: the text is not UTF-8. Save it as UTF-8 ('CSV UTF-8' in Excel)."
+            f"{origin}, line {line}: the text is not UTF-8. Save it as UTF-8 ('CSV UTF-8' in Excel)."
         ) from error

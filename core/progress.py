@@ -1,7 +1,8 @@
-"""Progress bars, on standard error."""
+"""What long work shows on standard error."""
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -26,3 +27,15 @@ def work_bar(description: str, total: int, done: int, *, show: bool) -> Iterator
     options: Any = {"leave": False, "delay": 1, "smoothing": 0.02, "disable": None if show else True}
     with tqdm(desc=description, total=total, initial=done, bar_format=layout, **options) as bar:
         yield lambda amount: bar.update(min(amount, total - bar.n))
+
+
+@contextmanager
+def quiet_logger(name: str) -> Iterator[None]:
+    """Only a library's errors are shown during the block."""
+    log = logging.getLogger(name)
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)

@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from .errors import ModelError, describe_invalid
-from .files import write_atomically
+from .files import FilePath, cache_folder, write_atomically
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
@@ -37,6 +38,12 @@ class EncoderRecord(BaseModel):
     revision: str | None
     fingerprint: str
     preprocessing: dict[str, Any]
+
+    def mismatch(self, used: EncoderRecord, model: str) -> str | None:
+        """Why a model that was trained on this encoder can't run on another."""
+        if used.fingerprint == self.fingerprint:
+            return None
+        return f"The {model} was trained on '{self.name}', and '{used.name}' has other weights or preprocessing."
 
 
 class Manifest(BaseModel):
@@ -56,7 +63,7 @@ class Manifest(BaseModel):
     relations: list[str] = []
 
 
-class _StoredManifest(Manifest):
+class StoredManifest(Manifest):
     weights_sha256: str
 
 
@@ -66,10 +73,12 @@ class SavedModel:
     tensors: Tensors
 
 
-def save_model(folder: str | Path, model: SavedModel) -> None:
+def save_model(folder: FilePath, model: SavedModel) -> None:
     folder = Path(folder)
     check_destination(folder, model.manifest.kind)
-    previous = _read_manifest(folder).weights_sha256 if (folder / MANIFEST_FILE).exists() else None
+    previous = None
+    with suppress(ModelError):
+        previous = read_manifest(folder).weights_sha256
     weights = safetensors.numpy.save({name: np.asarray(t, order="C") for name, t in model.tensors.items()})
     digest = hashlib.sha256(weights).hexdigest()
     manifest = model.manifest.model_dump(mode="json") | {"weights_sha256": digest}
@@ -79,29 +88,26 @@ def save_model(folder: str | Path, model: SavedModel) -> None:
         _weights_file(folder, str(previous)).unlink(missing_ok=True)
 
 
-def check_destination(folder: Path, kind: str) -> None:
+def check_destination(folder: FilePath, kind: str) -> None:
     """Refuse a destination where saving would destroy something else. Call it before long training."""
+    folder = Path(folder)
     if folder.exists() and not folder.is_dir():
         raise ModelError(f"{folder} is a file, and a model is saved as a folder. Choose another path.")
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ModelError(f"Can't save to {folder}: {nearest} is not a folder that can be written to.")
-    if (folder / MANIFEST_FILE).exists():
+    if (folder / MANIFEST_FILE).exists() and cache_folder() not in folder.parents:
         try:
-            found = _read_manifest(folder).kind
+            found = read_manifest(folder).kind
         except ModelError as error:
             raise ModelError(f"Not saving over {folder}; choose another folder. {error}") from error
         if found != kind:
             raise ModelError(f"{folder} holds a '{found}' model, not a '{kind}' one. Choose another folder.")
 
 
-def read_manifest(folder: Path) -> Manifest:
-    return _read_manifest(folder)
-
-
-def load_model(folder: str | Path, kind: str) -> SavedModel:
+def load_model(folder: FilePath, kind: str) -> SavedModel:
     folder = Path(folder)
-    stored = _read_manifest(folder)
+    stored = read_manifest(folder)
     if stored.kind != kind:
         raise ModelError(f"{folder} holds a '{stored.kind}' model, and a '{kind}' one is needed here.")
     weights_file = _weights_file(folder, stored.weights_sha256)
@@ -116,7 +122,7 @@ def _weights_file(folder: Path, digest: str) -> Path:
     return folder / f"weights-{digest[:12]}.safetensors"
 
 
-def _read_manifest(folder: Path) -> _StoredManifest:
+def read_manifest(folder: Path) -> StoredManifest:
     path = folder / MANIFEST_FILE
     if not path.is_file():
         raise ModelError(f"{folder} is not a saved rskg model: it has no {MANIFEST_FILE}.")
@@ -126,7 +132,7 @@ def _read_manifest(folder: Path) -> _StoredManifest:
         version = content.get("format_version") if isinstance(content, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise ModelError(f"{folder} was saved by a later rskg (format {version}). Upgrade rskg.")
-        return _StoredManifest.model_validate(content)
+        return StoredManifest.model_validate(content)
     except ValueError as error:
         reason = describe_invalid(error.errors()) if isinstance(error, ValidationError) else error
         raise ModelError(f"{path} is damaged or is not an rskg manifest ({reason}).") from error

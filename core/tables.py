@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import io
 import re
-import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 from . import limits
 from .errors import InputError, first_line
 from .files import read_bytes, read_text
+from .threads import without_warnings
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
@@ -62,9 +62,12 @@ class Table:
                 if twice := [row.cells[column] for column in found.values() if keys.count(keys[column]) > 1]:
                     raise InputError(f"{self.where(row)}: two columns are titled '{twice[0]}'. Keep one.")
                 # Pasting one table below another repeats the header.
-                body = [r for r in self.rows[position + 1 :] if [title_key(cell) for cell in r.cells] != keys]
-                return Headed(row, found, body)
+                return Headed(row, found, [r for r in self.rows[position + 1 :] if not _has_titles(r, keys)])
         return None
+
+
+def _has_titles(row: Row, keys: Sequence[str]) -> bool:
+    return len(row.cells) == len(keys) and all(map(str.__eq__, map(title_key, row.cells), keys))
 
 
 class Headed(NamedTuple):
@@ -106,9 +109,9 @@ def _read_delimited(path: Path, titles: Collection[str]) -> list[list[str]]:
     def fit(separator: str) -> tuple[int, int]:
         rows = [row for row in islice(reader(separator, text[:100_000], False), 200) if len(row) > 1]
         titled = max((sum(title_key(cell) in titles for cell in row) for row in rows[:_ROWS_ABOVE_HEADER]), default=0)
-        return titled * (titled > 1), len(rows) + max(Counter(map(len, rows)).values(), default=0)
+        return titled if titled > 1 else 0, len(rows) + max(Counter(map(len, rows)).values(), default=0)
 
-    separator = max(_SEPARATORS, key=fit)
+    separator = max(f"\t{_SEPARATORS}" if path.suffix.lower() == ".tsv" else _SEPARATORS, key=fit)
     rows: list[list[str]] = []
     try:
         # Strict, so that a quote that is never closed can't swallow the rows below it.
@@ -130,7 +133,7 @@ def _read_workbook(path: Path) -> dict[str | None, list[list[str]]]:
     try:
         if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > 4 * limits.TABLE_BYTES:
             raise ValueError(f"it unpacks to more than {4 * limits.TABLE_BYTES >> 20} MiB")
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which don't matter here
+        with without_warnings():  # about styles and extensions, which don't matter here
             workbook = openpyxl.load_workbook(content, read_only=True, data_only=True)
             sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
             for sheet in sheets:

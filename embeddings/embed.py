@@ -83,9 +83,13 @@ class _Trainer:
     progress: bool
 
     def run(self, triples: Indices, evaluate: bool, graph_fingerprint: str | None) -> EmbeddingRun:
-        kept, held_out = hold_out(triples, min(len(triples) // 10, _MOST_HELD_OUT) * evaluate, self.settings.seed)
-        probe = self._train(kept, "Measuring").vectors if len(held_out) else None
-        run = self._train(triples, "Training")
+        from ..core.checkpoints import in_stages
+
+        wanted = min(len(triples) // 10, _MOST_HELD_OUT) if evaluate else 0
+        kept, held_out = hold_out(triples, wanted, self.settings.seed)
+        with in_stages():
+            probe = self._train(kept, "Measuring").vectors if len(held_out) else None
+            run = self._train(triples, "Training")
         vectors = _recorded(
             run.vectors,
             graph_fingerprint=graph_fingerprint,

@@ -103,9 +103,11 @@ class _Suggester:
 
     def closes_a_cycle(self, fact: Fact) -> bool:
         reached = [fact.tail] if self._graph.relations[fact.relation].is_part_of else []
+        seen = set(reached)
         for part in reached:
-            reached += self._wholes[part].difference(reached)
-        return fact.head in reached
+            reached += self._wholes[part] - seen
+            seen |= self._wholes[part]
+        return fact.head in seen
 
     @cached_property
     def _wholes(self) -> dict[str, set[str]]:

@@ -29,7 +29,14 @@ def find_vectors(graph: KnowledgeGraph, source: VectorsSource = None) -> GraphVe
     """The vectors given; else those that `rskg embed` stored for this graph; else the bundled ones."""
     if source is None:
         cached = cached_vectors_folder(graph.source)
-        return GraphVectors.load(cached if (cached / MANIFEST_FILE).exists() else rskg_data.VECTORS)
+        if not (cached / MANIFEST_FILE).exists():
+            return GraphVectors.load(rskg_data.VECTORS)
+        try:
+            return GraphVectors.load(cached)
+        except ModelError as error:
+            raise ModelError(
+                f"The vectors that 'rskg embed' stored for this graph are damaged. Run it again, or delete {cached}."
+            ) from error
     vectors = _load(source)
     if vectors.by_entity.keys().isdisjoint(graph.entities):
         raise ModelError(f"These vectors have no entity of the graph '{graph.source}'. Give their graph with --graph.")

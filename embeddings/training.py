@@ -70,22 +70,28 @@ class _AfterEpoch(TrainingCallback):
     """Lowers the learning rate, saves checkpoints and moves the bar. PyKEEN's own bar floods a log, and its
     checkpoints are pickles."""
 
-    def __init__(self, batches: Batches, settings: EmbeddingSettings, checkpoint: Checkpoint, bar: Any) -> None:
+    def __init__(
+        self, loop: _SharedNegativesLoop, settings: EmbeddingSettings, checkpoint: Checkpoint, bar: Any
+    ) -> None:
         TrainingCallback.__init__(self)
-        self._batches, self._settings, self._checkpoint, self._bar = batches, settings, checkpoint, bar
+        self._loop, self._batches = loop, loop.batches
+        self._settings, self._checkpoint, self._bar = settings, checkpoint, bar
         self._saved_at = time.monotonic()
 
     def pre_batch(self, **kwargs: Any) -> None:
         left = 1 - self._batches.epoch / self._settings.epochs
-        self.optimizer.param_groups[0]["lr"] = self._settings.learning_rate * min(1.0, 2 * left)
+        self._loop.optimizer.param_groups[0]["lr"] = self._settings.learning_rate * min(1.0, 2 * left)
 
     def post_epoch(self, epoch: int, epoch_loss: float, **kwargs: Any) -> None:
         self._batches.epoch += 1
         if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
-            self._checkpoint.save(self.optimizer, {"epochs": self._batches.epoch})
-            self._saved_at = time.monotonic()
+            self.save()
         self._bar.set_postfix(loss=epoch_loss, refresh=False)
         self._bar.update()
+
+    def save(self) -> None:
+        self._checkpoint.save(self._loop.optimizer, {"epochs": self._batches.epoch})
+        self._saved_at = time.monotonic()
 
 
 def train_model(
@@ -115,19 +121,15 @@ def train_model(
         with tqdm(
             desc=title, initial=done, total=settings.epochs, unit="epoch", mininterval=0.5, disable=not progress
         ) as bar:
-            after_epoch = _AfterEpoch(loop.batches, settings, checkpoint, bar)
+            after_epoch = _AfterEpoch(loop, settings, checkpoint, bar)
             try:
-                loop.train(
-                    factory,
-                    settings.epochs - done,
-                    batch_size,
-                    continue_training=done > 0,
-                    use_tqdm=False,
-                    callbacks=after_epoch,
-                )
+                if left := settings.epochs - done:
+                    loop.train(
+                        factory, left, batch_size, continue_training=done > 0, use_tqdm=False, callbacks=after_epoch
+                    )
             except NonFiniteLossError as error:
                 raise InputError("Training diverged. Lower the learning rate.") from error
-    checkpoint.discard()
+    checkpoint.finish(after_epoch.save)
     return model
 
 

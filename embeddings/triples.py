@@ -14,15 +14,14 @@ from ..core.arrays import Indices
 from ..core.errors import InputError
 from ..core.tables import read_tables
 
-_HEADERS = [["head", "relation", "tail"], ["subject", "predicate", "object"]]
+_TITLES = {"head": ("head", "subject"), "relation": ("relation", "predicate"), "tail": ("tail", "object")}
 
 
 def read_triples(path: Path) -> list[tuple[str, str, str]]:
     """Rows of head, relation and tail. A header, which may give another order, is optional."""
-    table = read_tables(path, {title for header in _HEADERS for title in header})[0]
-    titles = dict(zip(_HEADERS[0], zip(*_HEADERS, strict=True), strict=True))
-    if headed := table.find_header(titles, titles):
-        rows, columns = headed.rows, [headed.columns[part] for part in titles]
+    table = read_tables(path, {title for header in _TITLES.values() for title in header})[0]
+    if headed := table.find_header(_TITLES, _TITLES):
+        rows, columns = headed.rows, [headed.columns[part] for part in _TITLES]
     else:
         rows, columns = list(dropwhile(lambda row: len(row.cells) == 1, table.rows)), [0, 1, 2]
     facts = []

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ..core.lazy import lazy_names
 from .encoder import Encoder
 from .encoder_files import DEFAULT_ENCODER
-from .features import Features, ImageFeature
+from .features import Features
 from .folders import find_classes, find_images
 from .images import read_image
 from .scenes import ImageBytes, ImageSource, Rendering, Scene, gather_scenes
@@ -21,7 +21,6 @@ __all__ = [
     "Encoder",
     "Features",
     "ImageBytes",
-    "ImageFeature",
     "ImageSource",
     "PretrainedEncoder",
     "Rendering",

@@ -1,10 +1,12 @@
-"""The features of a folder that has one subfolder a class."""
+"""The features of labelled images."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 
@@ -15,17 +17,21 @@ from ..core.arrays import Floats, Indices
 from ..core.errors import ImageError, InputError
 from ..core.progress import track
 from .features import Features
-from .scenes import ImageSource
+from .scenes import ImageBytes, ImageSource, Pixels, Scene, as_scene
 
 
 @dataclass(frozen=True)
 class LabelledFeatures:
     labels: list[str]
-    images: list[str]
+    images: list[Scene]
     features: Floats
     #: For each image, its label's position in `labels`.
     targets: Indices
     unreadable: list[ImageError]
+
+    @cached_property
+    def digests(self) -> Indices:
+        return content_digests(self.images)
 
     def only(self, labels: Sequence[str]) -> LabelledFeatures:
         """The images of some classes, which are numbered anew."""
@@ -40,9 +46,9 @@ class LabelledFeatures:
 def encode_classes(features: Features, classes: Mapping[str, Sequence[ImageSource]]) -> LabelledFeatures:
     if empty := [name for name, images in classes.items() if not images]:
         raise InputError(f"The class '{empty[0]}' has too few images.")
-    paths = [path for images in classes.values() for path in images]
+    scenes = [as_scene(image) for images in classes.values() for image in images]
     targets = [number for number, images in enumerate(classes.values()) for _ in images]
-    outcomes = list(track(features.of_images(paths), "Encoding", "image", show=features.progress, total=len(paths)))
+    outcomes = list(track(features.of_images(scenes), "Encoding", "image", show=features.progress, total=len(scenes)))
     read = [(o, target) for o, target in zip(outcomes, targets, strict=True) if not isinstance(o, ImageError)]
     present = {target for _, target in read}
     for target, outcome in zip(targets, outcomes, strict=True):
@@ -50,13 +56,20 @@ def encode_classes(features: Features, classes: Mapping[str, Sequence[ImageSourc
             raise InputError(f"No image of the class '{list(classes)[target]}' can be read. {outcome}")
     return LabelledFeatures(
         labels=list(classes),
-        images=[feature.image for feature, _ in read],
-        features=np.stack([feature.vector for feature, _ in read]),
+        images=[scene for scene, o in zip(scenes, outcomes, strict=True) if not isinstance(o, ImageError)],
+        features=np.stack([feature.value for feature, _ in read]),
         targets=np.array([target for _, target in read], dtype=np.int64),
         unreadable=[outcome for outcome in outcomes if isinstance(outcome, ImageError)],
     )
 
 
-def file_digests(paths: Sequence[str]) -> Indices:
-    """A number for each file's content."""
-    return np.frombuffer(b"".join(hashlib.sha256(Path(p).read_bytes()).digest()[:8] for p in paths), dtype="<i8")
+def content_digests(scenes: Iterable[Scene]) -> Indices:
+    """A number for each image, which its copies share."""
+    digests = (hashlib.sha256(b"".join(map(_content, scene.parts))).digest()[:8] for scene in scenes)
+    return np.frombuffer(b"".join(digests), dtype="<i8")
+
+
+def _content(part: Pixels) -> bytes:
+    if isinstance(part, str | os.PathLike):
+        return Path(part).read_bytes()
+    return part.content if isinstance(part, ImageBytes) else np.asarray(part).tobytes()

@@ -60,8 +60,8 @@ def _download(name: str) -> Path:
     """The model's folder in the hub's cache. The network is used only until one download has finished."""
     # The hub's cache can't tell a finished download from an interrupted one without the network.
     finished = cache_folder() / "encoders" / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.download"
-    with suppress(OSError):
-        folder = Path(finished.read_text(encoding="utf-8"))
+    with suppress(OSError, ValueError):
+        folder = Path(os.fsdecode(finished.read_bytes()))
         if _weight_files(folder):
             return folder
     from huggingface_hub import snapshot_download
@@ -72,7 +72,7 @@ def _download(name: str) -> Path:
             folder = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*"))
             if _weight_files(folder):
                 with suppress(OSError):
-                    write_atomically(finished, str(folder).encode())
+                    write_atomically(finished, os.fsencode(folder))
                 return folder
         reason = "no transformers or timm weights arrived"
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own

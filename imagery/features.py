@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,21 +15,14 @@ from ..core.arrays import Floats, unit
 from ..core.errors import ImageError
 from ..core.files import cache_folder
 from ..core.progress import track
-from ..core.saved_model import Manifest, SavedModel, load_model
+from ..core.saved_model import load_model
 from .cache import VectorCache
 from .encoder import Encoder
-from .encoding import encode_each
+from .encoding import Encoded, encode_each
 from .scenes import ImageSource
 
-_TEXT_VECTORS = "text-vectors"
+TEXT_VECTORS_KIND = "text-vectors"
 _CHUNK = 32
-
-
-@dataclass(frozen=True)
-class ImageFeature:
-    image: str
-    vector: Floats
-    rendering: str | None = None
 
 
 class Features:
@@ -42,14 +34,9 @@ class Features:
         self._cache = VectorCache(cache_folder() / "features.sqlite")
         self._key_prefix = f"{encoder.record.fingerprint} {encoder.precision} ".encode()
 
-    def of_images(self, sources: Iterable[ImageSource]) -> Iterator[ImageFeature | ImageError]:
+    def of_images(self, sources: Iterable[ImageSource]) -> Iterator[Encoded[Floats] | ImageError]:
         """Each image's feature, or why it has none, in order and as they are computed."""
-        for outcome in encode_each(sources, self.of_decoded):
-            yield (
-                outcome
-                if isinstance(outcome, ImageError)
-                else ImageFeature(outcome.image, outcome.value, outcome.rendering)
-            )
+        return encode_each(sources, self.of_decoded)
 
     def of_decoded(self, images: Sequence[Image.Image]) -> Floats:
         keys = [self._key(f"image {image.size}".encode(), image.tobytes()) for image in images]
@@ -73,13 +60,7 @@ class Features:
         """The default graph's prompts, encoded in advance, if this is the encoder that made them."""
         if not rskg_data.TEXT_VECTORS.exists():
             return {}
-        saved = load_model(rskg_data.TEXT_VECTORS, _TEXT_VECTORS)
+        saved = load_model(rskg_data.TEXT_VECTORS, TEXT_VECTORS_KIND)
         if not saved.manifest.encoder or saved.manifest.encoder.fingerprint != self.encoder.record.fingerprint:
             return {}
         return dict(zip(saved.manifest.labels, unit(saved.tensors["vectors"]), strict=True))
-
-
-def pack_text_vectors(features: Features, texts: Sequence[str]) -> SavedModel:
-    """Texts with their vectors, in the form that `Features` finds bundled."""
-    manifest = Manifest(kind=_TEXT_VECTORS, encoder=features.encoder.record, labels=[text.lower() for text in texts])
-    return SavedModel(manifest, {"vectors": features.of_texts(texts).astype(np.float16)})

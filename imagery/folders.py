@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,10 @@ from PIL import Image
 
 from ..core.errors import InputError
 from .images import SUFFIXES
-from .scenes import ImageBytes, ImageSource, Rendering, Scene, gather_scenes
+from .scenes import ImageBytes, Images, ImageSource, Rendering, Scene, gather_scenes
+
+#: A folder with one subfolder a class, or each class's images.
+LabelledImages = str | os.PathLike[str] | Mapping[str, Images]
 
 #: What --heat-maps and --preview write, which may lie among the images.
 OWN_PICTURES = (".heat.png", ".preview.png")
@@ -43,18 +47,41 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> FoundImages:
     return found
 
 
-def expand_sources(sources: ImageSource | Iterable[ImageSource], rendering: Rendering | None = None) -> Iterator[Scene]:
+def expand_sources(sources: Images, rendering: Rendering | None = None) -> Iterator[Scene]:
     """One source or many, with each folder replaced by its images. A 4-D array is a batch."""
     if isinstance(sources, np.ndarray):
         sources = list(sources) if sources.ndim == 4 else [sources]
-    elif isinstance(sources, str | os.PathLike | ImageBytes | Image.Image | Scene):
+    elif isinstance(sources, str | bytes | io.IOBase) or not isinstance(sources, Iterable):
         sources = [sources]
     position = 0
     # A generator may hold more images than fit in memory, so its items are not gathered with each other.
     for group in [sources] if isinstance(sources, Sequence) else ([source] for source in sources):
-        found = [each for s in group for each in (find_images([s]).images if isinstance(s, str | os.PathLike) else [s])]
+        found = [image for source in group for image in _images_of(source)]
         yield from gather_scenes(found, rendering, position)
         position += len(found)
+
+
+def _images_of(source: ImageSource) -> Sequence[ImageSource]:
+    if not isinstance(source, str | os.PathLike | ImageBytes | Image.Image | np.ndarray | Scene):
+        raise InputError(
+            f"An image is a path, a PIL image, a numpy array or ImageBytes(name, content), not {type(source).__name__}."
+        )
+    if not (isinstance(source, str | os.PathLike) and Path(source).is_dir()):
+        return [source]
+    if not (images := find_images([source]).images):
+        raise InputError(f"No images in {source}.")
+    return images
+
+
+def gather_classes(images: LabelledImages, rendering: Rendering | None = None) -> dict[str, list[Scene]]:
+    if isinstance(images, str | os.PathLike):
+        return {name: gather_scenes(paths, rendering) for name, paths in find_classes(images).items()}
+    if not isinstance(images, Mapping):
+        raise InputError("Give a folder with one subfolder a class, or a dict from each class to its images.")
+    classes = {name: list(expand_sources(own, rendering)) for name, own in images.items()}
+    if empty := [name for name, scenes in classes.items() if not scenes]:
+        raise InputError(f"The class '{empty[0]}' has no images.")
+    return classes
 
 
 def find_classes(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:

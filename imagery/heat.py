@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
-from ..core.files import write_atomically
+from ..core.files import atomic_path
 from .fonts import caption_font
 
 Heat = list[list[float]]
@@ -39,9 +38,8 @@ def write_heat_maps(path: Path, image: Image.Image, heats: Mapping[str, Sequence
         left, top = number % across * width + 3, number // across * height
         sheet.paste(panel, (left, top + _CAPTION))
         ImageDraw.Draw(sheet).text((left, top + 5), caption[:40], "black", caption_font())
-    content = io.BytesIO()
-    sheet.save(content, "PNG")
-    write_atomically(path, content.getvalue())
+    with atomic_path(path) as draft:
+        sheet.save(draft, "PNG")
 
 
 def _lit(image: Image.Image, heat: Sequence[Sequence[float]]) -> Image.Image:

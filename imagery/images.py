@@ -8,7 +8,7 @@ import threading
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from ..core import limits
 from ..core.errors import ImageError, first_line
 from ..core.threads import without_warnings
 from .scaling import fill_gaps, is_mask
-from .scenes import ImageBytes, ImageSource, Pixels, Rendering, Scene
+from .scenes import ImageBytes, ImageSource, Pixels, Scene
 
 # Named, because some of Pillow's other readers start programs (EPS runs Ghostscript).
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "JPEG2000")
@@ -43,13 +43,13 @@ def read_image(source: ImageSource, name: str = "image", *, enough: int | None =
     try:
         with ExitStack() as stack:
             if isinstance(scene.parts[0], np.ndarray):
-                scene = replace(scene, parts=(_bands_last(scene.parts[0], scene.name),))
+                scene = replace(scene, parts=(as_bands_last(scene.parts[0], scene.name),))
             picture = _open_picture(scene.parts[0], stack) if len(scene.parts) == 1 else None
             if picture and picture.width * picture.height > limits.IMAGE_PIXELS:
                 raise _too_large(scene.name)
             if not picture or picture.width * picture.height > _LARGE:
                 stack.enter_context(_large_decodes)
-            if picture and scene.rendering == Rendering() and _is_plain(picture):
+            if picture and scene.rendering.leaves_pictures and _is_plain(picture):
                 if enough and picture is not scene.parts[0]:
                     picture.draft(None, (enough, enough))
                 return _from_picture(picture)
@@ -60,6 +60,14 @@ def read_image(source: ImageSource, name: str = "image", *, enough: int | None =
         raise _too_large(scene.name) from error
     except Exception as error:  # on a damaged file, Pillow's readers raise errors of many kinds
         raise ImageError(scene.name, _reason(error)) from error
+
+
+def thumbnail(source: ImageSource, side: int, file_format: Literal["JPEG", "PNG"]) -> bytes:
+    """A small picture of what the models see."""
+    image, content = read_image(source, enough=side), io.BytesIO()
+    image.thumbnail((side, side))
+    image.save(content, file_format, quality=90)
+    return content.getvalue()
 
 
 def count_pixels(file: ImageBytes) -> int:
@@ -82,7 +90,14 @@ def _reason(error: Exception) -> str:
     return f"the image is damaged or cut off ({first_line(error)})."
 
 
-def _bands_last(array: NDArray[Any], name: str) -> NDArray[Any]:
+def as_bands_last(image: NDArray[Any] | Image.Image, name: str) -> NDArray[Any]:
+    if (
+        isinstance(image, Image.Image)
+        and image.mode not in ("L", "RGB", "RGBA", "F")
+        and not image.mode.startswith("I")
+    ):
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    array = np.asarray(image)
     if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "uif":
         raise ImageError(name, f"expected numbers of shape (height, width, bands), got {array.dtype} {array.shape}.")
     is_bands_first = array.ndim == 3 and array.shape[0] <= _MOST_BANDS_FIRST < array.shape[2]
@@ -98,9 +113,13 @@ def _open_picture(part: Pixels, stack: ExitStack) -> Image.Image | None:
     file: BinaryIO = io.BytesIO(part.content) if isinstance(part, ImageBytes) else Path(part).open("rb")  # noqa: SIM115
     stack.enter_context(file)
     is_tiff = file.read(4) in _TIFF_STARTS
-    with suppress(*[OSError, ValueError, SyntaxError] * is_tiff), without_warnings():
-        return Image.open(file, formats=FORMATS)
-    return None
+    try:
+        with without_warnings():
+            return Image.open(file, formats=FORMATS)
+    except (OSError, ValueError, SyntaxError):
+        if is_tiff:
+            return None
+        raise
 
 
 def _is_plain(picture: Image.Image) -> bool:

@@ -87,7 +87,7 @@ class _Reader:
         limits.check_limit(len(self.labels), limits.CANDIDATES, "labels")
         # Sorted, so that the order of rows and columns changes nothing.
         ordered, images = sorted(self.labels), [image for image in order if image in self.rows]
-        targets = np.array([[key in self.rows[image][2] for key in ordered] for image in images])
+        targets = np.array([[key in keys for key in ordered] for *_, keys in map(self.rows.__getitem__, images)])
         return LabelTable([self.labels[key] for key in ordered], images, targets)
 
     def _image_column(self, table: Table) -> int | None:
@@ -172,7 +172,7 @@ class _Reader:
     def _read_flags(self, table: Table, header: Row, body: Sequence[Row], columns: list[int]) -> list[set[str]]:
         if not header.cells:
             raise InputError(f"{table.where()} has no header. Add a first row that names the label of each column.")
-        keys = {n: self._label(header.cell(n)) for n in columns if header.cell(n)}
+        keys = {n: self._label(header.cell(n)) for n in columns if name_key(header.cell(n))}
         for n in columns:
             if n not in keys or list(keys.values()).count(keys[n]) > 1:
                 self._report("bad titles", f"{table.where(header, n)}: each column needs a label of its own.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path, PurePath, PureWindowsPath
 
 from .images import SUFFIXES
@@ -18,8 +19,10 @@ class ImageIndex:
             self._by_stem[_stem_key(image)].append(image)
             self._by_folder[_folded(image.absolute().parent.name), _stem_key(image)].append(image)
         self._folders = {folder for folder, _ in self._by_folder}
+        # Most cells of a wide table are the same few marks.
+        self.find = lru_cache(1024)(self._find)
 
-    def find(self, name: str) -> list[Path]:
+    def _find(self, name: str) -> list[Path]:
         """The images that fit the name best. More than one means that it is ambiguous."""
         wanted = PureWindowsPath(name)  # takes both kinds of slash
         folder, stem = _folded(wanted.parent.name), _stem_key(wanted)

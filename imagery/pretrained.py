@@ -19,6 +19,7 @@ from ..core.batching import Batcher
 from ..core.cores import map_on_cores
 from ..core.devices import choose_device, choose_precision
 from ..core.errors import InputError, ModelError, first_line
+from ..core.saved_model import EncoderRecord
 from ..core.threads import usable_threads
 from .backbone import Backbone
 from .encoder import Encoder
@@ -27,6 +28,7 @@ from .encoding import in_chunks
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Source = TypeVar("Source")
 
 EncoderSource = Encoder | str | os.PathLike[str] | None
 
@@ -194,3 +196,8 @@ PretrainedSource = PretrainedEncoder | str | os.PathLike[str] | None
 
 def as_pretrained(source: PretrainedSource, device: str = "auto") -> PretrainedEncoder:
     return source if isinstance(source, PretrainedEncoder) else PretrainedEncoder(source, device)
+
+
+def encoder_for(trained_on: EncoderRecord, given: Source | None) -> Source | str:
+    """The encoder that a saved model should run on: the one given, else `$RSKG_ENCODER`, else its own."""
+    return given or os.environ.get("RSKG_ENCODER") or trained_on.name

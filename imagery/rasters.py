@@ -182,7 +182,8 @@ class Raster:
             values = self._values(self._bands, None, self._sample_shape)
             if self._fill is None and self._valid(values, None, self._sample_shape).all():
                 self._fill = guess_fill(values)
-            scaling = fit_scaling(next((sample for sample in self._samples(values) if sample.size), values[:, :0]))
+            if not rendering.stretch:
+                scaling = fit_scaling(next((sample for sample in self._samples(values) if sample.size), values[:, :0]))
         return Settled(self._alphas, self._fill, Scaling(*rendering.stretch) if rendering.stretch else scaling)
 
     def _samples(self, overview: NDArray[Any]) -> Iterator[NDArray[Any]]:

@@ -40,6 +40,12 @@ class Rendering:
     stretch: tuple[float, float] | None = None
     #: A value that marks gaps, besides any that the file names.
     nodata: float | None = None
+    #: Whether it was chosen for other images, so that a plain picture is taken as it is.
+    is_borrowed: bool = False
+
+    @property
+    def leaves_pictures(self) -> bool:
+        return self.is_borrowed or self == Rendering()
 
     @classmethod
     def parse(cls, bands: Bands, stretch: Stretch = None) -> Rendering:
@@ -72,6 +78,8 @@ class Scene:
 
 
 ImageSource = Pixels | Scene
+#: Files, folders, PIL images or arrays: one, or many.
+Images = ImageSource | Iterable[ImageSource]
 Bands = str | Sequence[str | int] | None
 Stretch = str | Sequence[float] | None
 
@@ -81,6 +89,12 @@ def image_name(source: ImageSource, position: int = 0) -> str:
     if isinstance(source, ImageBytes | Scene):
         return source.name
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"image {position}"
+
+
+def as_scene(source: ImageSource, rendering: Rendering | None = None, position: int = 0) -> Scene:
+    if isinstance(source, Scene):
+        return source
+    return Scene(image_name(source, position), (source,), rendering or Rendering())
 
 
 def band_in_name(name: str) -> str | None:
@@ -95,9 +109,8 @@ def gather_scenes(sources: Iterable[ImageSource], rendering: Rendering | None = 
     scenes: dict[int, Scene] = {}
     families: dict[tuple[str, str], list[int]] = defaultdict(list)
     for position, source in enumerate(sources, start):
-        name = image_name(source, position)
-        scenes[position] = source if isinstance(source, Scene) else Scene(name, (source,), rendering)
-        if not isinstance(source, Scene) and (match := _BAND_FILE.fullmatch(name.partition("?")[0])):
+        scenes[position] = scene = as_scene(source, rendering, position)
+        if scene is not source and (match := _BAND_FILE.fullmatch(scene.name.partition("?")[0])):
             families[match["scene"], match["rest"].lower()].append(position)
     for (stem, rest), positions in families.items():
         from .rasters import are_bands_of_one_scene

@@ -101,6 +101,8 @@ def add_entities_and_facts(editor: GraphEditor, additions: Additions) -> None:
             if not item.is_bare and (entity := editor.entities.own(item.name.value)):
                 if item.broader:
                     ensure(item.broader, entity.kind)
+                if item.definition and entity.definition not in (None, " ".join(item.definition.split())):
+                    editor.notes.append(f"The graph already had '{entity.name}', and its definition was replaced.")
                 parent = item.broader.value if item.broader else None
                 editor.define(
                     entity.iri,
@@ -150,4 +152,6 @@ def _kind(text: str) -> v.Kind:
             return kind
     if name_key(text) == "category":
         return v.Kind.SCENE
-    raise InputError(f"Unknown kind '{text}'. Use one of: {', '.join(v.Kind)}.")
+    raise InputError(
+        f"Unknown kind '{text}'. Use one of: {', '.join(v.Kind)}. If the column groups categories, title it 'broader'."
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import re
+import os
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
@@ -20,10 +20,10 @@ from pydantic import (
     model_validator,
 )
 
-from ..core import limits
+from ..core import limits, tables
 from ..core.errors import InputError, describe_invalid
-from ..core.files import read_text
-from .names import name_key
+from ..core.files import FilePath, read_text
+from .names import check_definition, name_key
 
 
 def _has_a_name_in_it(name: str) -> str:
@@ -33,9 +33,10 @@ def _has_a_name_in_it(name: str) -> str:
 
 
 def _is_printable(text: str) -> str:
-    if re.search(r"[\x00-\x08\x0e-\x1b\ufffe\uffff]", text):
-        raise ValueError("a definition can't have control characters")
-    return text
+    try:
+        return check_definition(text)
+    except InputError as error:
+        raise ValueError(str(error).rstrip(".")) from error
 
 
 Name = Annotated[
@@ -46,6 +47,11 @@ Definition = Annotated[
     StringConstraints(strip_whitespace=True, max_length=limits.DEFINITION_CHARACTERS),
     AfterValidator(_is_printable),
 ]
+
+
+CATEGORY_FORM = (
+    "A category has a name, and may have synonyms (a list), a definition, and facts (a list of [head, relation, tail])."
+)
 
 
 class Category(BaseModel):
@@ -66,20 +72,22 @@ class Category(BaseModel):
         return dict(islice(given.items(), 20)) if isinstance(given, dict) else given
 
 
+#: Categories, their JSON as dicts, or a JSON file.
+Categories = Iterable[Category | Mapping[str, Any]] | FilePath | None
+
 _CATEGORIES = TypeAdapter(list[Category])
 
 
-def as_categories(described: Iterable[Category | Mapping[str, Any]], origin: str = "categories") -> list[Category]:
-    items = [described] if isinstance(described, Mapping | Category) else list(described)
+def as_categories(described: Categories, origin: str = "categories") -> list[Category]:
+    if isinstance(described, str | os.PathLike):
+        return _read_categories(Path(described))
+    items = [described] if isinstance(described, Mapping | Category) else list(described or ())
     limits.check_limit(len(items), limits.CANDIDATES, "categories")
     given = [{k: v for k, v in item.items() if v is not None} if isinstance(item, Mapping) else item for item in items]
     try:
         return _CATEGORIES.validate_python(given)
     except ValidationError as error:
-        raise InputError(
-            f"{origin}: {describe_invalid(error.errors())}. A category has a name, and may have synonyms (a list), "
-            "a definition, and facts (a list of [head, relation, tail])."
-        ) from error
+        raise InputError(f"{origin}: {describe_invalid(error.errors())}. {CATEGORY_FORM}") from error
 
 
 def parse_categories(text: str | bytes, origin: str = "categories") -> list[Category]:
@@ -91,5 +99,7 @@ def parse_categories(text: str | bytes, origin: str = "categories") -> list[Cate
     return as_categories(content if isinstance(content, list) else [content], origin)
 
 
-def read_categories(path: Path) -> list[Category]:
+def _read_categories(path: Path) -> list[Category]:
+    if path.suffix.lower() in tables.SUFFIXES and path.suffix.lower() != ".txt":
+        raise InputError(f"Categories are given as JSON. Add the spreadsheet {path} to a graph with 'rskg kg import'.")
     return parse_categories(read_text(path, limits.CATEGORIES_BYTES), str(path))

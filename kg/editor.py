@@ -15,7 +15,7 @@ from . import vocabulary as v
 from .diff import GraphDiff
 from .document import Document
 from .graph import Entity, Relation
-from .names import NameIndex, Term, as_words, local_name, mint_iri, name_key
+from .names import NameIndex, Term, as_words, check_definition, local_name, mint_iri, name_key
 from .problems import Problem
 from .reader import Reading, is_english, node_name
 
@@ -30,6 +30,7 @@ class GraphEditor:
         self._reading: Reading | None = reading
         #: The graph before any of these edits.
         self.original = reading.graph
+        self._broken_at_first = reading.broken_facts
         self.notes: list[str] = []
         #: Set once the edits are saved: what changed, and the warnings that are new.
         self.changes: GraphDiff | None = None
@@ -68,9 +69,9 @@ class GraphEditor:
             entity = Entity(
                 iri=mint_iri(v.ENTITY, _tidy(name)), label=as_words(name), kind=v.Kind(kind or v.Kind.SCENE)
             )
+            self.note_created(name, entity.kind)
             self.entities.add(entity)
             self._add(entity, v.LABEL, ox.Literal(entity.label))
-            self.note_created(name, entity.kind)
             kind = entity.kind
         if kind and not any(t.object.value == v.KIND_CLASSES[v.Kind(kind)] for t in self._stated(entity, v.TYPE)):
             self._drop(t for t in self._stated(entity, v.TYPE) if t.object.value in v.KIND_CLASSES.values())
@@ -129,8 +130,7 @@ class GraphEditor:
         if relation is not None or tail is not None:
             raise InputError("Give one name to remove an entity, or a head, a relation and a tail to remove a fact.")
         term, index = self._term(name)
-        if index.own(name) is None:
-            raise InputError(f"'{name}' is only a synonym of '{term.name}'. To remove that, give its own name.")
+        _refuse_synonym(name, index, "remove")
         node = ox.NamedNode(term.iri)
         if uses := sum(triple.predicate == node for triple in self.document.triples()):
             raise InputError(f"{uses} fact(s) use '{term.name}'. Remove them first, or merge it into another relation.")
@@ -141,6 +141,7 @@ class GraphEditor:
 
     def rename(self, old: str, new: str) -> None:
         term, index = self._term(old)
+        _refuse_synonym(old, index, "rename")
         if (taken := index.own(new)) and taken.iri != term.iri:
             raise InputError(f"'{new}' is already the name of '{taken.name}'. To join the two, use 'rskg kg merge'.")
         iri = mint_iri(term.iri[: max(map(term.iri.rfind, "#/:")) + 1], _tidy(new))
@@ -161,6 +162,7 @@ class GraphEditor:
         kept = index.get(target)
         if gone.iri == kept.iri:
             raise InputError(f"'{source}' and '{target}' are already the same: '{kept.name}'.")
+        _refuse_synonym(source, index, "merge")
         ends = {ox.NamedNode(gone.iri), ox.NamedNode(kept.iri)}
         self.document.rewrite(lambda t: None if {t.subject, t.object} == ends else t)
         own = self._stated(gone, v.TYPE, v.SUB_PROPERTY)
@@ -178,9 +180,9 @@ class GraphEditor:
         self._redirect(gone.iri, kept.iri)
 
     def note_created(self, name: str, kind: v.Kind) -> None:
-        """Tell the user of a new entity, and of any old one that it may be a misspelling of."""
+        """Tell the user of a new entity, and of any other that it may be a misspelling of."""
         # The search takes time in proportion to new names times old ones.
-        hint = self.original.entity_names.did_you_mean(name) if len(self.notes) < _MOST_NEAR_MISSES else ""
+        hint = self.entities.did_you_mean(name) if len(self.notes) < _MOST_NEAR_MISSES else ""
         if owners := self.original.entity_names.bearers(name):
             hint = f" Until now that name meant '{local_name(owners[0])}'."
         self.notes.append(f"Created the {kind} '{name}'.{hint}")
@@ -210,7 +212,7 @@ class GraphEditor:
         if label and label != term.label:
             self._replace_text(term, _LABELS, _tidy(label))
         if definition is not None and definition.strip() != term.definition:
-            limits.check_limit(len(definition), limits.DEFINITION_CHARACTERS, "characters in a definition")
+            check_definition(definition)
             self._replace_text(term, (v.DEFINITION,), " ".join(definition.split()))
         self._refresh(term, index)
 
@@ -274,7 +276,8 @@ class GraphEditor:
     def _broken_fact(self, *names: str) -> ox.Triple | None:
         """A fact that was mistyped in the file, so that its names are in no index."""
         keys = list(map(name_key, names))
-        return next((f for f in self._current().broken_facts if [name_key(node_name(n)) for n in f] == keys), None)
+        stated = (fact for fact in self._broken_at_first if fact in self.document.about(fact.subject))
+        return next((fact for fact in stated if [name_key(node_name(n)) for n in fact] == keys), None)
 
     def _undefined_iri(self, name: str) -> str | None:
         if self.entities.bearers(name) or self.relations.bearers(name):
@@ -293,6 +296,13 @@ class GraphEditor:
         for subject in {triple.subject for triple in unwanted}:
             self.document.rewrite(lambda triple: None if triple in unwanted else triple, subject)
             self._reading = None
+
+
+def _refuse_synonym(name: str, index: NameIndex[Any], action: str) -> None:
+    if index.own(name) is None:
+        raise InputError(
+            f"'{name}' is only a synonym of '{index.get(name).name}'. To {action} that, give its own name."
+        )
 
 
 def _tidy(name: str) -> str:

@@ -13,13 +13,14 @@ import pyoxigraph as ox
 from ..core.errors import InputError
 from ..core.files import write_atomically
 from ..core.tables import delimited_text, workbook_bytes
+from . import vocabulary as v
 from .blank_nodes import canonical
+from .cells import join_names
 from .graph import KnowledgeGraph
-from .importing import RDF_FORMATS
+from .names import local_name
 from .reader import load_graph
 from .saving import standard_form
-from .sheets import graph_sheets
-from .sources import GraphFiles, GraphSource, locate
+from .sources import RDF_FORMATS, GraphFiles, GraphSource, locate, parse_with_prefixes
 
 _CYPHER_BATCH = 1_000
 
@@ -33,13 +34,13 @@ def export_graph(path: str | os.PathLike[str], source: GraphSource = None, *, ta
 
     # The byte-order mark tells Excel that the text is UTF-8. Other readers like plain ASCII without it.
     def delimited(graph: KnowledgeGraph, separator: str) -> bytes:
-        text = delimited_text(graph_sheets(graph)[table], separator)
+        text = delimited_text(_sheets(graph)[table], separator)
         return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
     writers: dict[str, Callable[[KnowledgeGraph], bytes]] = {
         ".csv": lambda graph: delimited(graph, ","),
         ".tsv": lambda graph: delimited(graph, "\t"),
-        ".xlsx": lambda graph: workbook_bytes(graph_sheets(graph)),
+        ".xlsx": lambda graph: workbook_bytes(_sheets(graph)),
         ".graphml": _graphml,
         ".cypher": lambda graph: "".join(f"{statement};\n" for statement in _cypher(graph)).encode(),
     }
@@ -52,13 +53,41 @@ def export_graph(path: str | os.PathLike[str], source: GraphSource = None, *, ta
     )
 
 
+def _sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
+    groups = {iri: name for name, iri in v.GROUPS.items()}
+    return {
+        "facts": [
+            ["head", "relation", "tail"],
+            *([h, r, t.replace(";", "\\;")] for h, r, t in map(graph.named, graph.facts)),
+        ],
+        "entities": [["name", "kind", "label", "synonyms", "definition", "broader", "hidden names"]]
+        + [
+            [
+                e.name,
+                e.kind,
+                e.label,
+                join_names(e.synonyms),
+                e.definition or "",
+                local_name(e.broader[0]) if e.broader else "",
+                join_names(e.hidden_names),
+            ]
+            for e in graph.entities.values()
+        ],
+        "relations": [["relation", "group", "synonyms", "definition"]]
+        + [
+            [r.name, next((groups[g] for g in r.groups if g in groups), ""), join_names(r.synonyms), r.definition or ""]
+            for r in graph.relations.values()
+        ],
+    }
+
+
 def _rdf(files: GraphFiles, rdf_format: ox.RdfFormat) -> bytes:
-    document = standard_form(files)
     if rdf_format == ox.RdfFormat.TURTLE:
-        return document.turtle().encode()
+        return standard_form(files).turtle().encode()
+    triples, declared = parse_with_prefixes(files.turtle(), files.name)
     # JSON-LD has no empty prefix, and XML's would hide the RDF vocabulary.
-    prefixes = {name or "entity": iri for name, iri in document.prefixes.items() if ":" in iri}
-    content = ox.serialize(sorted(canonical(document.triples()), key=str), format=rdf_format, prefixes=prefixes) or b""
+    prefixes = {name or "entity": iri for name, iri in declared.items() if ":" in iri}
+    content = ox.serialize(sorted(canonical(triples), key=str), format=rdf_format, prefixes=prefixes) or b""
     if rdf_format == ox.RdfFormat.RDF_XML:
         try:
             ElementTree.fromstring(content)

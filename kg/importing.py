@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -17,22 +17,13 @@ from ..core.files import read_text
 from . import vocabulary as v
 from .additions import Additions, Description, Text, add_entities_and_facts, infer_kinds
 from .blank_nodes import canonical
-from .categories import Category, read_categories
+from .categories import Categories, as_categories
 from .document import Document
 from .editor import GraphEditor
 from .names import local_name, name_key
 from .reader import Reading
 from .sheets import import_tables
-
-RDF_FORMATS = {
-    ".ttl": ox.RdfFormat.TURTLE,
-    ".nt": ox.RdfFormat.N_TRIPLES,
-    ".jsonld": ox.RdfFormat.JSON_LD,
-    ".json": ox.RdfFormat.JSON_LD,
-    ".rdf": ox.RdfFormat.RDF_XML,
-    ".xml": ox.RdfFormat.RDF_XML,
-    ".owl": ox.RdfFormat.RDF_XML,
-}
+from .sources import RDF_FORMATS
 
 
 def import_file(editor: GraphEditor, path: str | os.PathLike[str]) -> None:
@@ -46,14 +37,14 @@ def import_file(editor: GraphEditor, path: str | os.PathLike[str]) -> None:
         raise InputError(f"Can't import {path}: its extension must be one of {known}.")
     text = read_text(path, limits.GRAPH_BYTES)
     if suffix == ".json" and not re.search(r'"@(?:context|id|graph)"\s*:', text):
-        return add_categories(editor, read_categories(path), str(path))
+        return add_categories(editor, path, str(path))
     _import_rdf(editor, text, path)
 
 
-def add_categories(editor: GraphEditor, categories: Iterable[Category], origin: str = "categories") -> None:
+def add_categories(editor: GraphEditor, categories: Categories, origin: str = "categories") -> None:
     """Keep described categories in the graph."""
     additions = Additions()
-    for category in categories:
+    for category in as_categories(categories, origin):
         place = f"{origin}, category '{category.name}'"
         additions.entities.append(
             Description(Text(category.name, place), synonyms=category.synonyms, definition=category.definition or None)
@@ -75,7 +66,9 @@ def _import_rdf(editor: GraphEditor, text: str, path: Path) -> None:
     if not incoming:
         raise InputError(f"{path} holds no triples.")
     editor.document.declare(parser.prefixes)
-    added = _under_known_names(editor, incoming) - canonical(editor.document.triples())
+    renamed = _under_known_names(editor)
+    incoming = set(map(renamed, incoming))
+    added = incoming - canonical(editor.document.triples())
     for triple in added:
         # As from a table, a definition replaces the old one.
         if triple.predicate.value == v.DEFINITION and isinstance(triple.object, ox.Literal):
@@ -84,7 +77,7 @@ def _import_rdf(editor: GraphEditor, text: str, path: Path) -> None:
         editor.add_triple(triple)
     if rdf_format == ox.RdfFormat.TURTLE:
         source = Document(text, str(path))
-        source.rewrite(lambda triple: next(iter(_under_known_names(editor, {triple}))))
+        source.rewrite(renamed)
         editor.document.take_comments(source, added)
     _create_missing_entities(editor, added)
     editor.reindex()
@@ -100,8 +93,8 @@ def _unless_in(unwanted: set[ox.Triple], triple: ox.Triple) -> ox.Triple | None:
     return None if triple in unwanted else triple
 
 
-def _under_known_names(editor: GraphEditor, triples: set[ox.Triple]) -> set[ox.Triple]:
-    """The triples, with :TennisCourt as :tennis_court and rel:possess as rel:have."""
+def _under_known_names(editor: GraphEditor) -> Callable[[ox.Triple], ox.Triple]:
+    """Gives a triple with :TennisCourt as :tennis_court and rel:possess as rel:have."""
 
     @cache
     def known(node: Any) -> Any:
@@ -111,7 +104,7 @@ def _under_known_names(editor: GraphEditor, triples: set[ox.Triple]) -> set[ox.T
         found = term or (editor.relations.find(name) if iri.startswith(v.RELATION) else None)
         return ox.NamedNode(found.iri) if found else node
 
-    return {ox.Triple(known(t.subject), known(t.predicate), known(t.object)) for t in triples}
+    return lambda triple: ox.Triple(*map(known, triple))
 
 
 def _check_xml_entities(text: str, path: Path) -> None:

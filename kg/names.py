@@ -32,6 +32,13 @@ def as_words(name: str) -> str:
     return " ".join(re.sub(joins, " ", name).split())
 
 
+def check_definition(text: str) -> str:
+    limits.check_limit(len(text), limits.DEFINITION_CHARACTERS, "characters in a definition")
+    if re.search(r"[\x00-\x08\x0e-\x1b\ud800-\udfff\ufffe\uffff]", text):
+        raise InputError("A definition can't have control characters, or bytes that aren't text.")
+    return text
+
+
 def local_name(iri: str) -> str:
     return unquote(re.split(r"[#/:]", iri.rstrip("#/:"))[-1])
 

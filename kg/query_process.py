@@ -18,6 +18,8 @@ from ..core.errors import InputError, RskgError
 from ..core.files import file_stamps
 from .sources import locate
 
+_PROCESSES = 2
+
 
 class QueryTimeoutError(RskgError):
     """A query ran for too long."""
@@ -28,11 +30,11 @@ class QueryBusyError(RskgError):
 
 
 class QueryPool:
-    def __init__(self, source: str, seconds: float, processes: int = 2) -> None:
+    def __init__(self, source: str, seconds: float) -> None:
         self._source, self._seconds = source, seconds
         self._started: set[subprocess.Popen[bytes]] = set()
         self._idle: queue.LifoQueue[subprocess.Popen[bytes] | None] = queue.LifoQueue()
-        for _ in range(processes):
+        for _ in range(_PROCESSES):
             self._idle.put(None)
 
     def query(self, sparql: str, accept: str) -> tuple[str, bytes]:

@@ -91,10 +91,11 @@ class Reading:
     def ancestors(self, node: Any, predicate: str) -> tuple[str, ...]:
         """The IRIs reached by following the predicate, nearest first."""
         if (node, predicate) not in self._ancestors:
-            reached = [node]
+            reached, seen = [node], {node}
             for current in reached:
                 parents = {p for p in self.objects(current, predicate) if isinstance(p, ox.NamedNode)}
-                reached += sorted(parents.difference(reached), key=str)
+                reached += sorted(parents - seen, key=str)
+                seen |= parents
             self._ancestors[node, predicate] = tuple(parent.value for parent in reached[1:])
         return self._ancestors[node, predicate]
 

@@ -107,7 +107,12 @@ def _orphans(reading: Reading) -> Iterator[Problem]:
     for entity in graph.entities.values():
         if not graph.facts_about(entity) and entity.iri not in parents:
             message = f"'{entity.name}' is in no fact, so it gets no graph vector."
-            yield Problem(Severity.WARNING, entity.name, "Orphan", message, "Add a fact about it, or remove it.")
+            fix = (
+                "It is classified by its words alone until you add one."
+                if entity.kind == v.Kind.SCENE
+                else "Add a fact about it, or remove it."
+            )
+            yield Problem(Severity.WARNING, entity.name, "Orphan", message, fix)
 
 
 def _self_facts(reading: Reading) -> Iterator[Problem]:

@@ -10,8 +10,9 @@ from pathlib import Path
 import filelock
 import pyoxigraph as ox
 
+from ..core import limits
 from ..core.errors import ConflictError, InputError
-from ..core.files import write_atomically
+from ..core.files import as_text, read_bytes, write_atomically
 from . import vocabulary as v
 from .blank_nodes import differences
 from .diff import diff_readings
@@ -31,7 +32,6 @@ class InvalidEditError(InputError):
     def __init__(self, problems: list[Problem]) -> None:
         lines = [f"{problem.message} {problem.fix}" for problem in problems[:20]]
         super().__init__("\n  ".join(["Nothing was written, because the graph would be invalid:", *lines]))
-        self.problems = problems
 
 
 def init_graph(path: str | os.PathLike[str], *, empty: bool = False) -> None:
@@ -44,9 +44,10 @@ def init_graph(path: str | os.PathLike[str], *, empty: bool = False) -> None:
 
 
 def standard_form(files: GraphFiles) -> Document:
-    document = Document(files.turtle(), files.name)
+    turtle = files.turtle()
+    document = Document(turtle, files.name)
     document.format()
-    if "{|" in files.turtle() or "<<" in files.turtle():  # annotations become statements, which need sorting too
+    if "{|" in turtle or "<<" in turtle:  # annotations become statements, which need sorting too
         document = Document(document.turtle(), files.name)
         document.format()
     return document
@@ -92,8 +93,8 @@ def format_graph(source: GraphSource = None, *, check: bool = False) -> bool:
 class _OpenGraph:
     def __init__(self, files: GraphFiles) -> None:
         self.name, self._path = files.name, files.paths[0]
-        self.turtle = files.turtle()
-        self._content = self._path.read_bytes()
+        self._content = read_bytes(self._path, limits.GRAPH_BYTES)
+        self.turtle = as_text(self._content, str(self._path))
 
     def save(self, document: Document) -> None:
         turtle = document.turtle()

@@ -1,81 +1,48 @@
-"""A graph as tables of facts, entities and relations, in both directions."""
+"""Reading tables of facts, entities and relations into a graph."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.tables import Headed, Row, Table, read_tables, title_key
-from . import vocabulary as v
 from .additions import Additions, Description, Text, add_entities_and_facts, add_relations
+from .cells import Cell, split_names
 from .editor import GraphEditor
-from .graph import KnowledgeGraph
-from .names import local_name
+from .names import name_key
 
 _FACT_COLUMNS = {
     "head": ("head", "subject", "headentity", "source", "from", "entity1", "entity", "category", "name"),
     "relation": ("relation", "predicate", "relationship", "property"),
-    "tail": ("tail", "object", "tailentity", "target", "to", "entity2", "value"),
+    "tail": ("tail", "object", "tailentity", "target", "to", "entity2", "value", "feature"),
 }
-_WORD_COLUMNS = {"synonyms": ("synonyms", "synonym", "aliases"), "definition": ("definition", "description")}
+_WORD_COLUMNS = {
+    "synonyms": ("synonyms", "synonym", "aliases", "alias", "alsoknownas", "othernames"),
+    "definition": ("definition", "description"),
+}
 _ENTITY_COLUMNS = _WORD_COLUMNS | {
-    "name": ("name", "entity", "category", "class"),
+    "name": ("name", "entity", "category", "class", "categoryname", "classname"),
     "kind": ("kind", "type"),
     "label": ("label",),
     "hidden": ("hiddennames",),
     "broader": ("broader", "parent"),
+    "features": ("features", "elements"),
+    "facts": ("facts",),
 }
+#: The relation that each stands for. In the second, every item names its own.
+_OWN_FACT_COLUMNS = {"features": "have", "facts": ""}
 _RELATION_COLUMNS = _WORD_COLUMNS | {"name": ("relation", "name"), "kind": ("group",)}
 _TITLES = {t for columns in (_FACT_COLUMNS, _ENTITY_COLUMNS, _RELATION_COLUMNS) for ts in columns.values() for t in ts}
-
-
-@dataclass(frozen=True)
-class _Cell:
-    table: Table
-    row: Row
-    column: int | None
-
-    def __str__(self) -> str:
-        return self.table.where(self.row, self.column)
-
-    @property
-    def text(self) -> Text | None:
-        value = self.row.cell(self.column)
-        if re.fullmatch(r"#(?:N/A|REF!|NAME\?|VALUE!|DIV/0!)", value):
-            raise InputError(f"{self}: the cell holds the spreadsheet error {value}.")
-        return Text(value, self) if value else None
-
-
-def graph_sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
-    groups = {iri: name for name, iri in v.GROUPS.items()}
-    return {
-        "facts": [list(_FACT_COLUMNS), *(list(graph.named(fact)) for fact in graph.facts)],
-        "entities": [["name", "kind", "label", "synonyms", "definition", "broader", "hidden names"]]
-        + [
-            [
-                e.name,
-                e.kind,
-                e.label,
-                _join(e.synonyms),
-                e.definition or "",
-                local_name(e.broader[0]) if e.broader else "",
-                _join(e.hidden_names),
-            ]
-            for e in graph.entities.values()
-        ],
-        "relations": [["relation", "group", "synonyms", "definition"]]
-        + [
-            [r.name, next((groups[g] for g in r.groups if g in groups), ""), _join(r.synonyms), r.definition or ""]
-            for r in graph.relations.values()
-        ],
-    }
+_KNOWN_TITLES = (
+    "Facts have head, relation and tail. A row a category may have name, kind, synonyms, definition, broader, "
+    "features, facts, and the name of any relation."
+)
 
 
 def import_tables(editor: GraphEditor, path: Path) -> None:
-    additions, untitled = Additions(), []
+    additions, untitled, ignored = Additions(), [], []
     for table in read_tables(path, _TITLES):
         topic = title_key(table.sheet or "")
         if headed := table.find_header(_FACT_COLUMNS, _FACT_COLUMNS):
@@ -97,6 +64,7 @@ def import_tables(editor: GraphEditor, path: Path) -> None:
                 f"{table.where(partial.header)}: facts need columns titled head, relation and tail."
             )
         elif headed := _entity_header(table):
+            headed = _read_own_facts(table, headed, editor, additions)
             additions.entities += _read_descriptions(table, headed, additions)
         elif topic.startswith(("entit", "relation")) and (names := _listed_names(table)):
             (additions.entities if topic.startswith("entit") else additions.relations).extend(names)
@@ -106,7 +74,7 @@ def import_tables(editor: GraphEditor, path: Path) -> None:
             filled = {n for row in headed.rows for n, cell in enumerate(row.cells) if cell}
             if unused := sorted(filled - set(headed.columns.values())):
                 titles = ", ".join(headed.header.cell(n) or f"number {n + 1}" for n in unused)
-                editor.notes.append(f"{table.where()}: ignored the column(s) {titles}.")
+                ignored.append(f"Warning: {table.where()}: ignored the column(s) {titles}. {_KNOWN_TITLES}")
     add_relations(editor, additions)
     # A workbook may well have a sheet of notes beside its data.
     notes = [table for table in untitled if len(_text_columns(table)) < 3 and not _untitled_facts(table, editor)]
@@ -119,39 +87,73 @@ def import_tables(editor: GraphEditor, path: Path) -> None:
         else:
             additions.errors.append(
                 f"{table.where(table.rows[0])}: this is neither a header nor a fact with a known relation. Title the "
-                "columns head, relation and tail for facts, or name, kind, synonyms and definition for entities."
+                "columns head, relation and tail for facts, or name, synonyms, definition and features for categories."
             )
     add_entities_and_facts(editor, additions)
+    editor.notes += ignored  # last, where they are seen
 
 
 def _entity_header(table: Table) -> Headed | None:
     """A title such as 'Category' alone on a row is a header only if no fuller one follows."""
-    headers = [table.find_header(_ENTITY_COLUMNS, ["name", other]) for other in _ENTITY_COLUMNS if other != "name"]
+    for other in _ENTITY_COLUMNS:
+        if other != "name" and (headed := table.find_header(_ENTITY_COLUMNS, ["name", other])):
+            return headed
     alone = table.find_header(_ENTITY_COLUMNS, ["name"])
     is_plain_list = alone and all(len(row.cells) <= len(alone.header.cells) for row in alone.rows)
-    return next(filter(None, headers), alone if is_plain_list else None)
+    return alone if is_plain_list else None
 
 
 def _read_facts(table: Table, headed: Headed, additions: Additions) -> None:
     for row in headed.rows:
-        cells = {part: _Cell(table, row, headed.columns[part]) for part in _FACT_COLUMNS}
+        cells = {part: Cell(table, row, headed.columns[part]) for part in _FACT_COLUMNS}
         head, relation, tail = texts = [cell.text for cell in cells.values()]
         if head and relation and tail:
-            additions.facts.append((head, relation, tail))
+            tails = (part.strip().replace("\\;", ";") for part in re.split(r"(?<!\\);", tail.value))
+            additions.facts += [(head, relation, Text(part, tail.place)) for part in tails if part]
             _check_width(table, headed, row, additions)
         elif any(texts):
             part = next(part for part, cell in cells.items() if not cell.text)
-            additions.errors.append(f"{cells[part]}: the {part} is missing.")
+            additions.errors.append(f"{cells[part]}: the {part} is missing. Fill it in on every row.")
+
+
+def _read_own_facts(table: Table, headed: Headed, editor: GraphEditor, additions: Additions) -> Headed:
+    """The facts that a row gives of its own entity. Returns the table, with the columns that they were in."""
+    titles = {n: title for n, title in enumerate(headed.header.cells) if n not in headed.columns.values()}
+    relations = {n: title for n, title in titles.items() if editor.relations.bearers(title)}
+    relations |= {
+        n: relation for part, relation in _OWN_FACT_COLUMNS.items() if (n := headed.columns.get(part)) is not None
+    }
+    for row in headed.rows:
+        name = Cell(table, row, headed.columns["name"]).text
+        for column, relation in relations.items():
+            if not name or not (cell := Cell(table, row, column).text):
+                continue
+            for item in split_names(cell.value):
+                with additions.blaming(cell):
+                    verb, tail = (relation, item) if relation else _relation_and_tail(item, name.value, editor)
+                    additions.facts.append((name, Text(verb, cell.place), Text(tail, cell.place)))
+    return headed._replace(columns=headed.columns | {f"relation {n}": n for n in relations})
+
+
+def _relation_and_tail(fact: str, name: str, editor: GraphEditor) -> tuple[str, str]:
+    """From 'next to road', 'color: white', or either after the row's own name."""
+    words, own = fact.replace(":", " ").split(), name.split()
+    if name_key(" ".join(words[: len(own)])) == name_key(name):
+        words = words[len(own) :]
+    for length in range(len(words) - 1, 0, -1):
+        if editor.relations.bearers(relation := " ".join(words[:length])):
+            return relation, " ".join(words[length:])
+    raise InputError(f"'{fact}' doesn't start with a relation. Write each fact as in 'have cranes; next to road'.")
 
 
 def _read_descriptions(table: Table, headed: Headed, additions: Additions) -> list[Description]:
     descriptions = []
     for row in headed.rows:
-        cells = {part: _Cell(table, row, headed.columns.get(part)) for part in _ENTITY_COLUMNS}
-        values = {part: row.cell(cell.column) for part, cell in cells.items()}
+        cells = {part: Cell(table, row, headed.columns.get(part)) for part in _ENTITY_COLUMNS}
+        values = {part: text.value if (text := cell.text) else "" for part, cell in cells.items()}
         _check_width(table, headed, row, additions)
         if name := cells["name"].text:
-            synonyms, definition = _split(values["synonyms"]), values["definition"] or None
+            synonyms, definition = split_names(values["synonyms"]), values["definition"] or None
             descriptions.append(
                 Description(
                     name,
@@ -160,7 +162,7 @@ def _read_descriptions(table: Table, headed: Headed, additions: Additions) -> li
                     synonyms,
                     definition,
                     cells["broader"].text,
-                    _split(values["hidden"]),
+                    split_names(values["hidden"]),
                 )
             )
         elif any(values.values()):
@@ -184,7 +186,7 @@ def _listed_names(table: Table) -> list[Description]:
     """The names of a sheet with no header, row numbers and one column of words, as in the RSKG authors' workbook."""
     columns = _text_columns(table)
     numbered = [row for row in table.rows if any(map(str.isdigit, row.cells))]
-    texts = [_Cell(table, row, columns[0]).text for row in numbered] if len(columns) == 1 else []
+    texts = [Cell(table, row, columns[0]).text for row in numbered] if len(columns) == 1 else []
     return [Description(text, is_bare=True) for text in texts if text]
 
 
@@ -200,12 +202,3 @@ def _untitled_facts(table: Table, editor: GraphEditor) -> Headed | None:
     head, tail = (column for column in columns if column != relation)
     start = next((n for n, row in enumerate(table.rows) if sum(map(bool, row.cells)) > 1), 0)
     return Headed(Row(0, []), {"head": head, "relation": relation, "tail": tail}, table.rows[start:])
-
-
-def _join(synonyms: tuple[str, ...]) -> str:
-    return "; ".join(re.sub(r"([\\;,|\uff1b\uff0c\u3001])", r"\\\1", synonym) for synonym in synonyms)
-
-
-def _split(cell: str) -> list[str]:
-    parts = re.findall(r"(?:\\.|[^;,|\n\uff1b\uff0c\u3001])+", cell)
-    return [re.sub(r"\\(.)", r"\1", part.strip()) for part in parts if part.strip()]

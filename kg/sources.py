@@ -16,6 +16,16 @@ from ..core.files import read_text
 
 GraphSource = str | os.PathLike[str] | None
 
+RDF_FORMATS = {
+    ".ttl": ox.RdfFormat.TURTLE,
+    ".nt": ox.RdfFormat.N_TRIPLES,
+    ".jsonld": ox.RdfFormat.JSON_LD,
+    ".json": ox.RdfFormat.JSON_LD,
+    ".rdf": ox.RdfFormat.RDF_XML,
+    ".xml": ox.RdfFormat.RDF_XML,
+    ".owl": ox.RdfFormat.RDF_XML,
+}
+
 _BUNDLED = {"published": (rskg_data.PUBLISHED_GRAPH,), "default": (rskg_data.PUBLISHED_GRAPH, rskg_data.SCENES_GRAPH)}
 
 
@@ -50,8 +60,13 @@ def locate(source: GraphSource = None) -> GraphFiles:
 
 
 def parse_turtle(turtle: str, origin: str) -> list[ox.Triple]:
+    return parse_with_prefixes(turtle, origin)[0]
+
+
+def parse_with_prefixes(turtle: str, origin: str) -> tuple[list[ox.Triple], dict[str, str]]:
     try:
-        return [quad.triple for quad in ox.parse(turtle, ox.RdfFormat.TURTLE)]
+        parser = ox.parse(turtle, ox.RdfFormat.TURTLE)
+        return [quad.triple for quad in parser], parser.prefixes
     except SyntaxError as error:
         raise invalid_turtle(origin, error) from error
 

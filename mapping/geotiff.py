@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,9 +13,9 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from numpy.typing import NDArray
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
-from ..core.files import atomic_path, write_atomically
+from ..core.files import atomic_path
 from ..core.threads import without_warnings
 from ..imagery.rasters import Raster
 from .grid import TileGrid
@@ -32,7 +33,7 @@ def write_geotiff(
     place = {"crs": raster.crs, "transform": raster.transform, "width": raster.width, "height": raster.height}
     blocks = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "interleave": "band", "sparse_ok": True}
     # GDAL makes a COG only as a copy of a finished file.
-    with atomic_path(path) as draft, without_warnings():
+    with _with_names(path, labels) as draft, without_warnings():
         plain = draft.with_name("plain.tif")
         options = {
             "count": 2,
@@ -48,7 +49,7 @@ def write_geotiff(
             file.update_tags(labels=json.dumps(list(labels), ensure_ascii=False), **tags)
             file.update_tags(1, **{f"CLASS_{number}": label for number, label in enumerate(labels)})
             cells = answers.reshape(len(grid.rows), len(grid.columns))
-            for window in _windows(raster):
+            for window in subdivide(Window(0, 0, raster.width, raster.height), _BLOCK, _BLOCK * _BLOCKS_ACROSS):
                 file.write(_paint(window, raster, grid, cells, nodata).astype(dtype, copy=False), window=window)
         rasterio.shutil.copy(
             plain,
@@ -60,16 +61,18 @@ def write_geotiff(
             bigtiff="if_safer",
             num_threads="all_cpus",
         )
-        for stale in (".ovr", ".msk"):  # they would show an earlier map
-            path.with_name(path.name + stale).unlink(missing_ok=True)
-        # A GeoTIFF has no place for category names that QGIS reads.
-        write_atomically(path.with_name(f"{path.name}.aux.xml"), _category_names(labels))
 
 
-def _windows(raster: Raster) -> Iterator[Window]:
-    for top in range(0, raster.height, _BLOCK):
-        for left in range(0, raster.width, _BLOCK * _BLOCKS_ACROSS):
-            yield Window(left, top, min(_BLOCK * _BLOCKS_ACROSS, raster.width - left), min(_BLOCK, raster.height - top))
+@contextmanager
+def _with_names(path: Path, labels: Sequence[str]) -> Iterator[Path]:
+    """A draft of the map. A GeoTIFF has no place for class names that QGIS reads, so they go into a file beside it,
+    which is written first and put in place last."""
+    with atomic_path(path.with_name(f"{path.name}.aux.xml")) as names:
+        names.write_bytes(_category_names(labels))
+        with atomic_path(path) as draft:
+            yield draft
+    for stale in (".ovr", ".msk"):  # they would show an earlier map
+        path.with_name(path.name + stale).unlink(missing_ok=True)
 
 
 def _paint(window: Window, raster: Raster, grid: TileGrid, cells: NDArray[Any], nodata: int) -> NDArray[Any]:

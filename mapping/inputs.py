@@ -17,6 +17,7 @@ from ..core import limits
 from ..core.errors import InputError
 from ..core.threads import without_warnings
 from ..imagery import Rendering, Scene, find_images, gather_scenes
+from ..imagery.images import as_bands_last
 from ..imagery.rasters import Raster, is_url
 from ..imagery.scenes import Bands, Stretch
 from .areas import Sheet, Tiles
@@ -73,7 +74,7 @@ def make_plan(rasters: Rasters, layout: Layout) -> Plan:
                 raise InputError(
                     f"Of {scenes[0].name} and {scene.name}, only one has a coordinate system. Map them apart."
                 )
-            if not is_on_earth(raster) and not sheets:
+            if not sheets and not is_on_earth(raster):
                 _log.info("Note: %s isn't placed on the Earth, so its map has no areas or longitudes.", scene.name)
             crs, outline = crs or raster.crs, to_map(raster, np.array([shapely.box(0, 0, raster.width, raster.height)]))
             footprints += list(reproject(outline, raster.crs, crs)) if crs else []
@@ -100,9 +101,11 @@ def make_plan(rasters: Rasters, layout: Layout) -> Plan:
 
 def _find_scenes(rasters: Rasters, rendering: Rendering) -> list[Scene]:
     sources: dict[object, RasterSource] = {}
-    for raster in [rasters] if isinstance(rasters, str | os.PathLike | Image.Image | np.ndarray) else rasters:
+    for raster in [rasters] if isinstance(rasters, str | np.ndarray) or not isinstance(rasters, Iterable) else rasters:
+        if not isinstance(raster, str | os.PathLike | Image.Image | np.ndarray):
+            raise InputError(f"A raster is a path, a URL, a PIL image or a numpy array, not {type(raster).__name__}.")
         if not isinstance(raster, str | os.PathLike):
-            sources[id(raster)] = raster
+            sources[id(raster)] = as_bands_last(raster, f"image {len(sources)}")
         elif is_url(raster):
             sources[raster] = raster
         else:

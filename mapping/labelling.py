@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +46,7 @@ class Labelling:
     def fast(self, large: Viewer, small: Viewer, logits_of: LogitsOf) -> None:
         """A stopped job starts its last block again, and finds the large model's features in the cache."""
         cascade, memory = Cascade(logits_of), self.journal.folder / "memory.safetensors"
-        if memory.exists():
+        with suppress(OSError, safetensors.SafetensorError):  # without it, the small model learns afresh
             saved = safetensors.numpy.load(memory.read_bytes())
             cascade.small, cascade.large = saved["small"], saved["large"]
         for block in self._pending(BLOCK):
@@ -70,7 +72,7 @@ class Labelling:
     def _pending(self, size: int) -> Iterator[Indices]:
         """In blocks of even size."""
         count = len(self.journal.rows)
-        size = -(-count // -(-count // size))
+        size = math.ceil(count / math.ceil(count / size))
         for start in range(0, count, size):
             if len(numbers := np.flatnonzero(self.journal.rows["source"][start : start + size] == Source.PENDING)):
                 yield start + numbers

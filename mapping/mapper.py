@@ -16,13 +16,15 @@ import shapely
 
 from ..classifiers import open_classifier
 from ..classifiers.candidates import Labels
-from ..classifiers.cascade import FEWEST_IMAGES
 from ..classifiers.distillation.inference import StudentTask
-from ..classifiers.fast import available_small_viewer
+from ..classifiers.fast import small_viewer_for
 from ..classifiers.viewers import large_viewer, student_viewer
 from ..core.errors import InputError
-from ..core.files import file_stamps
+from ..core.files import FilePath, file_stamps
 from ..core.progress import work_bar
+from ..core.saved_model import MANIFEST_FILE
+from ..kg import GraphSource, KnowledgeGraph
+from ..kg.categories import Categories
 from .areas import Tiles, gdal_environment
 from .inputs import Layout, Plan, Rasters, make_plan
 from .journal import Source, open_journal
@@ -34,8 +36,6 @@ from .summary import ClassArea, class_areas
 
 if TYPE_CHECKING:
     from ..classifiers import Task
-
-FilePath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,9 @@ def make_map(
     out: FilePath | Iterable[FilePath],
     task: Task | StudentTask | Callable[[], Task | StudentTask] | Labels = None,
     *,
+    categories: Categories = None,
+    graph: KnowledgeGraph | GraphSource = None,
+    model: FilePath | None = None,
     layout: Layout | None = None,
     exact: bool = False,
     collection: bool = False,
@@ -73,7 +76,8 @@ def make_map(
     progress: bool = False,
 ) -> MapResult:
     """Map files, folders or a COG's URL into each `out`, whose extension picks the format. `task` is a list of
-    labels, or what a classifier's `prepare` gives. `ray` is a cluster's address, or `local`."""
+    labels, for `model` on `graph`, or else what a classifier's `prepare` gives.
+    `ray` is a cluster's address, or `local`."""
     started, layout = time.perf_counter(), layout or Layout()
     paths = [Path(path) for path in ([out] if isinstance(out, str | os.PathLike) else out)]
     with gdal_environment(), ExitStack() as stack:
@@ -81,8 +85,14 @@ def make_map(
         check_outputs(paths, plan, layout.polygons)
         stack.enter_context(gdal_environment(plan.areas.sheets))
         task = task() if callable(task) else task  # only now, so that bad input is refused before a model loads
+        if isinstance(task, str | os.PathLike) and os.path.isfile(Path(task, MANIFEST_FILE)):  # noqa: PTH113
+            raise InputError(f"{task} is a model, where the labels belong. Give it as model=.")
         if task is None or isinstance(task, Iterable):
-            task = open_classifier(device=device, progress=progress).prepare(task)
+            task = open_classifier(model, graph=graph, device=device, progress=progress).prepare(task, categories)
+        elif categories or graph or model or not hasattr(task, "notes"):
+            raise InputError(
+                "Give make_map either labels, with any categories, graph and model, or classifier.prepare(...)."
+            )
         method = _choose_method(task, len(plan.areas), exact, collection, device)
         runner: Runner = LocalRunner(plan.areas)
         if ray:
@@ -123,8 +133,7 @@ def preview(rasters: Rasters, out: FilePath, layout: Layout | None = None) -> No
 
 def _choose_method(task: Task | StudentTask, count: int, exact: bool, collection: bool, device: str) -> _Method:
     if isinstance(task, StudentTask):
-        if collection:
-            raise InputError("A student can't learn from a collection. Leave --collection out, or the model.")
+        task.check_options(collection=collection)
         student, columns = student_viewer(task.classifier, device), task.columns
         return _Method(
             "student",
@@ -133,7 +142,7 @@ def _choose_method(task: Task | StudentTask, count: int, exact: bool, collection
         )
     large, logits_of = large_viewer(task.features, device), task.collection_logits if collection else task.logits
     identity, suffix = task.fingerprint, ", as a collection" * collection
-    if not exact and count >= FEWEST_IMAGES and (small := available_small_viewer(device)):
+    if not exact and (small := small_viewer_for(count, device)):
         return _Method(f"fast{suffix}", identity, lambda job: job.fast(large, small, logits_of))
     if collection:
         return _Method(f"exact{suffix}", identity, lambda job: job.as_collection(large, logits_of))

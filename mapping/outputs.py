@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import glob
 import os
-import shutil
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -14,6 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ..core.errors import InputError
+from ..core.files import clear_drafts
 from .areas import Areas, Tiles
 from .geotiff import write_geotiff
 from .inputs import Plan
@@ -55,7 +54,7 @@ def write_outputs(
     written, areas = [], plan.areas
     for path in paths:
         _check_geopackage(path)  # again: it may have been opened since
-        _clear_drafts(path)
+        clear_drafts([path])
         tags = {MAP_MARK: method, "rendering": "; ".join(dict.fromkeys(plan.renderings.values()))}
         if path.suffix.lower() == ".csv":
             write_areas(path, classes)
@@ -65,10 +64,9 @@ def write_outputs(
         elif path.suffix.lower() in _VECTORS:
             write_tiles(path, areas, answers, labels, tags)
         else:
-            for own, sheet, grid, start in zip(
-                own_paths(path, areas), areas.sheets, areas.grids, areas.starts, strict=False
-            ):
-                _clear_drafts(own)
+            each = own_paths(path, areas)
+            clear_drafts([*each, *(own.with_name(f"{own.name}.aux.xml") for own in each)])
+            for own, sheet, grid, start in zip(each, areas.sheets, areas.grids, areas.starts, strict=False):
                 with sheet.open() as raster:
                     part = answers[start : start + len(grid)]
                     if path.suffix.lower() == ".png":
@@ -107,9 +105,3 @@ def _check_geopackage(path: Path) -> None:
             raise InputError(
                 f"{path} holds other data ({', '.join(sorted(tables))}), which would be lost. Choose another file."
             )
-
-
-def _clear_drafts(path: Path) -> None:
-    """What a run that was killed while writing has left."""
-    for folder in path.parent.glob(f".{glob.escape(path.name)}.*.unfinished"):
-        shutil.rmtree(folder, ignore_errors=True)

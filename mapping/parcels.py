@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from ..core.arrays import Indices
 from ..core.errors import InputError, first_line
 from ..imagery.scaling import fill_gaps
 from .areas import LONGEST_SIDE, Sheet, View, by_sheet
-from .ground import Shapes, reproject, square_metres
+from .ground import Shapes, reproject, square_metres, to_map
 
 _POLYGONS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 
@@ -114,28 +115,34 @@ def place_parcels(layer: Layer, sheets: Sequence[Sheet], name: str) -> Parcels:
     owners, shares, outlines, sizes = np.full(count, -1), np.zeros(count), np.full(count, None), np.zeros(count)
     shapes, counted = shapely.force_2d(layer.shapes), np.zeros(count)
     shapes[~np.isin(shapely.get_type_id(shapes), _POLYGONS)] = None
+
+    @cache
+    def placed_in(crs: Any) -> shapely.STRtree:
+        placed = (reproject(shapes, layer.crs, crs) if crs else shapes).copy()
+        placed[~np.isfinite(shapely.bounds(placed)).all(axis=1)] = None
+        return shapely.STRtree(placed)
+
     for position, sheet in enumerate(sheets):
         with sheet.open() as raster:
             if bool(layer.crs) != bool(raster.crs):
                 raise InputError(
                     f"{raster.name if layer.crs else name} has no coordinate system, so the polygons can't be placed."
                 )
-            placed = reproject(shapes, layer.crs, raster.crs) if layer.crs else shapes
-            placed = placed.copy()
-            placed[~np.isfinite(shapely.bounds(placed)).all(axis=1)] = None
+            frame, tree = shapely.box(0, 0, raster.width, raster.height), placed_in(raster.crs or None)
+            near = tree.query(to_map(raster, np.array([frame]))[0])
             # Rounded, or an edge on a pixel's border would take in the next pixel.
             pixels = shapely.transform(
-                placed, lambda x, y, r=raster: np.round(~r.transform @ (x, y), 3), interleaved=False
+                tree.geometries[near], lambda x, y, r=raster: np.round(~r.transform @ (x, y), 3), interleaved=False
             )
             pixels = shapely.make_valid(pixels, method="structure", keep_collapsed=False)
-            parts = shapely.intersection(pixels, shapely.box(0, 0, raster.width, raster.height))
+            parts = shapely.intersection(pixels, frame)
             covered = np.nan_to_num(shapely.area(parts)) / np.nan_to_num(shapely.area(pixels)).clip(min=1e-12)
-            better = covered > shares
-            owners[better], shares[better], outlines[better] = position, covered[better], parts[better]
+            on, parts, covered = near[covered > 0], parts[covered > 0], covered[covered > 0]
+            better = covered > shares[on]
+            owners[on[better]], shares[on[better]], outlines[on[better]] = position, covered[better], parts[better]
             # Where rasters overlap, no more than the whole parcel is counted.
-            on = np.flatnonzero(covered > 0)
-            added = np.minimum(covered[on], 1 - counted[on]).clip(min=0)
-            sizes[on] += square_metres(raster, parts[on]) * added / covered[on]
+            added = np.minimum(covered, 1 - counted[on]).clip(min=0)
+            sizes[on] += square_metres(raster, parts) * added / covered
             counted[on] += added
     rows = np.flatnonzero(owners >= 0)
     if not len(rows):

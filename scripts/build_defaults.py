@@ -12,10 +12,10 @@ from rskg.classifiers import train_dan, train_ldgcn
 from rskg.classifiers.candidates import entity_candidate
 from rskg.classifiers.explanation import vocabulary_prompts
 from rskg.classifiers.prompts import all_prompts, vague_prompts
-from rskg.core.saved_model import save_model
+from rskg.core.saved_model import Manifest, SavedModel, save_model
 from rskg.embeddings import embed_graph
 from rskg.imagery import DEFAULT_ENCODER, Features, PretrainedEncoder
-from rskg.imagery.features import pack_text_vectors
+from rskg.imagery.features import TEXT_VECTORS_KIND
 from rskg.kg import Kind, load_graph
 
 
@@ -34,7 +34,9 @@ def build(ucm_images: str) -> None:
     ]
     prompts = list(dict.fromkeys([*all_prompts(candidates), *vague_prompts(), *vocabulary_prompts(Kind.ATTRIBUTE)]))
     shutil.rmtree(rskg_data.TEXT_VECTORS, ignore_errors=True)  # or the old vectors would be reused
-    save_model(rskg_data.TEXT_VECTORS, pack_text_vectors(Features(encoder, progress=True), prompts))
+    manifest = Manifest(kind=TEXT_VECTORS_KIND, encoder=encoder.record, labels=[text.lower() for text in prompts])
+    encoded = Features(encoder, progress=True).of_texts(prompts).astype("float16")
+    save_model(rskg_data.TEXT_VECTORS, SavedModel(manifest, {"vectors": encoded}))
     run = train_dan(ucm_images, graph=graph, vectors=vectors, encoder=encoder, device="cpu", progress=True)
     vectors.save(rskg_data.VECTORS)
     run.head.save(rskg_data.DAN)

@@ -8,7 +8,7 @@ from rskg.classifiers.candidates import resolve_candidates
 from rskg.classifiers.prompts import all_prompts
 from rskg.core import InputError
 from rskg.kg import Kind
-from rskg.kg.categories import parse_categories, read_categories
+from rskg.kg.categories import as_categories, parse_categories
 
 MOON_BASE = {
     "name": "moon base",
@@ -75,7 +75,7 @@ def test_bad_categories_name_the_cause(graph, categories, message):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_category_files_read_as_editors_save_them(tmp_path, encoding):
     (tmp_path / "c.json").write_text(json.dumps({"name": "forêt", "synonyms": None}, ensure_ascii=False), encoding)
-    assert [category.name for category in read_categories(tmp_path / "c.json")] == ["forêt"]
+    assert [category.name for category in as_categories(tmp_path / "c.json")] == ["forêt"]
 
 
 names = st.text(max_size=6) | st.sampled_from(["x", "beach", "pond", "lake", "near", "color"])

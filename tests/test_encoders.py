@@ -101,7 +101,7 @@ def test_features_are_cached_by_content_and_encoder(tiny_encoders, scenes, empty
     monkeypatch.setattr(PretrainedEncoder, "encode_images", lambda self, batch: calls.append(1) or encode(self, batch))
 
     def feature(name, path):
-        return next(Features(PretrainedEncoder(tiny_encoders[name])).of_images([path])).vector
+        return next(Features(PretrainedEncoder(tiny_encoders[name])).of_images([path])).value
 
     first = feature("siglip", scenes / "beach/beach0.png")
     renamed = shutil.copy(scenes / "beach/beach0.png", tmp_path / "x.png")

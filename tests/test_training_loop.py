@@ -12,6 +12,7 @@ from hypothesis.extra import numpy as npst
 from rskg.classifiers import Tagger, training
 from rskg.classifiers.training import Objective, Schedule, fit
 from rskg.core import InputError
+from rskg.core.checkpoints import in_stages
 from rskg.core.devices import seeded
 from rskg.core.disk_array import DiskArray
 
@@ -74,10 +75,10 @@ def test_an_interrupted_run_resumes_to_the_same_weights(empty_cache, monkeypatch
 
 def test_a_finished_stage_is_not_run_again(empty_cache, monkeypatch):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    with pytest.raises(KeyboardInterrupt), training.in_stages():
+    with pytest.raises(KeyboardInterrupt), in_stages():
         first, _ = train(scores=[2, 1, 1], patience=2)
         raise KeyboardInterrupt
-    with training.in_stages():
+    with in_stages():
         again, history = train(patience=2)
     assert not again.seen and history.scores == [2, 1, 1] and not list(empty_cache.glob("checkpoints/*"))
     torch.testing.assert_close(again.state_dict(), first.state_dict())

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Floats, unit
-from ...core.errors import InputError
+from ...core.errors import InputError, first_few
 from ...embeddings import GraphSpace
 from ...embeddings.fold_in import fold_in
 from ...imagery import Features
@@ -121,7 +121,7 @@ def _check_grounds(
 ) -> list[str]:
     """Say what the DAN must go without, or refuse if it has nothing at all to go on."""
     items, notes, gaps = candidates.items, [], []
-    names = [", ".join(f"'{items[n].label}'" for n in positions) for positions in (loose, twins)]
+    names = [first_few([f"'{items[n].label}'" for n in positions]) for positions in (loose, twins)]
     if loose and head.class_source != "text":
         if head.reads_words:
             notes.append(f"No fact ties {names[0]} to the embedded graph, so the DAN goes by words alone there.")
@@ -137,8 +137,5 @@ def _check_grounds(
     if untrained := sorted(relation.name for relation in stated if relation.iri not in space.vectors.relation_rows):
         notes.append(f"The DAN ignores facts with {', '.join(untrained)}, which its vectors lack.")
     if refitted := [f"'{item.label}'" for item in items if item.iri in space.folded]:
-        more = f" and {len(refitted) - 5} more" if len(refitted) > 5 else ""
-        notes.append(
-            f"The facts of {', '.join(refitted[:5])}{more} differ from those that were embedded, and were folded in."
-        )
+        notes.append(f"New or edited since the graph was embedded, and so folded in: {first_few(refitted)}.")
     return notes

@@ -10,6 +10,7 @@ import torch
 
 from ...core.arrays import Floats, Indices, unit
 from ...core.errors import ModelError
+from ...core.files import FilePath
 from ...core.saved_model import EncoderRecord, Manifest, SavedModel, load_model, save_model
 from ...embeddings import GraphVectors
 from .network import Gaussian, GaussianEncoder
@@ -126,7 +127,7 @@ class DanHead:
         """The IRIs of the classes that it has seen images of."""
         return [self.manifest.entities[row] for row in np.unique(self.prototype_classes)]
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: FilePath) -> None:
         vectors = self.vectors.to_saved()
         tensors = {name: tensor.numpy() for name, tensor in self.projections.state_dict().items()}
         tensors |= {_VECTORS_PREFIX + name: tensor for name, tensor in vectors.tensors.items()}
@@ -142,7 +143,7 @@ class DanHead:
         save_model(folder, SavedModel(self.manifest.model_copy(update=record), tensors))
 
     @classmethod
-    def load(cls, folder: str | Path) -> DanHead:
+    def load(cls, folder: FilePath) -> DanHead:
         saved = load_model(folder, KIND)
         own = {name: array for name, array in saved.tensors.items() if not name.startswith(_VECTORS_PREFIX)}
         theirs = {name.removeprefix(_VECTORS_PREFIX): t for name, t in saved.tensors.items() if name not in own}

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
+from ...core.checkpoints import in_stages
 from ...core.devices import choose_device
 from ...core.errors import ImageError, InputError
-from ...core.saved_model import Manifest
+from ...core.files import FilePath
+from ...core.saved_model import Manifest, check_destination
 from ...embeddings import GraphSpace, VectorsSource, find_vectors
-from ...imagery import Features, find_classes
-from ...imagery.datasets import LabelledFeatures, encode_classes, file_digests
+from ...imagery import Features
+from ...imagery.datasets import LabelledFeatures, encode_classes
+from ...imagery.folders import LabelledImages, gather_classes
 from ...imagery.pretrained import EncoderSource, as_encoder
+from ...imagery.scenes import Bands, Rendering, Stretch
 from ...kg import GraphSource, Kind, KnowledgeGraph, load_graph
 from ..candidates import Labels, entity_candidate, resolve_candidates, split_labels
 from ..metrics import mean_class_accuracy
 from ..prompts import text_vectors
-from ..training import in_stages
+from ..training import save_once
 from .evidence import dan_evidence, words_digest
 from .fusion import find_prototypes, fit_fusion
 from .head import KIND, DanHead, class_vectors
@@ -35,9 +38,13 @@ class DanRun:
     unreadable: list[ImageError]
 
 
+@in_stages()
 def train_dan(
-    images: str | os.PathLike[str],
+    images: LabelledImages,
     *,
+    out: FilePath | None = None,
+    bands: Bands = None,
+    stretch: Stretch = None,
     unseen: Labels = None,
     graph: KnowledgeGraph | GraphSource = None,
     vectors: VectorsSource = None,
@@ -46,11 +53,13 @@ def train_dan(
     device: str = "auto",
     progress: bool = False,
 ) -> DanRun:
-    """Train on a folder that has one subfolder a class. Neither the images nor the words of the `unseen`
-    classes are trained on; their images measure zero-shot accuracy afterwards."""
+    """Neither the images nor the words of the `unseen` classes are trained on; their images measure zero-shot
+    accuracy afterwards. The DAN is saved to `out`, if that is given."""
+    if out:
+        check_destination(out, KIND)
     graph = load_graph(graph)
     space = GraphSpace(graph, find_vectors(graph, vectors))
-    folders = find_classes(images)
+    folders = gather_classes(images, Rendering.parse(bands, stretch))
     entities = class_entities(folders, space)
     held_out = {graph.entity(name).iri for name in split_labels(unseen)}
     if len(set(entities.values()) - held_out) < 2:
@@ -67,6 +76,7 @@ def train_dan(
         logits = dan_evidence(head, space, features, resolve_candidates(graph, tested)).logits(test.features)
         metrics = {"unseen_accuracy": mean_class_accuracy(truth, logits.argmax(axis=1))}
         head = replace(head, manifest=head.manifest.model_copy(update={"metrics": metrics}))
+    save_once(head, out)
     return DanRun(head, data.unreadable)
 
 
@@ -123,14 +133,7 @@ def fit_head(
     target = choose_device(device)
     projections = fit_dan(data, settings, target, features.progress)
     fusion = fit_fusion(data, settings, target, features.progress)
-    return DanHead(
-        manifest,
-        projections,
-        space.vectors,
-        *find_prototypes(seen.features, targets),
-        fusion,
-        file_digests(seen.images),
-    )
+    return DanHead(manifest, projections, space.vectors, *find_prototypes(seen.features, targets), fusion, seen.digests)
 
 
 def class_entities(names: Iterable[str], space: GraphSpace) -> dict[str, str]:

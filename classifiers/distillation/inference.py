@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,17 +12,20 @@ from PIL import Image
 
 from ...core.arrays import Floats, Indices, softmax
 from ...core.errors import ImageError, InputError
-from ...imagery import ImageSource
+from ...imagery import ImageSource, read_image
 from ...imagery.encoding import encode_each, raise_unreadable
 from ...imagery.folders import expand_sources
 from ...imagery.heat import Heat
-from ...imagery.scenes import Bands, Rendering, Stretch
-from ...kg import GraphSource, KnowledgeGraph, load_graph
-from ...kg.names import name_key
-from ..candidates import Categories, Labels, split_labels
+from ...imagery.scenes import Bands, Images, Rendering, Stretch
+from ...kg import GraphSource, KnowledgeGraph
+from ...kg.categories import Categories
+from ..candidates import Labels, split_labels
+from ..label_index import LabelIndex
 from ..results import Classification, Method, ranked
 from .runtime import open_runtime
 from .student import Student, student_pixels
+
+_FOR_OTHERS = "Leave the model out or, over HTTP, send model=bundled."
 
 
 class StudentClassifier:
@@ -36,15 +40,10 @@ class StudentClassifier:
     ) -> None:
         self.student = model if isinstance(model, Student) else Student.load(model)
         self.labels = self.student.manifest.labels
-        self._graph, self._runtime = graph, open_runtime(self.student, device)
+        self._index, self._runtime = LabelIndex(self.labels, graph), open_runtime(self.student, device)
 
     def classify(
-        self,
-        images: ImageSource | Iterable[ImageSource],
-        labels: Labels = None,
-        *,
-        bands: Bands = None,
-        stretch: Stretch = None,
+        self, images: Images, labels: Labels = None, *, bands: Bands = None, stretch: Stretch = None
     ) -> list[Classification]:
         """Classify files, folders, PIL images or arrays. Raises at the first image that can't be read."""
         return raise_unreadable(self.prepare(labels).classify(expand_sources(images, Rendering.parse(bands, stretch))))
@@ -57,10 +56,12 @@ class StudentClassifier:
         *,
         examples: object = None,
         explain: bool = False,
+        bands: Bands = None,
+        stretch: Stretch = None,
     ) -> StudentTask:
         """`labels` narrows the candidates down. The rest is for the zero-shot classifier, and is refused."""
         if categories or examples or explain or method != Method.FUSED:
-            raise InputError("A student takes no categories, method, examples or explanations. Leave the model out.")
+            raise InputError("A student takes no categories, method, examples or explanations. " + _FOR_OTHERS)
         typed = split_labels(labels) or self.labels
         columns = [self.column(label) for label in typed]
         if len(set(columns)) < len(columns):
@@ -68,26 +69,26 @@ class StudentClassifier:
         return StudentTask(self, list(typed), np.array(columns), [])
 
     def column(self, name: str) -> int:
-        """The position of the label of this name or, failing that, of the only one that is the same entity."""
-        matches = [n for n, label in enumerate(self.labels) if label == name] or [
-            n for n, label in enumerate(self.labels) if name_key(label) == name_key(name)
-        ]
-        if not matches:
-            self._graph = graph = load_graph(self._graph)
-            entity = graph.entity_names.find(name)
-            matches = [n for n, label in enumerate(self.labels) if entity and graph.entity_names.find(label) is entity]
-        if len(matches) != 1:
-            raise InputError(f"The student wasn't trained on '{name}'. Its labels are: {', '.join(self.labels)}.")
-        return matches[0]
+        if (column := self._index.find(name)) is None:
+            raise InputError(
+                f"The student wasn't trained on '{name}'. Its labels are: {', '.join(self.labels)}. {_FOR_OTHERS}"
+            )
+        return column
+
+    def with_graph(self, graph: KnowledgeGraph) -> StudentClassifier:
+        """The same network, under another graph's synonyms."""
+        other = copy.copy(self)
+        other._index = LabelIndex(self.labels, graph)
+        return other
 
     def logits(self, images: Sequence[Image.Image]) -> Floats:
         return self._runtime(np.stack([student_pixels(image, self.student.size) for image in images]))
 
-    def heat_map(self, image: Image.Image, label: str) -> Heat:
+    def heat_map(self, image: ImageSource, label: str) -> Heat:
         """Where the student sees the label, by Grad-CAM."""
         from .grad_cam import grad_cam
 
-        return grad_cam(self.student, image, self.labels[self.column(label)])
+        return grad_cam(self.student, read_image(image), self.labels[self.column(label)])
 
 
 @dataclass(frozen=True)
@@ -97,13 +98,16 @@ class StudentTask:
     columns: Indices
     notes: list[str]
 
-    def classify(
-        self, images: Iterable[ImageSource], *, collection: bool = False, fast: bool = False
-    ) -> Iterator[Classification | ImageError]:
+    def check_options(self, *, collection: bool) -> None:
         if collection:
             raise InputError("A student can't learn from a collection. Leave --collection out, or the model.")
+
+    def classify(
+        self, images: Images, *, collection: bool = False, fast: bool = False
+    ) -> Iterator[Classification | ImageError]:
+        self.check_options(collection=collection)
         for outcome in encode_each(
-            images, self.classifier.logits, enough=self.classifier.student.size, overlapped=True
+            expand_sources(images), self.classifier.logits, enough=self.classifier.student.size, overlapped=True
         ):
             if isinstance(outcome, ImageError):
                 yield outcome
@@ -111,5 +115,5 @@ class StudentTask:
                 others = float(np.delete(softmax(outcome.value), self.columns).sum())
                 predictions = ranked(self.labels, outcome.value[self.columns])
                 yield Classification(
-                    outcome.image, predictions, others, others > 0.5, "student", self.notes, rendering=outcome.rendering
+                    outcome.image, predictions, others, "student", self.notes, rendering=outcome.rendering
                 )

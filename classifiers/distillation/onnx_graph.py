@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import logging
 import warnings
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from ...core.errors import ModelError, first_line
+from ...core.progress import quiet_logger
 from .student import Student
 
 if TYPE_CHECKING:
@@ -32,11 +32,8 @@ def trace(network: StudentNetwork, size: int) -> bytes:
         def forward(self, pixels: torch.Tensor) -> torch.Tensor:
             return self.network.with_map(pixels.permute(0, 3, 1, 2).float())[0].logits
 
-    log = logging.getLogger("torch.onnx")
-    level = log.level
-    log.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), quiet_logger("torch.onnx"):
             program = torch.onnx.export(
                 Logits().eval(),
                 (torch.zeros(2, size, size, 3, dtype=torch.uint8),),
@@ -49,8 +46,6 @@ def trace(network: StudentNetwork, size: int) -> bytes:
             )
     except torch.onnx.OnnxExporterError as error:
         raise ModelError(f"torch can't convert this student to ONNX ({first_line(error)}). Choose another.") from error
-    finally:
-        log.setLevel(level)
     assert program is not None
     model = program.model_proto
     for item in (*model.graph.node, *model.graph.value_info, *model.graph.input, *model.graph.output, model.graph):

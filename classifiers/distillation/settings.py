@@ -7,6 +7,7 @@ from typing import Any
 
 from ...core import limits
 from ...core.errors import InputError
+from ...imagery.encoder_files import RESNET_101
 
 DEFAULT_STUDENT = "mobilenetv3_large_100.ra_in1k"
 PAPER_STUDENT = "paper"
@@ -33,6 +34,8 @@ class DkdSettings:
     #: The share of the images that is held out for early stopping.
     validation: float = 0.0
     seed: int = 0
+    #: The teacher's, where the run is given none.
+    encoder: str | None = None
 
     def __post_init__(self) -> None:
         if not 32 <= self.size <= limits.INPUT_SIZE:
@@ -50,5 +53,13 @@ class DkdSettings:
 
     @classmethod
     def paper(cls) -> DkdSettings:
-        """The paper's student and losses, meant for a ResNet-101 as the encoder."""
-        return cls(student=PAPER_STUDENT, size=224, epochs=100, soft_weight=0, hint_weight=0, finetune_teacher=True)
+        """The paper's student and losses, under a ResNet-101."""
+        return cls(
+            student=PAPER_STUDENT,
+            size=224,
+            epochs=100,
+            soft_weight=0,
+            hint_weight=0,
+            finetune_teacher=True,
+            encoder=RESNET_101,
+        )

@@ -50,11 +50,11 @@ class Student:
         return network.eval()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        save_model(os.fspath(folder), SavedModel(self.manifest, self.tensors))
+        save_model(folder, SavedModel(self.manifest, self.tensors))
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Student:
-        saved = load_model(os.fspath(folder), KIND)
+        saved = load_model(folder, KIND)
         settings, counts = saved.manifest.settings, saved.manifest.training_data.get("images_a_label", ())
         if not {"size", "architecture"} <= settings.keys() or len(saved.manifest.labels) != len(counts):
             raise ModelError(f"The manifest in {folder} is damaged: its settings or some labels are missing.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from ...core.arrays import Indices
 from ...core.devices import seeded
 from ...core.disk_array import DiskArray
 from ...imagery.backbone import Maps
-from ..training import Objective, Schedule, fit
+from ..training import Objective, Schedule, enough_epochs, fit
 from ..training_images import Standardise, TrainingImages, sample_maps
 from .dkd import DualAttention, Outputs, triplet_loss
 from .settings import DkdSettings
@@ -80,8 +79,7 @@ def train_teacher(
     images: TrainingImages, rows: Indices, targets: Indices, classes: int, settings: DkdSettings, progress: bool
 ) -> TeacherHead:
     """On some `rows` of the images. `targets` has every image's class."""
-    steps_an_epoch = math.ceil(len(rows) / _BATCH_SIZE)
-    epochs = max(_EPOCHS, math.ceil(_FEWEST_STEPS / steps_an_epoch))
+    epochs = enough_epochs(_EPOCHS, _FEWEST_STEPS, len(rows), _BATCH_SIZE)
     if settings.finetune_teacher:
         epochs = min(_TUNING_EPOCHS, settings.epochs or _TUNING_EPOCHS)
     batch_size = settings.batch_size if settings.finetune_teacher else _BATCH_SIZE

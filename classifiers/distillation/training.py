@@ -4,29 +4,33 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 
 from ...core.arrays import Floats, Indices, unit
+from ...core.checkpoints import in_stages
 from ...core.devices import seeded
 from ...core.disk_array import DiskArray
 from ...core.errors import ImageError, InputError
-from ...core.saved_model import Manifest, Tensors
-from ...imagery import find_classes, find_images, read_image
-from ...imagery.datasets import file_digests
-from ...imagery.feature_maps import FeatureMaps
-from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
+from ...core.files import FilePath
+from ...core.saved_model import Manifest, Tensors, check_destination
+from ...imagery import read_image
+from ...imagery.datasets import content_digests
+from ...imagery.folders import LabelledImages, expand_sources, gather_classes
+from ...imagery.pretrained import PretrainedSource, as_pretrained
+from ...imagery.scenes import Bands, Images, Rendering, Scene, Stretch
 from ...kg import GraphSource, KnowledgeGraph
-from ..candidates import Categories, Labels, split_labels
+from ...kg.categories import Categories, as_categories
+from ..candidates import Labels, split_labels
 from ..task import Task
-from ..training import Schedule, fit, in_stages
-from ..training_images import FrozenImages, TrainingImages, TunedImages, hold_out
+from ..training import Schedule, enough_epochs, fit, save_once
+from ..training_images import TrainingImages, hold_out, training_images
 from ..weights import module_tensors
 from ..zero_shot import Examples, ZeroShotClassifier
 from .cpu_convolutions import quick_convolutions
@@ -41,6 +45,7 @@ _EPOCHS = 20
 _FEWEST_EPOCHS = 4
 _FEWEST_STEPS = 100
 _IMAGES_SHOWN = 48_000
+_MANY_IMAGES = 100
 
 _log = logging.getLogger(__name__)
 
@@ -55,11 +60,14 @@ class DkdRun:
 
 @in_stages()
 def train_dkd(
-    images: str | os.PathLike[str],
+    images: LabelledImages | Images,
     labels: Labels = None,
     categories: Categories = None,
     *,
-    unlabelled: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
+    bands: Bands = None,
+    stretch: Stretch = None,
+    unlabelled: Images | None = None,
     examples: Examples = None,
     collection: bool = True,
     graph: KnowledgeGraph | GraphSource = None,
@@ -68,47 +76,50 @@ def train_dkd(
     device: str = "auto",
     progress: bool = False,
 ) -> DkdRun:
-    """Distil a student from a folder with one subfolder a class. With labels or categories, the folders mean
-    nothing: the zero-shot classifier labels the images, learning from them as a whole if `collection`.
-    The teacher also labels the images in `unlabelled`, for the student to learn from."""
-    settings, encoder, task = settings or DkdSettings(), as_pretrained(encoder, device), None
-    typed, described = split_labels(labels), list(categories or ())
+    """Distil a student from labelled images or, with labels or categories, from any images: the zero-shot
+    classifier then labels them, learning from them as a whole if `collection`. The teacher also labels the images in
+    `unlabelled`, for the student to learn from. The student is saved to `out`, if that is given."""
+    if out:
+        check_destination(out, KIND)
+    settings, task = settings or DkdSettings(), None
+    encoder = as_pretrained(encoder or settings.encoder, device)
+    typed, described, rendering = split_labels(labels), as_categories(categories), Rendering.parse(bands, stretch)
     if typed or described:
-        if settings.finetune_teacher:
-            raise InputError("A fine-tuned teacher needs labelled folders. Leave the labels out, or the fine-tuning.")
-        task = ZeroShotClassifier(graph, encoder=encoder, progress=progress).prepare(
-            typed, described, examples=examples
-        )
-        names, paths, known = task.labels, find_images([images]).images, np.arange(0)
+        if settings.finetune_teacher or isinstance(images, Mapping):
+            reason = (
+                "A fine-tuned teacher needs labelled images" if settings.finetune_teacher else "The images have classes"
+            )
+            raise InputError(f"{reason}. Leave the labels and categories out.")
+        scenes, known = list(expand_sources(images, rendering)), np.arange(0)
+        teacher_by_words = ZeroShotClassifier(graph, encoder=encoder, progress=progress)
+        task = teacher_by_words.prepare(typed, described, examples=examples, bands=bands, stretch=stretch)
+        names = task.labels
         for note in task.notes:
             _log.info("Note: %s", note)
     else:
-        classes = _labelled(images, examples)
-        names, paths = list(classes), [path for own in classes.values() for path in own]
+        classes = _labelled(images, examples, rendering)
+        names, scenes = list(classes), [scene for own in classes.values() for scene in own]
         known = np.repeat(np.arange(len(names)), [len(own) for own in classes.values()])
-    if unlabelled:
-        listed = {path.resolve() for path in paths}
-        extra = [path for path in find_images([unlabelled]).images if path.resolve() not in listed]
-        if not extra:
-            raise InputError(f"{unlabelled} has no further images.")
-        paths, known = paths + extra, np.append(known, np.full(len(extra), -1))
-    if len(names) < 2 or len(paths) < 4:
+    if unlabelled is not None:
+        extra = _further(list(expand_sources(unlabelled, rendering)), scenes)
+        scenes, known = scenes + extra, np.append(known, np.full(len(extra), -1))
+    if len(names) < 2 or len(scenes) < 4:
         raise InputError("A student needs at least two classes, and four images.")
     with seeded(settings.seed):
         network = StudentNetwork.pretrained(settings.student, len(names), settings.size)
-    if settings.student not in (DEFAULT_STUDENT, PAPER_STUDENT) and len(paths) > _FEWEST_STEPS:
+    if settings.student not in (DEFAULT_STUDENT, PAPER_STUDENT) and len(scenes) > _MANY_IMAGES:
         trace(network, settings.size)  # better to learn now than after long training that it can't be converted
 
-    inputs = _encode(encoder, paths, settings, progress)
-    paths = [paths[position] for position in inputs.positions]
-    if len(paths) < 4:
+    inputs = training_images(encoder, scenes, None, finetune=settings.finetune_teacher, progress=progress)
+    scenes = [scenes[position] for position in inputs.positions]
+    if len(scenes) < 4:
         raise InputError("Fewer than four of the images can be read.")
     logits = _zero_shot_logits(task, inputs, collection) if task else None
     targets = known[inputs.positions] if logits is None else logits.argmax(axis=1)
     counts = np.bincount(targets[targets >= 0], minlength=len(names))
     if empty := [name for name, count in zip(names, counts, strict=True) if not count]:
-        _log.warning("No image is of these classes, so the student won't learn them: %s.", ", ".join(empty))
-    is_held = np.zeros(len(paths), dtype=bool)
+        _log.warning("No image is of these classes, so the student can't learn them: %s.", ", ".join(empty))
+    is_held = np.zeros(len(scenes), dtype=bool)
     if settings.validation:
         marks = targets[targets >= 0, None] == np.arange(len(names))
         is_held[targets >= 0] = hold_out(marks, settings.validation, settings.seed)
@@ -120,8 +131,8 @@ def train_dkd(
     for row in np.flatnonzero(targets < 0):
         targets[row] = lessons[np.array([row])].logits.argmax()
     pixels = DiskArray()
-    for path in paths:
-        pixels.append(student_pixels(read_image(path, str(path), enough=settings.size), settings.size))
+    for scene in scenes:
+        pixels.append(student_pixels(read_image(scene, enough=settings.size), settings.size))
     with seeded(settings.seed):
         objective = Distillation(network, pixels, targets, lessons, logits, is_held, settings)
     schedule = _schedule(len(objective.rows), settings)
@@ -137,7 +148,9 @@ def train_dkd(
         settings=asdict(settings) | {"architecture": network.architecture},
         training_data={
             "images": len(objective.rows),
-            "labelled_by": "the zero-shot classifier" if task else "folders" + " and the teacher" * bool(unlabelled),
+            "labelled_by": "the zero-shot classifier"
+            if task
+            else "folders" + " and the teacher" * (unlabelled is not None),
             "images_a_label": counts.tolist(),
             "epochs": len(history.scores) or schedule.epochs,
             "parameters": sum(weights.numel() for weights in network.parameters()),
@@ -147,24 +160,33 @@ def train_dkd(
     )
     tensors: Tensors = module_tensors(network.cpu(), "network") | {
         "onnx": np.frombuffer(trace(network, settings.size), dtype=np.uint8),
-        "images": file_digests([str(paths[row]) for row in objective.rows]),
+        "images": content_digests(scenes[row] for row in objective.rows),
     }
-    return DkdRun(Student(manifest, tensors), teacher.cpu(), inputs.unreadable)
+    student = Student(manifest, tensors)
+    save_once(student, out)
+    return DkdRun(student, teacher.cpu(), inputs.unreadable)
 
 
-def _labelled(images: str | os.PathLike[str], examples: Examples) -> dict[str, list[Path]]:
+def _labelled(images: LabelledImages | Images, examples: Examples, rendering: Rendering) -> dict[str, list[Scene]]:
     if examples:
         raise InputError("Examples sharpen the zero-shot teacher, so they need labels or categories.")
     try:
-        return find_classes(images)
+        return gather_classes(cast(LabelledImages, images), rendering)
     except InputError as error:
         raise InputError(f"{error} For unlabelled images, give --labels.") from error
 
 
-def _encode(encoder: PretrainedEncoder, paths: Sequence[Path], settings: DkdSettings, progress: bool) -> TrainingImages:
-    if settings.finetune_teacher:
-        return TunedImages(encoder.trainable_backbone(), paths, encoder.device, progress)
-    return FrozenImages(FeatureMaps(encoder), paths, progress)
+def _further(unlabelled: Sequence[Scene], labelled: Sequence[Scene]) -> list[Scene]:
+    """The folder of unlabelled images may well hold the labelled ones too."""
+
+    def identity(scene: Scene) -> object:
+        first = scene.parts[0]
+        return Path(first).resolve() if isinstance(first, str | os.PathLike) else id(first)
+
+    listed = set(map(identity, labelled))
+    if not (further := [scene for scene in unlabelled if identity(scene) not in listed]):
+        raise InputError("The unlabelled images are all among the others.")
+    return further
 
 
 def _zero_shot_logits(task: Task, inputs: TrainingImages, collection: bool) -> Floats:
@@ -175,5 +197,5 @@ def _zero_shot_logits(task: Task, inputs: TrainingImages, collection: bool) -> F
 
 def _schedule(rows: int, settings: DkdSettings) -> Schedule:
     usual = max(_FEWEST_EPOCHS, min(_EPOCHS, round(_IMAGES_SHOWN / rows)))
-    epochs = settings.epochs or max(usual, math.ceil(_FEWEST_STEPS / math.ceil(rows / settings.batch_size)))
+    epochs = settings.epochs or enough_epochs(usual, _FEWEST_STEPS, rows, settings.batch_size)
     return Schedule(rows, epochs, settings.batch_size, settings.seed, patience=max(4, epochs // 2))

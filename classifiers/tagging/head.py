@@ -61,13 +61,11 @@ class LdGcnHead:
             tensors |= module_tensors(self.scorer.kernel, "kernel")
             tensors |= {name: tensors[name].astype(np.float16) for name in ("kernel.axes", "kernel.landmarks")}
         tensors |= {"probabilities": graph.probabilities, "adjacency": graph.adjacency, "thresholds": self.thresholds}
-        save_model(
-            os.fspath(folder), SavedModel(self.manifest, {**tensors, **self.tuned, "images": self.image_digests})
-        )
+        save_model(folder, SavedModel(self.manifest, {**tensors, **self.tuned, "images": self.image_digests}))
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> LdGcnHead:
-        saved = load_model(os.fspath(folder), KIND)
+        saved = load_model(folder, KIND)
         manifest, tensors, kernel = saved.manifest, saved.tensors, None
         try:
             if not manifest.encoder or not len(manifest.labels) == len(manifest.entities) == len(tensors["thresholds"]):

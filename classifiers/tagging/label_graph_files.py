@@ -15,15 +15,10 @@ from ...core.files import write_atomically
 from ...kg import Kind
 from ...kg import vocabulary as v
 from ...kg.names import mint_iri
+from ...kg.sources import RDF_FORMATS
 from .label_graph import LabelGraph
 
 _LABEL = "urn:rskg:label:"
-_RDF_FORMATS = {
-    ".ttl": ox.RdfFormat.TURTLE,
-    ".nt": ox.RdfFormat.N_TRIPLES,
-    ".rdf": ox.RdfFormat.RDF_XML,
-    ".jsonld": ox.RdfFormat.JSON_LD,
-}
 _MOST_DRAWN = 100
 _ARROWS_A_LABEL = 3
 
@@ -32,11 +27,11 @@ def write_label_graph(graph: LabelGraph, path: str | os.PathLike[str]) -> None:
     path = Path(path)
     if path.suffix.lower() in (".svg", ".png"):
         _draw(graph, path)
-    elif form := _RDF_FORMATS.get(path.suffix.lower()):
+    elif form := RDF_FORMATS.get(path.suffix.lower()):
         prefixes = {name: v.PREFIXES[name] for name in ("", "rdfs", "rskg", "skos", "xsd")} | {"label": _LABEL}
         write_atomically(path, ox.serialize(_triples(graph), format=form, prefixes=prefixes) or b"")
     else:
-        raise InputError(f"Can't write {path}: its extension must be .svg, .png, {', '.join(_RDF_FORMATS)}.")
+        raise InputError(f"Can't write {path}: its extension must be .svg, .png, {', '.join(RDF_FORMATS)}.")
 
 
 def _triples(graph: LabelGraph) -> list[ox.Triple]:

@@ -37,19 +37,25 @@ def mean_average_precision(truth: Marks, scores: Floats) -> float:
 
 
 def label_metrics(truth: Marks, scores: Floats, present: Marks) -> LabelMetrics:
-    hits, wanted, given = int((truth & present).sum()), int(truth.sum()), int(present.sum())
-    ranking = average_precision(truth, scores) if wanted else None
-    return LabelMetrics(wanted, ranking, hits / max(given, 1), hits / max(wanted, 1), 2 * hits / max(wanted + given, 1))
+    ranking = average_precision(truth, scores) if truth.any() else None
+    return LabelMetrics(int(truth.sum()), ranking, *_precision_recall_f1(truth, present))
 
 
 def tagging_metrics(truth: Marks, scores: Floats, present: Marks) -> dict[str, float]:
     """Overall (O) measures pool every label's decisions. Class (C) ones are means over the labels that some
     image has."""
-    overall = label_metrics(truth.ravel(), scores.ravel(), present.ravel())
-    each = [label_metrics(*columns) for columns in zip(truth.T, scores.T, present.T, strict=True) if columns[0].any()]
-    means = np.mean([(label.precision, label.recall, label.f1) for label in each], axis=0).tolist()
-    values = [mean_average_precision(truth, scores), overall.precision, overall.recall, overall.f1, *means]
+    each = [_precision_recall_f1(t, p) for t, p in zip(truth.T, present.T, strict=True) if t.any()]
+    values = [
+        mean_average_precision(truth, scores),
+        *_precision_recall_f1(truth, present),
+        *np.mean(each, axis=0).tolist(),
+    ]
     return dict(zip(("mAP", "OP", "OR", "OF1", "CP", "CR", "CF1"), values, strict=True))
+
+
+def _precision_recall_f1(truth: Marks, present: Marks) -> tuple[float, float, float]:
+    hits, wanted, given = int((truth & present).sum()), int(truth.sum()), int(present.sum())
+    return hits / max(given, 1), hits / max(wanted, 1), 2 * hits / max(wanted + given, 1)
 
 
 def fit_thresholds(truth: Marks, scores: Floats) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...core.errors import InputError
+from ...imagery.encoder_files import RESNET_101
 from .label_graph import LabelGraphSettings
 
 
@@ -38,6 +39,8 @@ class LdGcnSettings:
     #: The share of the images that is held out for early stopping and for the thresholds.
     validation: float = 0.2
     seed: int = 0
+    #: Where the run is given none.
+    encoder: str | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.layers <= 8 or min(self.width, self.batch_size, 1 if self.epochs is None else self.epochs) < 1:
@@ -61,10 +64,11 @@ class LdGcnSettings:
 
     @classmethod
     def paper(cls) -> LdGcnSettings:
-        """The paper's recipe, meant for a ResNet-101 as the encoder."""
+        """The paper's recipe, on a ResNet-101."""
         plain = cls(
             use_pooled=False,
             use_kernel=False,
+            encoder=RESNET_101,
             width=512,
             dropout=0,
             label_smoothing=0,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat, tee
@@ -13,19 +13,21 @@ import torch
 
 import rskg_data
 
-from ...core.errors import ImageError, InputError, ModelError
-from ...imagery import Features, ImageSource
+from ...core.errors import ImageError, InputError, ModelError, first_few
+from ...imagery import Features
 from ...imagery.backbone import Maps
 from ...imagery.encoding import raise_unreadable
 from ...imagery.feature_maps import FeatureMaps, ImageMap
 from ...imagery.folders import expand_sources
 from ...imagery.heat import as_heat
-from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
-from ...imagery.scenes import Bands, Rendering, Stretch
+from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained, encoder_for
+from ...imagery.scenes import Bands, Images, Rendering, Stretch
 from ...kg import GraphSource, KnowledgeGraph, load_graph
+from ...kg.categories import Categories, as_categories
 from ...kg.names import name_key
-from ..candidates import Candidate, Categories, Labels, resolve_candidates, split_labels
-from ..results import Tag, Tagging
+from ..candidates import Labels, resolve_candidates, split_labels
+from ..label_index import LabelIndex
+from ..results import Tag, Tagging, brief
 from ..weights import load_tensors
 from .head import LdGcnHead
 from .zero_shot import THRESHOLD, ZeroShotTags
@@ -44,13 +46,9 @@ class Tagger:
     ) -> None:
         self.graph = load_graph(graph)
         self.head = model if isinstance(model, LdGcnHead) else LdGcnHead.load(model or rskg_data.TAGGER)
-        trained = self.head.encoder
-        encoder = as_pretrained(encoder or os.environ.get("RSKG_ENCODER") or trained.name, device)
-        if encoder.record.fingerprint != trained.fingerprint:
-            raise ModelError(
-                f"The tagger was trained on '{trained.name}', and '{encoder.record.name}' has other weights or "
-                "preprocessing. Give that encoder with --encoder, or train a tagger with 'rskg train ldgcn'."
-            )
+        encoder = as_pretrained(encoder_for(self.head.encoder, encoder), device)
+        if mismatch := self.head.encoder.mismatch(encoder.record, "tagger"):
+            raise ModelError(f"{mismatch} Give that encoder with --encoder, or train a tagger with 'rskg train ldgcn'.")
         tuned = encoder.trainable_backbone(self.head.settings.size) if self.head.tuned else None
         if tuned:
             load_tensors(tuned.to(encoder.device).eval(), self.head.tuned, "backbone")
@@ -58,7 +56,7 @@ class Tagger:
 
     def tag(
         self,
-        images: ImageSource | Iterable[ImageSource],
+        images: Images,
         labels: Labels = None,
         categories: Categories = None,
         *,
@@ -77,11 +75,13 @@ class Tagger:
     def prepare(self, labels: Labels = None, categories: Categories = None) -> TagTask:
         """With neither labels nor categories, every label of the head."""
         graph, own = self.graph, self.head.manifest.labels
-        typed, described = split_labels(labels), list(categories or ())
+        typed, described = split_labels(labels), as_categories(categories)
         if not typed and not described:
             return TagTask(self, {label: column for column, label in enumerate(own)}, [], None, [])
         candidates = resolve_candidates(graph, typed, described)
-        columns = {c.label: column for c in candidates.items if (column := self._column(c)) is not None}
+        index = LabelIndex(own, graph, self.head.manifest.entities)
+        found = {c.label: index.find(c.label) for c in candidates.items if not c.is_described}
+        columns = {label: column for label, column in found.items() if column is not None}
         notes = [
             f"'{label}' is taken as the head's '{own[column]}'."
             for label, column in columns.items()
@@ -90,7 +90,9 @@ class Tagger:
         if not (others := [candidate for candidate in candidates.items if candidate.label not in columns]):
             return TagTask(self, columns, [], None, notes)
         names = [candidate.label for candidate in others]
-        notes.append(f"The head lacks these labels, so they are tagged zero-shot, less reliably: {', '.join(names)}.")
+        notes.append(
+            f"The head lacks these labels, so they are tagged zero-shot, less reliably: {first_few(names, most=20)}."
+        )
         notes += [note for note in candidates.notes if not note.startswith(tuple(f"'{label}'" for label in columns))]
         return TagTask(self, columns, names, ZeroShotTags(Features(self.word_maps.encoder), others), notes)
 
@@ -109,13 +111,6 @@ class Tagger:
             )
         return maps
 
-    def _column(self, candidate: Candidate) -> int | None:
-        """The head's label of this name or, failing that, its only one that is the same entity."""
-        manifest = self.head.manifest
-        named = [n for n, label in enumerate(manifest.labels) if name_key(label) == name_key(candidate.label)]
-        matches = named or [n for n, iri in enumerate(manifest.entities) if iri == candidate.iri]
-        return matches[0] if len(matches) == 1 and not candidate.is_described else None
-
 
 @dataclass(frozen=True)
 class TagTask:
@@ -127,12 +122,13 @@ class TagTask:
     notes: list[str]
 
     def tag(
-        self, images: Iterable[ImageSource], *, heat_maps: bool = False, keep_maps: bool = False
+        self, images: Images, *, heat_maps: bool = False, keep_maps: bool = False
     ) -> Iterator[Tagging | ImageError]:
         maps = self.tagger.maps
         word_maps = self.tagger.word_maps if self.zero_shot else maps
-        images, again = (images, ()) if word_maps is maps else tee(images)
-        outcomes = maps.of_images(images, with_regions=bool(self.zero_shot) and word_maps is maps, keep=keep_maps)
+        scenes = expand_sources(images)
+        scenes, again = (scenes, ()) if word_maps is maps else tee(scenes)
+        outcomes = maps.of_images(scenes, with_regions=bool(self.zero_shot) and word_maps is maps, keep=keep_maps)
         seconds = repeat(None) if word_maps is maps else word_maps.of_images(again, with_regions=True, keep=keep_maps)
         for outcome, second in zip(outcomes, seconds, strict=False):
             if isinstance(outcome, ImageError):
@@ -141,7 +137,9 @@ class TagTask:
                 yield second
             else:
                 tags = self._tags(outcome.value, (second or outcome).value, heat_maps)
-                yield Tagging(outcome.image, sorted(tags, key=lambda tag: -tag.score), self.notes, outcome.rendering)
+                yield Tagging(
+                    outcome.image, sorted(tags, key=lambda tag: -tag.score), brief(self.notes), outcome.rendering
+                )
 
     def _tags(self, image: ImageMap, for_words: ImageMap, heat_maps: bool) -> Iterator[Tag]:
         def tag(label: str, score: float, threshold: float, evidence: np.ndarray, is_zero_shot: bool) -> Tag:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import math
 import os
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -14,19 +13,21 @@ import torch
 import torch.nn.functional as F
 
 from ...core.arrays import Indices
+from ...core.checkpoints import in_stages
 from ...core.devices import seeded
 from ...core.errors import ImageError, InputError
-from ...core.saved_model import Manifest
+from ...core.files import FilePath
+from ...core.saved_model import Manifest, check_destination
 from ...embeddings import GraphSpace, VectorsSource, find_vectors
 from ...imagery import Features
-from ...imagery.datasets import file_digests
-from ...imagery.feature_maps import FeatureMaps
+from ...imagery.datasets import content_digests
 from ...imagery.label_tables import TablePaths, read_label_tables
 from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
+from ...imagery.scenes import Bands, Rendering, Stretch, as_scene
 from ...kg import GraphSource, KnowledgeGraph, load_graph
 from ..candidates import resolve_candidates
-from ..training import History, Objective, Schedule, cosine_decay, fit, in_stages
-from ..training_images import FrozenImages, TrainingImages, TunedImages, hold_out, sample_maps
+from ..training import History, Objective, Schedule, cosine_decay, enough_epochs, fit, save_once
+from ..training_images import TrainingImages, TunedImages, hold_out, sample_maps, training_images
 from ..weights import module_tensors
 from .head import KIND, LdGcnHead, Scorer
 from .kernel import fit_kernel
@@ -54,6 +55,9 @@ def train_ldgcn(
     images: str | os.PathLike[str],
     tables: TablePaths,
     *,
+    out: FilePath | None = None,
+    bands: Bands = None,
+    stretch: Stretch = None,
     graph: KnowledgeGraph | GraphSource = None,
     vectors: VectorsSource = None,
     encoder: PretrainedSource = None,
@@ -62,14 +66,13 @@ def train_ldgcn(
     progress: bool = False,
 ) -> LdGcnRun:
     """Train on the images that the tables list. Some are held out to stop early and to fit the thresholds.
-    On a frozen encoder, the head is then trained again on all of them."""
+    On a frozen encoder, the head is then trained again on all of them. It is saved to `out`, if that is given."""
+    if out:
+        check_destination(out, KIND)
     settings, table, graph = settings or LdGcnSettings(), read_label_tables(images, tables), load_graph(graph)
-    space, encoder = GraphSpace(graph, find_vectors(graph, vectors)), as_pretrained(encoder, device)
-    inputs: TrainingImages
-    if settings.finetune:
-        inputs = TunedImages(encoder.trainable_backbone(settings.size), table.images, encoder.device, progress)
-    else:
-        inputs = FrozenImages(FeatureMaps(encoder, settings.size), table.images, progress)
+    space, encoder = GraphSpace(graph, find_vectors(graph, vectors)), as_pretrained(encoder or settings.encoder, device)
+    scenes = [as_scene(image, Rendering.parse(bands, stretch)) for image in table.images]
+    inputs = training_images(encoder, scenes, settings.size, finetune=settings.finetune, progress=progress)
     targets = table.targets[inputs.positions]
     if len(targets) < _FEWEST_IMAGES or targets.any(axis=1).sum() < 2:
         raise InputError(f"Training needs at least {_FEWEST_IMAGES} readable images, and labels on two of them.")
@@ -81,7 +84,7 @@ def train_ldgcn(
     trainer = _Trainer(inputs, targets, table.labels, space, settings, encoder, progress)
     is_held = hold_out(targets, settings.validation, settings.seed)
     held = np.flatnonzero(is_held)
-    epochs = settings.epochs or max(_EPOCHS, math.ceil(_FEWEST_STEPS / math.ceil(len(targets) / settings.batch_size)))
+    epochs = settings.epochs or enough_epochs(_EPOCHS, _FEWEST_STEPS, len(targets), settings.batch_size)
     scorer, label_graph, history = trainer.train(np.flatnonzero(~is_held), held, epochs)
     with torch.no_grad():
         scores = np.concatenate([scorer(maps)[0] for maps in inputs.batches(held)])
@@ -106,9 +109,10 @@ def train_ldgcn(
         labels=table.labels,
         entities=label_graph.entities,
     )
-    digests = file_digests([str(table.images[position]) for position in inputs.positions])
+    digests = content_digests(scenes[position] for position in inputs.positions)
     tuned = module_tensors(inputs.backbone, "backbone") if isinstance(inputs, TunedImages) else {}
     head = LdGcnHead(manifest, scorer, label_graph, fit_thresholds(targets[held], scores), digests, tuned)
+    save_once(head, out)
     return LdGcnRun(head, inputs.unreadable)
 
 
@@ -142,7 +146,7 @@ class _Trainer:
             history = fit(
                 objective, schedule, self.encoder.device, name=name, identity=identity, progress=self.progress
             )
-            if settings.use_words and not settings.finetune and self.encoder.has_text_tower:
+            if settings.use_words and settings.use_pooled and not settings.finetune and self.encoder.has_text_tower:
                 self._lean_on_words(objective.network.cpu(), rows)
             has_kernel = settings.use_kernel and not settings.finetune
             kernel = fit_kernel(self.inputs, rows, torch.tensor(self.targets[rows]).float()) if has_kernel else None

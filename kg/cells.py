@@ -1,0 +1,36 @@
+"""A spreadsheet's cell, and lists of names in one."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from ..core.errors import InputError
+from ..core.tables import Row, Table
+from .additions import Text
+
+
+@dataclass(frozen=True)
+class Cell:
+    table: Table
+    row: Row
+    column: int | None
+
+    def __str__(self) -> str:
+        return self.table.where(self.row, self.column)
+
+    @property
+    def text(self) -> Text | None:
+        value = self.row.cell(self.column)
+        if re.fullmatch(r"#(?:N/A|REF!|NAME\?|VALUE!|DIV/0!)", value):
+            raise InputError(f"{self}: the cell holds the spreadsheet error {value}.")
+        return Text(value, self) if value else None
+
+
+def join_names(synonyms: tuple[str, ...]) -> str:
+    return "; ".join(re.sub(r"([\\;,|\uff1b\uff0c\u3001])", r"\\\1", synonym) for synonym in synonyms)
+
+
+def split_names(cell: str) -> list[str]:
+    parts = re.findall(r"(?:\\.|[^;,|\n\uff1b\uff0c\u3001])+", cell)
+    return [re.sub(r"\\(.)", r"\1", part.strip()) for part in parts if part.strip()]
