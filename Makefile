@@ -41,5 +41,6 @@ benchmarks: install
 	    'distillation.py ablation' 'distillation.py ablation paper' 'distillation.py unlabelled' \
 	    'distillation.py latency' \
 	    'classify_speed.py $(STUDENT)' \
-	    'maps.py accuracy' 'maps.py speed $(STUDENT)' 'maps.py memory $(STUDENT)' 'service.py speed' 'service.py load'; \
+	    'maps.py accuracy' 'maps.py speed $(STUDENT)' 'maps.py memory $(STUDENT)' 'service.py speed' 'service.py load' \
+	    'sweep.py $(STUDENT)'; \
 	do echo "$$job"; $(BIN)/python benchmarks/$$job; done

@@ -15,9 +15,9 @@ QUERY = "SELECT ?s ?e ?c WHERE { ?s a rskg:SceneCategory . ?s rel:have ?e . ?e r
 SHACL = "import sys, pyshacl; pyshacl.validate(sys.argv[1], shacl_graph=sys.argv[2])"
 
 
-def generate(path, facts):
+def generate(path, facts, empty=True):
     """A valid graph with an entity for every ten facts, each with a label, a synonym and a definition."""
-    init_graph(path, empty=True)
+    init_graph(path, empty=empty)
     draw = random.Random(0)
     relations = list(load_graph(path).relations.values())
     kinds = ["SceneCategory"] * (facts // 20) + ["Element"] * (facts // 25) + ["AttributeValue"] * (facts // 100)

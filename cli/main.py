@@ -1,4 +1,4 @@
-"""The entry point: the list of commands, and how errors end one."""
+"""The entry point, and how errors end a command."""
 
 from __future__ import annotations
 
@@ -6,64 +6,11 @@ import atexit
 import gc
 import io
 import logging
+import os
 import sys
-from typing import Annotated
-
-import typer
 
 from ..core.errors import RskgError
-from . import (
-    classify,
-    embed,
-    evaluate,
-    export,
-    kg_edit,
-    kg_read,
-    serve,
-    tag,
-    train_dan,
-    train_dkd,
-    train_ldgcn,
-    vectors,
-)
-from .map import MapCommand, map_rasters
 from .output import print_note
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(classify.classify)
-app.command()(tag.tag)
-app.command("map", cls=MapCommand)(map_rasters)
-app.command()(evaluate.evaluate)
-app.command()(export.export)
-app.command()(serve.serve)
-app.command()(embed.embed)
-app.command()(vectors.similar)
-app.command()(vectors.suggest)
-kg = typer.Typer(no_args_is_help=True, help="Edit, check, query and draw the knowledge graph.")
-kg.add_typer(kg_edit.app)
-kg.add_typer(kg_read.app)
-app.add_typer(kg, name="kg")
-app.add_typer(vectors.app, name="vectors")
-train = typer.Typer(no_args_is_help=True, help="Train a classifier.")
-train.command()(train_dan.dan)
-train.command()(train_ldgcn.ldgcn)
-train.command()(train_dkd.dkd)
-app.add_typer(train, name="train")
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"rskg {version('rskg')}")
-        raise typer.Exit
-
-
-@app.callback()
-def rskg(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    """Classify aerial and satellite scenes into categories described in a knowledge graph."""
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -76,10 +23,28 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="rskg", obj=sys.argv[1:] if arguments is None else arguments)
+        _run(sys.argv[1:] if arguments is None else arguments)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        sys.exit(1)
     except RskgError as error:
         print_note(f"Error: {error}")
         sys.exit(2)
     except OSError as error:
         print_note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
         sys.exit(2)
+
+
+def _run(arguments: list[str]) -> None:
+    from .commands import app  # here, so that Ctrl-C during the imports is caught too
+
+    try:
+        app(arguments, prog_name="rskg", obj=arguments)
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            # Or Python would try again on the way out, and print a traceback.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise

@@ -5,20 +5,22 @@ from __future__ import annotations
 import tempfile
 import weakref
 from collections.abc import Iterable
-from typing import Any
+from contextlib import suppress
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .files import cache_folder
+from .files import cache_folder, naming
 
 
 class DiskArray:
     def __init__(self) -> None:
         # Not the system's temporary folder, which is often held in memory.
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        self._file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._folder = cache_folder()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+        weakref.finalize(self, _close, self._file)
         self._first: NDArray[Any] = np.empty(0)
         self._length = 0
 
@@ -30,8 +32,9 @@ class DiskArray:
             self._first = row.copy()
         if (row.shape, row.dtype) != (self._first.shape, self._first.dtype):
             raise ValueError(f"Expected a row of {self._first.dtype} {self._first.shape}, got {row.dtype} {row.shape}.")
-        self._file.seek(self._length * row.nbytes)
-        self._file.write(row.tobytes())
+        with naming(self._folder):
+            self._file.seek(self._length * row.nbytes)
+            self._file.write(row.tobytes())
         self._length += 1
 
     def __getitem__(self, rows: Iterable[Any]) -> NDArray[Any]:
@@ -43,3 +46,8 @@ class DiskArray:
             self._file.seek(int(row) * place.nbytes)
             self._file.readinto(place.data)
         return found
+
+
+def _close(file: IO[bytes]) -> None:
+    with suppress(OSError):  # on a full disk, closing fails as the last write did
+        file.close()

@@ -29,15 +29,21 @@ def atomic_path(path: Path) -> Iterator[Path]:
     So a crash or a full disk leaves the old file or the new one, never a part."""
     path = path.resolve()  # replace a link's target, not the link
     path.parent.mkdir(parents=True, exist_ok=True)
+    with naming(path), tempfile.TemporaryDirectory(_DRAFT, _draft_prefix(path), path.parent) as folder:
+        draft = Path(folder) / path.name
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A full disk's error names no file, so the user couldn't tell which disk it is."""
     try:
-        with tempfile.TemporaryDirectory(_DRAFT, _draft_prefix(path), path.parent) as folder:
-            draft = Path(folder) / path.name
-            yield draft
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
+        yield
     except OSError as error:
         if error.errno and (not error.filename or _DRAFT in str(error.filename)):
             raise OSError(error.errno, os.strerror(error.errno), str(path)) from error

@@ -19,6 +19,13 @@ from .files import read_bytes, read_text
 from .threads import without_warnings
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+SPREADSHEET_ERRORS = frozenset({"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"})
+#: The titles that a table of facts may give its columns, the preferred one first.
+FACT_COLUMNS = {
+    "head": ("head", "subject", "headentity", "source", "from", "entity1", "entity", "category", "name", "h"),
+    "relation": ("relation", "predicate", "relationship", "property", "r"),
+    "tail": ("tail", "object", "tailentity", "target", "to", "entity2", "value", "feature", "t"),
+}
 
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 30
@@ -78,6 +85,13 @@ class Headed(NamedTuple):
 
 def title_key(title: str) -> str:
     return re.sub(r"[\W_]+", "", title.casefold())
+
+
+def without_brackets(cell: str) -> str:
+    """The inside of a list, tuple, set or array as Python prints it. Any other cell as it is."""
+    cell = re.sub(r"np\.str_\(('[^']*')\)", r"\1", cell)
+    wrapped = re.fullmatch(r"(?:set|array)?(?:\(\[|[\[({])(.*?)(?:\]\)|[\])}])", cell, re.DOTALL)
+    return wrapped[1] if wrapped else cell
 
 
 def read_tables(path: Path, titles: Collection[str] = ()) -> list[Table]:

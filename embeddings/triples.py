@@ -12,16 +12,16 @@ import numpy as np
 
 from ..core.arrays import Indices
 from ..core.errors import InputError
-from ..core.tables import read_tables
-
-_TITLES = {"head": ("head", "subject"), "relation": ("relation", "predicate"), "tail": ("tail", "object")}
+from ..core.tables import FACT_COLUMNS, read_tables
 
 
 def read_triples(path: Path) -> list[tuple[str, str, str]]:
     """Rows of head, relation and tail. A header, which may give another order, is optional."""
-    table = read_tables(path, {title for header in _TITLES.values() for title in header})[0]
-    if headed := table.find_header(_TITLES, _TITLES):
-        rows, columns = headed.rows, [headed.columns[part] for part in _TITLES]
+    table, *others = read_tables(path, {title for titles in FACT_COLUMNS.values() for title in titles})
+    if others:
+        raise InputError(f"{path} has several sheets. Save the one with the facts as a file of its own.")
+    if headed := table.find_header(FACT_COLUMNS, FACT_COLUMNS):
+        rows, columns = headed.rows, [headed.columns[part] for part in FACT_COLUMNS]
     else:
         rows, columns = list(dropwhile(lambda row: len(row.cells) == 1, table.rows)), [0, 1, 2]
     facts = []

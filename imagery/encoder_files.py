@@ -18,6 +18,7 @@ DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 #: What the LD-GCN and DKD papers use.
 RESNET_101 = "timm/resnet101.tv_in1k"
 
+_ANSWER_SECONDS = 10
 _SETTINGS_PATTERNS = ["*.json", "*.txt", "*.model"]
 # In order of preference. Some well-known CLIP models are published only in the second form.
 _WEIGHT_PATTERNS = ["model*.safetensors", "pytorch_model*.bin"]
@@ -64,19 +65,27 @@ def _download(name: str) -> Path:
         folder = Path(os.fsdecode(finished.read_bytes()))
         if _weight_files(folder):
             return folder
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import repo_info, snapshot_download
 
+    # The hub client raises its HTTP library's errors as well as its own.
+    reason = None
+    try:
+        repo_info(name, timeout=_ANSWER_SECONDS)  # the download would wait for good on a network that is silent
+    except Exception as error:
+        reason = first_line(error)
     try:
         for pattern in _WEIGHT_PATTERNS:
             wanted = [*_SETTINGS_PATTERNS, pattern]
-            folder = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*"))
+            folder = Path(
+                snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*", local_files_only=bool(reason))
+            )
             if _weight_files(folder):
                 with suppress(OSError):
                     write_atomically(finished, os.fsencode(folder))
                 return folder
-        reason = "no transformers or timm weights arrived"
-    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
-        reason = first_line(error)
+    except Exception as error:
+        reason = reason or first_line(error)
+    reason = reason or "no transformers or timm weights arrived"
     raise EncoderUnavailableError(
         f"Can't download the encoder '{name}' ({reason}). Check the name and the network connection, "
         "or give the folder of a downloaded copy with --encoder or RSKG_ENCODER."
@@ -101,10 +110,11 @@ def _digest(file: Path) -> str:
     state = hashlib.sha256(os.fsencode(f"{file.resolve()} {stat.st_size} {stat.st_mtime_ns}")).hexdigest()
     memo = cache_folder() / "encoders" / f"{state[:32]}.sha256"
     with suppress(OSError):
-        if len(remembered := memo.read_bytes()) == hashlib.sha256().digest_size:
-            return remembered.hex()
+        # It is stored twice, so that a damaged one is noticed.
+        if len(twice := memo.read_bytes()) == 64 and twice[:32] == twice[32:] and len(set(twice)) > 1:
+            return twice[:32].hex()
     with file.open("rb") as content:
         digest = hashlib.file_digest(content, "sha256").digest()
     with suppress(OSError):
-        write_atomically(memo, digest)
+        write_atomically(memo, 2 * digest)
     return digest.hex()

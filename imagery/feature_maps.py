@@ -73,6 +73,7 @@ class FeatureMaps:
 
         def run(batch: list[Image.Image]) -> list[dict[str, NDArray[Any]]]:
             maps = backbone(torch.from_numpy(backbone.pixels(batch)).to(self.encoder.device), with_regions)
+            self.encoder.checked(maps.pooled)
             arrays = {name: t.half().contiguous().cpu().numpy() for name, t in maps._asdict().items() if t is not None}
             return [{name: array[n] for name, array in arrays.items()} for n in range(len(batch))]
 

@@ -6,6 +6,7 @@ import io
 import logging
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from ..core.errors import InputError
+from ..kg.names import name_key
 from .images import SUFFIXES
 from .scenes import ImageBytes, Images, ImageSource, Rendering, Scene, gather_scenes
 
@@ -92,8 +94,12 @@ def find_classes(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
     classes = {child.name: find_images([child]).images for child in _children(folder) if child.is_dir()}
     if (empty := [name for name, images in classes.items() if not images]) and len(empty) < len(classes):
         logging.getLogger(__name__).warning("Ignoring subfolders with no images: %s", ", ".join(empty))
-    classes = {name: images for name, images in classes.items() if images}
-    if not classes:
+    # 'bare_land' and 'Bare Land' are one class.
+    names: dict[str, str] = {}
+    merged: dict[str, list[Path]] = defaultdict(list)
+    for name in (name for name, images in classes.items() if images):
+        merged[names.setdefault(name_key(name), name)] += classes[name]
+    if not (classes := dict(merged)):
         raise InputError(f"{folder} has no subfolders of images. Put each class in a folder named after it.")
     return classes
 
@@ -111,7 +117,7 @@ def _files_below(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
 
 
 def _children(folder: Path) -> list[Path]:
-    visible = (child for child in folder.iterdir() if not child.name.startswith((".", "__MACOSX")))
+    visible = (child for child in folder.iterdir() if not child.name.startswith((".", "__MACOSX", "@eaDir")))
     return sorted(visible, key=_natural_order)
 
 

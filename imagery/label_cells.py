@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
+from ..core.tables import SPREADSHEET_ERRORS, without_brackets
+
 _FLAGS = {
     **dict.fromkeys(("true", "yes", "y", "x", "\u2713", "\u2714"), True),
     **dict.fromkeys(("false", "no", "n"), False),
 }
 _SEPARATOR = re.compile(r"[,;|\n\uff0c\u3001]|(?<=['\"])\s+(?=['\"])")
-# A list, tuple, set or array, as Python prints it.
-_WRAPPED = re.compile(r"(?:set|array)?(?:\(\[|[\[({])(.*?)(?:\]\)|[\])}])", re.DOTALL)
-_NOT_KNOWN = {"NA", "N/A", "n/a", "#N/A", "nan", "NaN", "None", "NULL", "null", "<NA>"}
+_NOT_KNOWN = {"na", "n/a", "nan", "none", "null", "<na>"}
 
 
 @lru_cache(maxsize=256)
@@ -41,13 +41,11 @@ def are_row_numbers(cells: Sequence[str]) -> bool:
 
 
 def as_list(cell: str) -> list[str]:
-    cell = re.sub(r"np\.str_\(('[^']*')\)", r"\1", cell)
-    inner = match[1] if (match := _WRAPPED.fullmatch(cell)) else cell
-    return [name for part in _SEPARATOR.split(inner) if (name := part.strip(" '\""))]
+    return [name for part in _SEPARATOR.split(without_brackets(cell)) if (name := part.strip(" '\""))]
 
 
 def list_fault(names: Sequence[str]) -> str | None:
-    if unknown := _NOT_KNOWN.intersection(names):
+    if unknown := [name for name in names if name.casefold() in _NOT_KNOWN or name in SPREADSHEET_ERRORS]:
         return f"'{min(unknown)}' is not a label. Leave the cell empty for no labels, or delete the row."
     if len(names) > 2 and set(names) <= {"0", "1", "0.0", "1.0"}:
         return "a list of 0 and 1 doesn't say which labels are meant. Give each label a column with its name."

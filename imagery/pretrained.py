@@ -113,7 +113,14 @@ class PretrainedEncoder:
         output = tower(**{key: tensor.to(self.device) for key, tensor in inputs.items()})
         pooled = output.get("pooler_output")
         pooled = output["last_hidden_state"][:, 0] if pooled is None else pooled
-        return np.asarray(pooled.flatten(1).float().cpu())
+        return np.asarray(self.checked(pooled).flatten(1).float().cpu())
+
+    def checked(self, output: torch.Tensor) -> torch.Tensor:
+        if not output.isfinite().all():
+            raise ModelError(
+                f"The encoder gives no numbers, so its weights are damaged. Delete or replace {self._files.folder}."
+            )
+        return output
 
     @cached_property
     def _model(self) -> Any:

@@ -32,4 +32,4 @@ class SmallEncoder:
     def _encode(self, images: Sequence[Image.Image]) -> Floats:
         pixels = torch.from_numpy(self._backbone.pixels(images)).to(self._encoder.device)
         maps = self._backbone(pixels.contiguous(memory_format=torch.channels_last))
-        return np.asarray(torch.cat([maps.pooled, maps.grid.mean(dim=(1, 2))], dim=1).cpu())
+        return np.asarray(torch.cat([self._encoder.checked(maps.pooled), maps.grid.mean(dim=(1, 2))], dim=1).cpu())

@@ -56,6 +56,10 @@ def read_splits(path: FilePath, images: FilePath, *, bands: Bands = None, stretc
             name: [gather_scenes(find_images([Path(images, f)]).images, rendering) for f in folders]
             for name, folders in content.classes.items()
         }
+    owners: dict[str, str] = {}
+    for name, scene in ((name, s) for name, folders in classes.items() for scenes in folders for s in scenes):
+        if (owner := owners.setdefault(scene.name, name)) != name:
+            raise InputError(f"{path}: {scene.name} is in two classes, '{owner}' and '{name}'.")
     spellings = {name_key(name): name for name in classes}
     return Splits(classes, [[spellings.get(name_key(name), name) for name in names] for names in content.unseen])
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from ..core.errors import InputError
-from ..core.tables import Row, Table
+from ..core.tables import SPREADSHEET_ERRORS, Row, Table, without_brackets
 from .additions import Text
 
 
@@ -22,7 +22,7 @@ class Cell:
     @property
     def text(self) -> Text | None:
         value = self.row.cell(self.column)
-        if re.fullmatch(r"#(?:N/A|REF!|NAME\?|VALUE!|DIV/0!)", value):
+        if value in SPREADSHEET_ERRORS:
             raise InputError(f"{self}: the cell holds the spreadsheet error {value}.")
         return Text(value, self) if value else None
 
@@ -32,5 +32,7 @@ def join_names(synonyms: tuple[str, ...]) -> str:
 
 
 def split_names(cell: str) -> list[str]:
+    if re.fullmatch(r"""\[(?:['"].*['"])?\]""", cell):  # as pandas writes a list
+        return [name for part in without_brackets(cell).split(",") if (name := part.strip(" '\""))]
     parts = re.findall(r"(?:\\.|[^;,|\n\uff1b\uff0c\u3001])+", cell)
     return [re.sub(r"\\(.)", r"\1", part.strip()) for part in parts if part.strip()]

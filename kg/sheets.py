@@ -7,17 +7,12 @@ from collections import Counter
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.tables import Headed, Row, Table, read_tables, title_key
+from ..core.tables import FACT_COLUMNS, Headed, Row, Table, read_tables, title_key
 from .additions import Additions, Description, Text, add_entities_and_facts, add_relations
 from .cells import Cell, split_names
 from .editor import GraphEditor
 from .names import name_key
 
-_FACT_COLUMNS = {
-    "head": ("head", "subject", "headentity", "source", "from", "entity1", "entity", "category", "name"),
-    "relation": ("relation", "predicate", "relationship", "property"),
-    "tail": ("tail", "object", "tailentity", "target", "to", "entity2", "value", "feature"),
-}
 _WORD_COLUMNS = {
     "synonyms": ("synonyms", "synonym", "aliases", "alias", "alsoknownas", "othernames"),
     "definition": ("definition", "description"),
@@ -34,7 +29,7 @@ _ENTITY_COLUMNS = _WORD_COLUMNS | {
 #: The relation that each stands for. In the second, every item names its own.
 _OWN_FACT_COLUMNS = {"features": "have", "facts": ""}
 _RELATION_COLUMNS = _WORD_COLUMNS | {"name": ("relation", "name"), "kind": ("group",)}
-_TITLES = {t for columns in (_FACT_COLUMNS, _ENTITY_COLUMNS, _RELATION_COLUMNS) for ts in columns.values() for t in ts}
+_TITLES = {t for columns in (FACT_COLUMNS, _ENTITY_COLUMNS, _RELATION_COLUMNS) for ts in columns.values() for t in ts}
 _KNOWN_TITLES = (
     "Facts have head, relation and tail. A row a category may have name, kind, synonyms, definition, broader, "
     "features, facts, and the name of any relation."
@@ -45,7 +40,7 @@ def import_tables(editor: GraphEditor, path: Path) -> None:
     additions, untitled, ignored = Additions(), [], []
     for table in read_tables(path, _TITLES):
         topic = title_key(table.sheet or "")
-        if headed := table.find_header(_FACT_COLUMNS, _FACT_COLUMNS):
+        if headed := table.find_header(FACT_COLUMNS, FACT_COLUMNS):
             _read_facts(table, headed, additions)
             if (
                 (other := _entity_header(table))
@@ -57,8 +52,8 @@ def import_tables(editor: GraphEditor, path: Path) -> None:
                 )
         elif headed := table.find_header(_RELATION_COLUMNS, ["name", "kind"]):
             additions.relations += _read_descriptions(table, headed, additions)
-        elif partial := table.find_header(_FACT_COLUMNS, ["relation", "head"]) or table.find_header(
-            _FACT_COLUMNS, ["relation", "tail"]
+        elif partial := table.find_header(FACT_COLUMNS, ["relation", "head"]) or table.find_header(
+            FACT_COLUMNS, ["relation", "tail"]
         ):
             additions.errors.append(
                 f"{table.where(partial.header)}: facts need columns titled head, relation and tail."
@@ -105,7 +100,7 @@ def _entity_header(table: Table) -> Headed | None:
 
 def _read_facts(table: Table, headed: Headed, additions: Additions) -> None:
     for row in headed.rows:
-        cells = {part: Cell(table, row, headed.columns[part]) for part in _FACT_COLUMNS}
+        cells = {part: Cell(table, row, headed.columns[part]) for part in FACT_COLUMNS}
         head, relation, tail = texts = [cell.text for cell in cells.values()]
         if head and relation and tail:
             tails = (part.strip().replace("\\;", ";") for part in re.split(r"(?<!\\);", tail.value))

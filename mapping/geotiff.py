@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -13,9 +12,10 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from numpy.typing import NDArray
+from rasterio.io import MemoryFile
 from rasterio.windows import Window, subdivide
 
-from ..core.files import atomic_path
+from ..core.files import atomic_path, write_atomically
 from ..core.threads import without_warnings
 from ..imagery.rasters import Raster
 from .grid import TileGrid
@@ -32,18 +32,13 @@ def write_geotiff(
     dtype, nodata = ("uint8", 255) if len(labels) < 256 else ("uint16", 65535)
     place = {"crs": raster.crs, "transform": raster.transform, "width": raster.width, "height": raster.height}
     blocks = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "interleave": "band", "sparse_ok": True}
-    # GDAL makes a COG only as a copy of a finished file.
-    with _with_names(path, labels) as draft, without_warnings():
-        plain = draft.with_name("plain.tif")
-        options = {
-            "count": 2,
-            "dtype": dtype,
-            "nodata": nodata,
-            "compress": "zstd",
-            "zstd_level": 1,
-            "bigtiff": "if_safer",
-        }
-        with rasterio.open(plain, "w", driver="GTiff", photometric="palette", **place, **blocks, **options) as file:
+    options = {"count": 2, "dtype": dtype, "nodata": nodata, "compress": "zstd", "zstd_level": 1, "bigtiff": "if_safer"}
+    # GDAL makes a COG only as a copy of a finished file. Both stay in memory, where a map of whole tiles packs to a
+    # few hundredths of its pixels, because GDAL doesn't report a write that fails as it closes a file.
+    with MemoryFile() as plain, MemoryFile() as cog:
+        with without_warnings():
+            file = plain.open(driver="GTiff", photometric="palette", **place, **blocks, **options)
+        with file:
             file.write_colormap(1, dict(enumerate(class_colours(len(labels)))))
             file.descriptions, file.units = ("class", "confidence"), ("", "%")
             file.update_tags(labels=json.dumps(list(labels), ensure_ascii=False), **tags)
@@ -51,26 +46,15 @@ def write_geotiff(
             cells = answers.reshape(len(grid.rows), len(grid.columns))
             for window in subdivide(Window(0, 0, raster.width, raster.height), _BLOCK, _BLOCK * _BLOCKS_ACROSS):
                 file.write(_paint(window, raster, grid, cells, nodata).astype(dtype, copy=False), window=window)
-        rasterio.shutil.copy(
-            plain,
-            draft,
-            "COG",
-            compress="deflate",
-            level=1,
-            resampling="nearest",
-            bigtiff="if_safer",
-            num_threads="all_cpus",
-        )
-
-
-@contextmanager
-def _with_names(path: Path, labels: Sequence[str]) -> Iterator[Path]:
-    """A draft of the map. A GeoTIFF has no place for class names that QGIS reads, so they go into a file beside it,
-    which is written first and put in place last."""
-    with atomic_path(path.with_name(f"{path.name}.aux.xml")) as names:
-        names.write_bytes(_category_names(labels))
-        with atomic_path(path) as draft:
-            yield draft
+        packing = {"compress": "deflate", "level": 1, "bigtiff": "if_safer", "num_threads": "all_cpus"}
+        with without_warnings():
+            finished = plain.open()
+        with finished:
+            rasterio.shutil.copy(finished, cog.name, "COG", resampling="nearest", **packing)
+        # A GeoTIFF has no place for class names that QGIS reads. They must not change unless the map does.
+        with atomic_path(path.with_name(f"{path.name}.aux.xml")) as names:
+            names.write_bytes(_category_names(labels))
+            write_atomically(path, cog.getbuffer())
     for stale in (".ovr", ".msk"):  # they would show an earlier map
         path.with_name(path.name + stale).unlink(missing_ok=True)
 

@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 import filelock
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Indices
 from ..core.errors import InputError
-from ..core.files import cache_folder
+from ..core.files import cache_folder, naming
 
 
 class Source(IntEnum):
@@ -30,13 +32,19 @@ _ROW = np.dtype([("label", "<i4"), ("score", "<f4"), ("valid", "<f4"), ("source"
 
 
 class Journal:
-    def __init__(self, folder: Path, count: int) -> None:
+    def __init__(self, folder: Path, count: int, labels: int) -> None:
         self.folder, path = folder, folder / "answers"
         if not path.exists() or path.stat().st_size != count * _ROW.itemsize:
-            with path.open("wb") as file:  # written out now, so that a full disk is an error and not a crash
+            with (
+                naming(path),
+                path.open("wb") as file,
+            ):  # written out now, so that a full disk is an error and not a crash
                 for start in range(0, count, 2**16):
                     file.write(bytes(min(2**16, count - start) * _ROW.itemsize))
         self.rows = np.memmap(path, _ROW, "r+")
+        if not _is_sound(self.rows, labels):
+            logging.getLogger(__name__).warning("The interrupted map's answers are damaged, so it starts again.")
+            self.rows[:] = 0
 
     def record(self, numbers: Indices, scores: Floats, valid: Floats, source: Source | Indices) -> None:
         rows = np.zeros(len(numbers), _ROW)
@@ -55,8 +63,23 @@ class Journal:
         return int(np.count_nonzero(self.rows["source"] == source))
 
 
+def _is_sound(rows: NDArray[Any], labels: int) -> bool:
+    for start in range(0, len(rows), 2**20):
+        part = rows[start : start + 2**20]
+        answers = part[(part["source"] != Source.PENDING) & (part["source"] != Source.NO_DATA)]
+        ranges = {
+            "source": (Source.LARGE, Source.SMALL),
+            "label": (0, labels - 1),
+            "score": (0, 1.001),
+            "valid": (0, 1),
+        }
+        if not all(((low <= answers[name]) & (answers[name] <= high)).all() for name, (low, high) in ranges.items()):
+            return False
+    return True
+
+
 @contextmanager
-def open_journal(identity: str, count: int) -> Iterator[Journal]:
+def open_journal(identity: str, count: int, labels: int) -> Iterator[Journal]:
     """It is deleted once the block has finished without an error."""
     folder = cache_folder() / "maps-under-way" / hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:24]
     folder.mkdir(parents=True, exist_ok=True)
@@ -66,7 +89,7 @@ def open_journal(identity: str, count: int) -> Iterator[Journal]:
     except filelock.Timeout as error:
         raise InputError("Another rskg is making this same map. Wait for it, or stop it.") from error
     try:
-        journal = Journal(folder, count)
+        journal = Journal(folder, count, labels)
         if done := count - journal.count(Source.PENDING):
             logging.getLogger(__name__).info("Resuming an interrupted map: %d of %d areas are done.", done, count)
         yield journal

@@ -100,7 +100,9 @@ def make_map(
 
             stack.enter_context(connected(ray))
             runner = RayRunner(plan.areas, device)
-        journal = stack.enter_context(open_journal(_identity(plan, task.labels, method), len(plan.areas)))
+        journal = stack.enter_context(
+            open_journal(_identity(plan, task.labels, method), len(plan.areas), len(task.labels))
+        )
         with work_bar(
             "Mapping", len(plan.areas), len(plan.areas) - journal.count(Source.PENDING), show=progress
         ) as advance:

@@ -31,6 +31,8 @@ def check_outputs(paths: Sequence[Path], plan: Plan, polygons: str | os.PathLike
     for path in paths:
         if path.suffix.lower() not in allowed or path.is_dir():
             raise InputError(f"Can't write {path}: it must be a file that ends in one of {', '.join(allowed)}.")
+        if any("\ud800" <= character <= "\udfff" for character in str(path.absolute())):
+            raise InputError(f"Can't write {path}: GDAL needs a path that is valid UTF-8.")
         is_one_each = isinstance(plan.areas, Tiles) and path.suffix.lower() in _PICTURES
         own = own_paths(path, plan.areas) if is_one_each else [path]
         check_not_inputs(own, [*plan.files, Path(polygons)] if polygons else plan.files)

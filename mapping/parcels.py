@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -72,6 +73,8 @@ def read_layer(path: Path, name: str | None = None) -> Layer:
         raise InputError(f"{path} can't be read as polygons ({first_line(error)}).{hint}") from error
     if not np.isin(shapely.get_type_id(shapes), _POLYGONS).any():
         raise InputError(f"{path} has no polygons. Buffer points or lines first.")
+    if others := int((~np.isin(shapely.get_type_id(shapes), _POLYGONS)).sum()):
+        logging.getLogger(__name__).warning("%d feature(s) of %s have no polygon, and get no label.", others, path)
     return Layer(table.drop_columns(column).replace_schema_metadata(), shapes, crs and pyproj.CRS(crs))
 
 

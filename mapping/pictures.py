@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
-from ..core.files import write_atomically
+from ..core.files import atomic_path
 from ..imagery.fonts import caption_font
 from ..imagery.rasters import Raster
 from .areas import Areas
@@ -82,7 +81,7 @@ def _whole(raster: Raster) -> Image.Image:
 
 
 def _save(path: Path, sheet: Image.Image) -> None:
-    content, text = io.BytesIO(), PngInfo()
+    text = PngInfo()
     text.add_text(MAP_MARK, "picture")
-    sheet.convert("RGB").save(content, "PNG", pnginfo=text)
-    write_atomically(path, content.getvalue())
+    with atomic_path(path) as draft:
+        sheet.convert("RGB").save(draft, "PNG", pnginfo=text)

@@ -133,5 +133,19 @@ def _write(path: Path, batches: Iterable[Batch], crs: Any, kind: str, tags: Mapp
                 crs=crs.to_wkt() if crs else None,
                 **options,
             )
+            is_whole = _is_whole(draft)
         except RuntimeError as error:
-            raise InputError(f"Can't write {path} ({first_line(error)}).") from error
+            raise InputError(f"Can't write {path} ({first_line(error)[:200]}). Is the disk full?") from error
+        if not is_whole:
+            raise InputError(f"Can't write {path} to its end. Is the disk full?")
+
+
+def _is_whole(path: Path) -> bool:
+    """GDAL doesn't report a write that fails as it closes a file, so this looks for what it writes last."""
+    import pyogrio
+
+    if path.suffix.lower() == ".gpkg":
+        return bool(pyogrio.read_info(path)["capabilities"]["fast_spatial_filter"])
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 8))
+        return file.read().split()[-2:] == [b"]", b"}"]

@@ -171,7 +171,7 @@ def test_graph_commands_import_no_torch(graph_file, tmp_path):
         ["draw", "sea", "--out", str(tmp_path / "a.svg")],
     ]
     program = (
-        "import sys; from rskg.cli.main import app\n"
+        "import sys; from rskg.cli.commands import app\n"
         f"for command in {commands}: app(['kg', *command, '--graph', sys.argv[1]], standalone_mode=False)\n"
         "sys.exit('torch' in sys.modules)"
     )
@@ -200,3 +200,9 @@ def test_a_refused_definition_changes_nothing(graph_file):
 def test_lists_stay_whole(kg, append):
     append(f"<urn:x:a> <urn:x:list> ( :beach {'0 ' * 1000}) .")
     assert kg("define", "moon base").status == 0 and "RDF list" in kg("remove", "beach").err
+
+
+@pytest.mark.parametrize("command", [("rename", "seaport", "haven"), ("merge", "seaport", "beach")])
+def test_a_synonym_cannot_take_its_entity_away(rskg, graph_file, command):
+    outcome = rskg("kg", *command, "--graph", graph_file)
+    assert outcome.status == 2 and "only a synonym of 'harbor'" in outcome.err

@@ -44,14 +44,16 @@ def test_splits_train_on_first_halves_of_seen_classes_and_test_on_second_halves(
 ):
     trained = []
     fit = evaluation.fit_head
-    monkeypatch.setattr(evaluation, "fit_head", lambda seen, *rest: trained.append(seen.images) or fit(seen, *rest))
+    monkeypatch.setattr(
+        evaluation, "fit_head", lambda seen, *rest: trained.append([s.name for s in seen.images]) or fit(seen, *rest)
+    )
     (tmp_path / "splits.json").write_text(json.dumps({"unseen": [["beach", "forest"], ["harbor", "desert"]]}))
     classifier = ZeroShotClassifier(model=tiny_dans["dinov2"])
     result = evaluation.evaluate_splits(classifier, read_splits(tmp_path / "splits.json", scenes), settings=SMALL)
     assert sorted(trained[1]) == [
         str(scenes / name / f"{name}{n}.png") for name in ("beach", "forest") for n in range(3)
     ]
-    assert all(image[-5] in "345" for image in result.images)
+    assert all(image.name[-5] in "345" for image in result.images)
     assert result.metrics["harmonic_mean"] == pytest.approx(sum(s["harmonic_mean"] for s in result.splits) / 2)
     with pytest.raises(InputError, match="two seen classes"):
         random_splits(scenes, 3, 1, seed=0)

@@ -173,3 +173,40 @@ def test_imported_turtle_matches_names_replaces_definitions_and_keeps_comments(b
     bring("t.ttl", prefixes + '# checked\n:TennisCourt skos:definition "mine" , "网球场"@zh-Hans . # surveyed')
     assert load_graph(graph_file).entity("tennis court").definition == "mine"
     assert all(kept in graph_file.read_text("utf-8") for kept in ("# checked", "# surveyed", "@zh-Hans"))
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        'Class name,Also known as,Features,Next to,Colour\nzorb farm,zorbery,"rafts, buoys",sea,white',
+        "name,aliases,facts\nzorb farm,\"['zorbery']\",have rafts; zorb farm has buoys; next to sea; color: white",
+    ],
+)
+def test_a_row_can_hold_its_categorys_facts(rskg, graph_file, tmp_path, sheet):
+    (tmp_path / "new.csv").write_text(sheet)
+    assert rskg("kg", "import", tmp_path / "new.csv", "--graph", graph_file).status == 0
+    shown = rskg("kg", "show", "zorbery", "--graph", graph_file, "--json").json
+    expected = [("color", "white"), ("have", "buoys"), ("have", "rafts"), ("next_to", "sea")]
+    assert sorted(shown["facts"]) == [["zorb_farm", *fact] for fact in expected]
+
+
+def test_a_tail_lists_names_between_semicolons(rskg, graph_file, tmp_path):
+    (tmp_path / "new.csv").write_text('category,relation,feature\nzorb farm,have,"rafts; nets, old; a\\;b"')
+    rskg("kg", "import", tmp_path / "new.csv", "--graph", graph_file)
+    facts = rskg("kg", "show", "zorb farm", "--graph", graph_file, "--json").json["facts"]
+    assert sorted(fact[2] for fact in facts) == ["a;b", "nets,_old", "rafts"]
+    rskg("kg", "export", tmp_path / "all.csv", "--graph", graph_file)
+    assert rskg("kg", "import", tmp_path / "all.csv", "--graph", graph_file).out == "No changes.\n"
+
+
+@pytest.mark.parametrize(
+    ("sheet", "fault"),
+    [
+        ("name,definition\nbeach,#N/A", "row 2, column B: the cell holds"),
+        ("name,facts\nbeach,sandy", "start with a relation"),
+    ],
+)
+def test_a_bad_cell_changes_no_words(rskg, graph_file, tmp_path, sheet, fault):
+    (tmp_path / "new.csv").write_text(sheet)
+    before, outcome = graph_file.read_bytes(), rskg("kg", "import", tmp_path / "new.csv", "--graph", graph_file)
+    assert outcome.status == 2 and fault in outcome.err and graph_file.read_bytes() == before

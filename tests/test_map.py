@@ -3,6 +3,7 @@ import json
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import geopandas
 import numpy as np
@@ -198,7 +199,7 @@ def test_a_stopped_job_resumes_and_leaves_no_file(write_raster, student, tmp_pat
     with pytest.raises(KeyboardInterrupt):
         make_map(raster, out, student, layout=Layout(32))
     with monkeypatch.context() as patch, pytest.raises(OSError, match="disk"):
-        patch.setattr("rasterio.shutil.copy", lambda _, draft, *a, **k: draft.write_text("part") and open("/no disk"))  # noqa: PTH123, SIM115
+        patch.setattr("os.fsync", lambda _: Path("/no disk").read_bytes())
         make_map(raster, out, student, layout=Layout(32))
     assert not list(out.parent.iterdir())
     make_map(raster, out, student, layout=Layout(32))

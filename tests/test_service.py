@@ -250,3 +250,20 @@ def test_work_past_a_limit_is_refused(client, upload, monkeypatch):
     monkeypatch.setattr(limits, "REQUEST_PIXELS", 3000)
     assert_problem(client.post("/v1/tag", files=[upload, upload]), 422, "pixels")
     assert_problem(client.post("/v1/embeddings", json={"input": [0] * 200_000}), 413, "commas")
+
+
+def test_natural_slips_are_understood_or_named(client, upload):
+    (result,) = client.post("/v1/classify", files=[upload], data={"labels": '["beach", "forest"]'}).json()["results"]
+    assert {prediction["label"] for prediction in result["predictions"]} == {"beach", "forest"}
+    assert_problem(client.post("/v1/classify?labels=beach", files=[upload]), 422, "field of the form")
+    assert_problem(client.post("/v1/classify", data={"image": "scene.jpg"}), 422, "image=@")
+    assert_problem(client.post("/v1/categories", json=[CATEGORY]), 422, "one JSON object")
+    client.post("/v1/categories", json=CATEGORY)
+    assert "moon base" in client.get("/v1/categories").json()["categories"]
+
+
+def test_a_student_follows_the_graphs_synonyms(client, upload):
+    form = {"labels": "strandzone,forest", "model": "student"}
+    assert_problem(client.post("/v1/classify", files=[upload], data=form), 422, "model=bundled")
+    client.put("/v1/categories/beach", json={"synonyms": ["strandzone"]})
+    assert client.post("/v1/classify", files=[upload], data=form).status_code == 200

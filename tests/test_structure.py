@@ -31,5 +31,7 @@ def test_a_folder_imports_only_from_those_above_it(folder):
 
 
 def test_the_command_starts_without_heavy_libraries():
-    program = "import sys, rskg.cli.main; print(*sorted({'numpy', 'torch', 'pydantic', 'rdflib'} & set(sys.modules)))"
+    program = (
+        "import sys, rskg.cli.commands; print(*sorted({'numpy', 'torch', 'pydantic', 'rdflib'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "\n"
