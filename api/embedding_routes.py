@@ -105,7 +105,7 @@ def _vectors(classifier: ZeroShotClassifier, model: str, inputs: list[str]) -> l
         return list(map(classifier.space.vector, inputs))
     if model == "text":
         limits.check_limit(max(map(len, inputs)), limits.DEFINITION_CHARACTERS, "characters in a text")
-        return list(classifier.features.of_texts([text.encode(errors="replace").decode() for text in inputs]))
+        return list(classifier.features.of_texts(inputs))
     if model == "image":
         limits.check_limit(len(inputs), limits.REQUEST_IMAGES, "images in one request")
         files = [_decoded(text, index) for index, text in enumerate(inputs)]

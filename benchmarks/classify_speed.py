@@ -1,7 +1,9 @@
-"""Classification beside transformers scripts on the same encoder, with an empty feature cache each time.
+"""Classification beside transformers scripts on the same encoder, with an empty cache each time.
 An argument names a student to time too."""
 
 import os
+import shutil
+import statistics
 import sys
 import tempfile
 from functools import partial
@@ -41,14 +43,21 @@ print(time.perf_counter() - started)
 
 def commands(cache):
     """Returns the batched script's start-up time, and its time an image."""
-    ours = [RSKG, "classify", "--labels", LABELS, "--device", "cpu"]
-    run([*ours, IMAGES[0]])  # fetches and fingerprints the encoder
-    for title, images, peer in (("pipeline", IMAGES[:1], PIPELINE), ("batched script", IMAGES, BATCHED)):
-        (cache / "features.sqlite").unlink()
-        one, other = run([*ours, *images]).seconds, (theirs := run(python(peer, LABELS, *images))).seconds
-        print_row(
-            f"`rskg classify`, {len(images)} image(s)", f"{one:.1f} s", f"{title}: {other:.1f} s", f"{other / one:.1f}"
-        )
+    ours = [RSKG, "classify", "--device", "cpu"]
+    run([*ours, IMAGES[0]])  # fetches the encoder
+
+    def compare(title, labels, images, peer, repeats):
+        pairs = []
+        for _ in range(repeats):
+            shutil.rmtree(cache)
+            pairs.append([run([*ours, "--labels", labels, *images]), run(python(peer, labels, *images))])
+        one, other = (statistics.median(pair[side].seconds for pair in pairs) for side in (0, 1))
+        print_row(title, f"{one:.1f} s", f"{other:.1f} s", f"{other / one:.1f}")
+        return pairs[-1][1]
+
+    compare("One image, beside the pipeline", LABELS, IMAGES[:1], PIPELINE, 5)
+    compare("The same, with a label that the graph lacks", f"{LABELS},mussel rafts", IMAGES[:1], PIPELINE, 5)
+    theirs = compare(f"{len(IMAGES)} images, beside a batched script", LABELS, IMAGES, BATCHED, 1)
     print_row(
         f"The same {len(IMAGES)} again, with other labels", f"{run([RSKG, 'classify', *IMAGES]).seconds:.1f} s", "", ""
     )
@@ -87,9 +96,9 @@ def tagging():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["RSKG_CACHE"] = folder
+        os.environ["RSKG_CACHE"] = f"{folder}/cache"
         print_row("20 labels", "rskg", "transformers", "Its time / ours")
-        start, each = commands(Path(folder))
+        start, each = commands(Path(folder, "cache"))
         for student in sys.argv[1:]:
             with_student(student, start, each)
         tagging()

@@ -31,7 +31,7 @@ GRAPH_COMMANDS = [
     "--help",
     *(f"kg {command}" for command in ("stats", "validate", "fmt", "show harbor", "path ship tree", "diff default")),
     *("kg neighbours harbor", "kg draw harbor --out out.svg", f"kg query '{QUERY}'", "kg define zorb"),
-    *("kg add harbor near tree", "kg remove harbor", "kg rename harbor zorb", "kg merge pond lake"),
+    *("kg add harbor near tree", "kg remove harbor", "kg rename harbor zorb", "kg merge quarry lake"),
     *(f"kg export out.{suffix}" for suffix in ("ttl", "jsonld", "csv", "xlsx", "graphml", "cypher")),
     *(f"kg import new.{suffix}" for suffix in ("csv", "json")),
     *("embed", "similar harbor", "suggest harbor", "suggest", "vectors export out.npy", "vectors plot --out out.svg"),

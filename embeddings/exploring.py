@@ -56,9 +56,13 @@ def suggest(space: GraphSpace, name: str | None = None, top: int = 10) -> list[S
         space.vector(name)  # explains an entity that has none
         subjects = [space.graph.entity(name)]
     suggester = _Suggester(space)
-    ranked = heapq.nlargest(4 * top + 20, (found for entity in subjects for found in suggester.about(entity, top)))
+    best: list[tuple[float, Fact]] = []
+    for entity in subjects:
+        # Only what beats the weakest one kept is worth making a fact of.
+        floor = best[-1][0] if len(best) == 4 * top + 20 else -1.0
+        best = heapq.nlargest(4 * top + 20, [*best, *suggester.about(entity, top, floor)])
     suggestions: dict[frozenset[str], Suggestion] = {}
-    for score, fact in ranked:
+    for score, fact in best:
         pair = frozenset([fact.head, fact.tail])
         if len(suggestions) < top and pair not in suggestions and not suggester.closes_a_cycle(fact):
             suggestions[pair] = Suggestion(*space.graph.named(fact), score)
@@ -84,7 +88,7 @@ class _Suggester:
         self._kind_counts = {role: Counter(e.kind for e in entities) for role, entities in self._players.items()}
         self._matrices = {role: space.matrix(entities) for role, entities in self._players.items()}
 
-    def about(self, entity: Entity, top: int) -> Iterator[tuple[float, Fact]]:
+    def about(self, entity: Entity, top: int, floor: float) -> Iterator[tuple[float, Fact]]:
         tied = {entity.iri, *(end for fact in self._graph.facts_about(entity) for end in fact)}
         for (relation, is_head), counts in self._kind_counts.items():
             others = self._players[relation, not is_head]
@@ -96,7 +100,8 @@ class _Suggester:
             shares = np.exp(_SHARPNESS * (scores - scores.max()))
             # The 1 keeps a relation with few players from giving each of them a large share.
             shares *= counts[entity.kind] / self._kind_sizes[entity.kind] / (1 + shares.sum())
-            for n in np.argsort(-shares)[: top + len(tied)]:
+            likely = np.flatnonzero(shares >= floor)
+            for n in likely[np.argsort(-shares[likely])[: top + len(tied)]]:
                 head, tail = (entity, others[n]) if is_head else (others[n], entity)
                 if others[n].iri not in tied and self._graph.relations[relation].accepts(head.kind, tail.kind):
                     yield float(shares[n]), Fact(head.iri, relation, tail.iri)

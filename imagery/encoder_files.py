@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,12 +44,12 @@ def find_encoder(name: str | os.PathLike[str] | None = None) -> EncoderFiles:
         folder = _download(name)
         revision = folder.name
     weights = _weight_files(folder)
-    config = _read_settings(folder / "config.json")
+    config = read_settings(folder / "config.json")
     if not weights or not config:
         raise ModelError(f"'{name}' is not a transformers or timm model: it needs config.json and weights.")
     preprocessing = (
-        _read_settings(folder / "preprocessor_config.json")
-        or _read_settings(folder / "processor_config.json").get("image_processor")
+        read_settings(folder / "preprocessor_config.json")
+        or read_settings(folder / "processor_config.json").get("image_processor")
         or config.get("pretrained_cfg", {})
     )
     identity = json.dumps([[_digest(file) for file in weights], config, preprocessing], sort_keys=True)
@@ -97,7 +98,7 @@ def _weight_files(folder: Path) -> list[Path]:
     return next(filter(None, matches), [])
 
 
-def _read_settings(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes())) if path.is_file() else {}
     except (ValueError, TypeError) as error:
@@ -106,6 +107,8 @@ def _read_settings(path: Path) -> dict[str, Any]:
 
 def _digest(file: Path) -> str:
     """The file's SHA-256, remembered while the file is unchanged: weights run to gigabytes."""
+    if (blob := file.resolve()).parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name):
+        return blob.name  # the hub's cache names a large file by it
     stat = file.stat()
     state = hashlib.sha256(os.fsencode(f"{file.resolve()} {stat.st_size} {stat.st_mtime_ns}")).hexdigest()
     memo = cache_folder() / "encoders" / f"{state[:32]}.sha256"

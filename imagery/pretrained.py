@@ -25,6 +25,7 @@ from .backbone import Backbone
 from .encoder import Encoder
 from .encoder_files import find_encoder
 from .encoding import in_chunks
+from .tokens import Tokenizer, open_tokenizer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -62,28 +63,15 @@ class PretrainedEncoder:
         if not self.has_text_tower:
             raise InputError(f"The encoder '{self.record.name}' has no text tower, so it can't read words.")
         with self._lock:
-            config = self._model.config
-            # SigLIP was trained on lower-case text, padded to full length, with no attention mask.
-            is_siglip = config.model_type.startswith("siglip")
-            inputs = self._tokenizer(
-                [text.lower() for text in texts],
-                max_length=config.text_config.max_position_embeddings,
-                padding="max_length" if is_siglip else "longest",
-                truncation=True,
-                return_overflowing_tokens=True,
-                return_attention_mask=not is_siglip,
-                return_tensors="pt",
-            )
-            # A text longer than the tower reads is cut into windows, which count by their length.
-            owners = inputs.pop("overflow_to_sample_mapping").numpy()
-            lengths = (inputs["input_ids"] != self._tokenizer.pad_token_id).sum(dim=1, keepdim=True).numpy()
-            tower = self._text_tower
+            tower, tokenize = self._text_tower, self._tokenizer
+            inputs, owners, lengths = tokenize([text.lower().encode(errors="replace").decode() for text in texts])
 
         def encode(rows: list[int]) -> Floats:
             return self._pooled(tower, {key: tensor[rows] for key, tensor in inputs.items()})
 
-        windows = unit(np.concatenate(self.infer(encode, range(len(owners)), self._words_at_once))) * lengths
-        return unit([windows[owners == index].sum(axis=0) for index in range(len(texts))])
+        vectors = unit(np.concatenate(self.infer(encode, range(len(owners)), self._words_at_once)))
+        weighted = vectors * lengths.numpy()[:, None]
+        return unit([weighted[owners.numpy() == index].sum(axis=0) for index in range(len(texts))])
 
     def backbone(self, size: int | None = None) -> Backbone:
         """The image tower, frozen. Run it through `infer`."""
@@ -167,9 +155,10 @@ class PretrainedEncoder:
             return transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
 
     @cached_property
-    def _tokenizer(self) -> Any:
+    def _tokenizer(self) -> Tokenizer:
+        length = self._model.config.text_config.max_position_embeddings
         with self._loading() as transformers:
-            return transformers.AutoTokenizer.from_pretrained(self._files.folder, trust_remote_code=False)
+            return open_tokenizer(self._files, transformers, length)
 
     @contextmanager
     def _loading(self) -> Iterator[Any]:

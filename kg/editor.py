@@ -31,6 +31,8 @@ class GraphEditor:
         #: The graph before any of these edits.
         self.original = reading.graph
         self._broken_at_first = reading.broken_facts
+        # Made now, while the reading is current: after a first edit it would take another.
+        self.relations = NameIndex(reading.graph.relations.values(), "relation")
         self.notes: list[str] = []
         #: Set once the edits are saved: what changed, and the warnings that are new.
         self.changes: GraphDiff | None = None

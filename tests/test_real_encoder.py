@@ -14,7 +14,8 @@ import transformers
 
 from rskg.classifiers import ZeroShotClassifier
 from rskg.embeddings import EmbeddingSettings, embed_graph
-from rskg.imagery import DEFAULT_ENCODER, Features, find_images, read_image
+from rskg.imagery import DEFAULT_ENCODER, Features, encoder_files, find_images, read_image
+from rskg.imagery.tokens import open_tokenizer
 
 pytestmark = pytest.mark.real
 
@@ -121,3 +122,16 @@ def test_facts_alone_find_real_scenes_whatever_the_name(classifier, data):
     images = [last_images(data / p, 1)[0] for p in ("aid/images/Desert", "aid/images/Parking", "ucm/images/forest")]
     for method in ("fused", "text", "dan"):
         assert [result.label for result in classifier.classify(images, None, categories, method)] == list(elements)
+
+
+def test_sentencepiece_gives_the_tokens_that_transformers_does(real_encoder, graph):
+    import transformers
+
+    files = encoder_files.find_encoder(DEFAULT_ENCODER)
+    theirs, ours = transformers.AutoTokenizer.from_pretrained(files.folder), open_tokenizer(files, None, 64)
+    definitions = [entity.definition.lower() for entity in graph.entities.values() if entity.definition]
+    texts = [*definitions, " ".join(definitions[:20]), "", "  two  spaces\tand\na line ", "风电场 café 🛰️ 3.5 km²"]
+    options = {"max_length": 64, "padding": "max_length", "truncation": True, "return_overflowing_tokens": True}
+    expected, windows = theirs(texts, **options), ours(texts)
+    assert windows.inputs["input_ids"].tolist() == expected["input_ids"]
+    assert windows.owners.tolist() == expected["overflow_to_sample_mapping"]
