@@ -33,7 +33,7 @@ lint: install
 defaults: install
 	$(BIN)/python scripts/build_defaults.py "$(UCM)"
 
-# One after another, so that no timing has company. It takes about two hours on two cores.
+# One after another, so that no timing has company.
 STUDENT := $(VENV)/benchmark-student
 benchmarks: install
 	set -e; for job in accuracy.py ablation.py embedding_quality.py embedding_speed.py graph_speed.py tagging.py \

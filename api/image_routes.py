@@ -107,7 +107,13 @@ async def classify(request: Request, models: Served, form: Annotated[ClassifyFor
     def run() -> Response:
         classifier, labels = models.classifier(form.model), ",".join(form.labels)
         task = classifier.prepare(
-            labels, form.described(), form.method, examples=form.examples() or None, explain=form.explain
+            labels,
+            form.described(),
+            form.method,
+            examples=form.examples() or None,
+            explain=form.explain,
+            bands=form.bands,
+            stretch=form.stretch,
         )
         results = raise_unreadable(task.classify(while_wanted(request, form.scenes()), collection=form.collection))
         request.app.state.metrics.images.inc(len(results))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -45,6 +45,8 @@ def evaluate(
     classes = {
         name: half(own, only_half) for name, own in gather_classes(images, Rendering.parse(bands, stretch)).items()
     }
+    if isinstance(examples, Mapping):  # its values may be generators, and it is read more than once
+        examples = gather_classes(examples, replace(Rendering.parse(bands, stretch), is_borrowed=True))
     prepare = partial(classifier.prepare, categories=categories, examples=examples, bands=bands, stretch=stretch)
     task = prepare([*classes, *split_labels(labels)], method=method)
     index = task.label_index(classifier.graph)
@@ -71,7 +73,7 @@ def evaluate(
         )
     metrics = _metrics(truth, scores, [label not in trained for label in task.labels])
     options = {
-        "examples": folder_name(examples) or (examples and sorted(gather_classes(examples))),
+        "examples": sorted(examples) if isinstance(examples, Mapping) else folder_name(examples),
         "collection": collection,
         "half": only_half,
         "seen": trained,

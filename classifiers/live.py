@@ -73,8 +73,6 @@ class LiveModels:
             )
         self._watched = [
             *files.paths,
-            # A folder's own stamp changes when its weights are restored.
-            *self._folders.values(),
             *(Path(f, MANIFEST_FILE) for f in [vectors or cached_vectors_folder(files.name), *models]),
         ]
         self._encoders: dict[str | None, PretrainedEncoder] = {}
@@ -91,7 +89,7 @@ class LiveModels:
             try:
                 if (stamps := file_stamps(self._watched)) != self._stamps:
                     self._models, self._fault, self._stamps = self._load(), None, stamps
-            except (InputError, ModelError) as error:  # a file's own fault, which lasts until it changes
+            except InputError as error:  # the graph file's own fault, which lasts until it changes
                 self._fault, self._stamps = str(error), stamps
             finally:
                 self._lock.release()

@@ -16,7 +16,7 @@ from ..core.progress import track
 from ..imagery import Features
 from ..imagery.encoding import Encoded
 from ..imagery.folders import expand_sources
-from ..imagery.scenes import Images
+from ..imagery.scenes import Images, Rendering
 from ..kg import KnowledgeGraph
 from .background import Rivalry
 from .candidates import Candidate
@@ -46,6 +46,7 @@ class Task:
     rivalry: Rivalry
     examples: tuple[Correction, Exemplars] | None = None
     explainer: Explainer | None = None
+    rendering: Rendering | None = None
 
     @cached_property
     def labels(self) -> list[str]:
@@ -112,7 +113,7 @@ class Task:
     ) -> Iterator[Classification | ImageError]:
         """Each image's result, or why it has none, in order. They come as they are ready or, for a
         collection, once all are. `fast` lets a small model take the easy images of a large set."""
-        scenes = expand_sources(images)
+        scenes = expand_sources(images, self.rendering)
         if fast:
             from .cascade import FEWEST_IMAGES
             from .fast import classify_fast, small_viewer_for

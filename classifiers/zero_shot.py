@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..embeddings import GraphSpace, VectorsSource, find_vectors
 from ..imagery import Features
 from ..imagery.datasets import encode_classes
 from ..imagery.encoding import raise_unreadable
-from ..imagery.folders import LabelledImages, expand_sources, gather_classes
+from ..imagery.folders import LabelledImages, gather_classes
 from ..imagery.pretrained import EncoderSource, as_encoder, encoder_for
 from ..imagery.scenes import Bands, Images, Rendering, Stretch
 from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
@@ -60,7 +61,8 @@ class ZeroShotClassifier:
         progress: bool = False,
     ) -> None:
         self.graph = load_graph(graph)
-        self._recent_tasks = lru_cache(_RECENT_TASKS)(self._prepare)
+        # A bound method would make a cycle, and the service's old classifiers would wait for a full collection.
+        self._recent_tasks = lru_cache(_RECENT_TASKS)(partial(ZeroShotClassifier._prepare, weakref.proxy(self)))
         self._is_bundled = model is None
         self.head = model if isinstance(model, DanHead) else DanHead.load(Path(model or rskg_data.DAN))
         if self._is_bundled or vectors is not None:
@@ -98,9 +100,7 @@ class ZeroShotClassifier:
         task = self.prepare(
             labels, categories, method, examples=examples, explain=explain, bands=bands, stretch=stretch
         )
-        return raise_unreadable(
-            task.classify(expand_sources(images, Rendering.parse(bands, stretch)), collection=collection, fast=fast)
-        )
+        return raise_unreadable(task.classify(images, collection=collection, fast=fast))
 
     def prepare(
         self,
@@ -114,17 +114,18 @@ class ZeroShotClassifier:
         stretch: Stretch = None,
     ) -> Task:
         """`examples` is a folder with a subfolder of images for each of some candidates, or those images by label.
-        `bands` and `stretch` are for those of them that aren't plain pictures."""
+        `bands` and `stretch` also apply to those of them that aren't 8-bit RGB."""
         if method not in list(Method):
             raise InputError(f"Unknown method '{method}'. Use one of: {', '.join(Method)}.")
         if categories:
             task = self._prepare(labels, categories, Method(method), explain)
         else:
             task = self._recent_tasks(tuple(split_labels(labels)), None, Method(method), explain)
-        task = replace(task, notes=list(task.notes))
+        rendering = Rendering.parse(bands, stretch)
+        task = replace(task, notes=list(task.notes), rendering=rendering)
         if examples is None:
             return task
-        return self._with_examples(task, examples, replace(Rendering.parse(bands, stretch), is_borrowed=True))
+        return self._with_examples(task, examples, replace(rendering, is_borrowed=True))
 
     def _prepare(self, labels: Labels, categories: Categories, method: Method, explain: bool) -> Task:
         encoder = self.features.encoder

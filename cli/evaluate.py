@@ -67,7 +67,7 @@ def evaluate(
     elif splits or unseen_count:
         _refuse(context, "Splits", "model", "examples", "labels", "categories", "half")
         if splits:
-            _refuse(context, "--splits", "unseen_count")
+            _refuse(context, "--splits", "unseen_count", "repeats")
             plan = read_splits(splits, images, **rendering)
         else:
             plan = random_splits(images, unseen_count or 0, repeats, seed, **rendering)

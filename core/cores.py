@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,8 @@ _starting = threading.Lock()
 
 def map_on_cores(work: Callable[[Batch], Result], batches: Sequence[Batch], cores: int) -> list[Result]:
     """Too few batches to fill the cores run on the calling thread, with all of torch's own threads."""
-    if cores == 1 or len(batches) < cores:
+    # Once the main thread has ended, pools take no more work.
+    if cores == 1 or len(batches) < cores or not threading.main_thread().is_alive():
         return list(map(work, batches))
     with _starting:
         workers = _workers(cores)
@@ -41,8 +43,13 @@ def _workers(count: int) -> ThreadPoolExecutor:
     try:
         list(workers.map(keep_to_one_core, range(count)))
     finally:
+        all_started.abort()  # after Ctrl-C, those that did start would wait for good
         torch.set_num_threads(shared)  # threads that start later take the number that was set last
     return workers
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_workers.cache_clear)  # a forked process has none of the threads
 
 
 def release_helper_threads() -> None:

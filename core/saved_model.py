@@ -96,7 +96,11 @@ def check_destination(folder: FilePath, kind: str) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ModelError(f"Can't save to {folder}: {nearest} is not a folder that can be written to.")
-    if (folder / MANIFEST_FILE).exists() and cache_folder() not in folder.parents:
+    # What rskg itself keeps in the cache is replaced even if it is damaged.
+    if (folder / MANIFEST_FILE).exists() and folder.parent not in (
+        cache_folder() / "vectors",
+        cache_folder() / "checkpoints",
+    ):
         try:
             found = read_manifest(folder).kind
         except ModelError as error:

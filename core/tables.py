@@ -22,9 +22,9 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 SPREADSHEET_ERRORS = frozenset({"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"})
 #: The titles that a table of facts may give its columns, the preferred one first.
 FACT_COLUMNS = {
-    "head": ("head", "subject", "headentity", "source", "from", "entity1", "entity", "category", "name", "h"),
-    "relation": ("relation", "predicate", "relationship", "property", "r"),
-    "tail": ("tail", "object", "tailentity", "target", "to", "entity2", "value", "feature", "t"),
+    "head": ("head", "subject", "headentity", "source", "from", "entity1", "entity", "category", "name"),
+    "relation": ("relation", "predicate", "relationship", "property"),
+    "tail": ("tail", "object", "tailentity", "target", "to", "entity2", "value", "feature"),
 }
 
 _SEPARATORS = ",;\t|"

@@ -14,14 +14,17 @@ from ..core.arrays import Indices
 from ..core.errors import InputError
 from ..core.tables import FACT_COLUMNS, read_tables
 
+# Files for embedding are also titled h, r and t.
+_TITLES = {part: (*titles, part[0]) for part, titles in FACT_COLUMNS.items()}
+
 
 def read_triples(path: Path) -> list[tuple[str, str, str]]:
     """Rows of head, relation and tail. A header, which may give another order, is optional."""
-    table, *others = read_tables(path, {title for titles in FACT_COLUMNS.values() for title in titles})
+    table, *others = read_tables(path, {title for titles in _TITLES.values() for title in titles})
     if others:
         raise InputError(f"{path} has several sheets. Save the one with the facts as a file of its own.")
-    if headed := table.find_header(FACT_COLUMNS, FACT_COLUMNS):
-        rows, columns = headed.rows, [headed.columns[part] for part in FACT_COLUMNS]
+    if headed := table.find_header(_TITLES, _TITLES):
+        rows, columns = headed.rows, [headed.columns[part] for part in _TITLES]
     else:
         rows, columns = list(dropwhile(lambda row: len(row.cells) == 1, table.rows)), [0, 1, 2]
     facts = []

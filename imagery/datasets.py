@@ -70,6 +70,8 @@ def content_digests(scenes: Iterable[Scene]) -> Indices:
 
 
 def _content(part: Pixels) -> bytes:
+    if (opened_from := getattr(part, "filename", None)) and Path(opened_from).is_file():
+        part = opened_from
     if isinstance(part, str | os.PathLike):
         return Path(part).read_bytes()
     return part.content if isinstance(part, ImageBytes) else np.asarray(part).tobytes()

@@ -31,6 +31,17 @@ class EncoderFiles:
     config: dict[str, Any]
     record: EncoderRecord
 
+    @property
+    def repair(self) -> str:
+        if self.record.revision:
+            return f"Delete {self.folder.parents[1]}, and it will be downloaded again."
+        return f"Replace {self.folder}."
+
+    def check_weights(self) -> None:
+        for file in _weight_files(self.folder):
+            if (stated := _stated_digest(file)) and stated != _digest(file):
+                raise ModelError(f"The weights of the encoder '{self.record.name}' are damaged. {self.repair}")
+
 
 def find_encoder(name: str | os.PathLike[str] | None = None) -> EncoderFiles:
     """The encoder in a folder, or of a Hugging Face name. The default is `$RSKG_ENCODER`, else SigLIP 2."""
@@ -52,7 +63,9 @@ def find_encoder(name: str | os.PathLike[str] | None = None) -> EncoderFiles:
         or read_settings(folder / "processor_config.json").get("image_processor")
         or config.get("pretrained_cfg", {})
     )
-    identity = json.dumps([[_digest(file) for file in weights], config, preprocessing], sort_keys=True)
+    identity = json.dumps(
+        [[_stated_digest(file) or _digest(file) for file in weights], config, preprocessing], sort_keys=True
+    )
     fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:32]
     record = EncoderRecord(name=name, revision=revision, fingerprint=fingerprint, preprocessing=preprocessing)
     return EncoderFiles(folder, config, record)
@@ -105,10 +118,14 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise ModelError(f"{path} is damaged ({first_line(error)}). Download the encoder again.") from error
 
 
+def _stated_digest(file: Path) -> str | None:
+    """The hub's cache names a large file by its SHA-256."""
+    blob = file.resolve()
+    return blob.name if blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name) else None
+
+
 def _digest(file: Path) -> str:
     """The file's SHA-256, remembered while the file is unchanged: weights run to gigabytes."""
-    if (blob := file.resolve()).parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name):
-        return blob.name  # the hub's cache names a large file by it
     stat = file.stat()
     state = hashlib.sha256(os.fsencode(f"{file.resolve()} {stat.st_size} {stat.st_mtime_ns}")).hexdigest()
     memo = cache_folder() / "encoders" / f"{state[:32]}.sha256"

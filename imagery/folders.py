@@ -51,6 +51,8 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> FoundImages:
 
 def expand_sources(sources: Images, rendering: Rendering | None = None) -> Iterator[Scene]:
     """One source or many, with each folder replaced by its images. A 4-D array is a batch."""
+    if isinstance(sources, str | os.PathLike) and not Path(sources).exists():
+        raise InputError(f"No such file or folder: {sources}")
     if isinstance(sources, np.ndarray):
         sources = list(sources) if sources.ndim == 4 else [sources]
     elif isinstance(sources, str | bytes | io.IOBase) or not isinstance(sources, Iterable):

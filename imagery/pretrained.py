@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -41,12 +41,11 @@ class PretrainedEncoder:
         self._files = find_encoder(name)
         self.record = self._files.record
         self.has_text_tower = "text_config" in self._files.config
-        # bfloat16 rounds differently with the batch size, and a result must depend on its image alone.
-        self._words_at_once = 8 if self.device.type == "cpu" else 64
-        self._images_at_once = 1 if self.precision == "bfloat16" else self._words_at_once
+        # bfloat16 rounds differently with the batch size, and a result must depend on its own input alone.
+        self._at_once = 1 if self.precision == "bfloat16" else 8 if self.device.type == "cpu" else 64
         self._cores = min(usable_threads(), torch.get_num_threads()) if self.device.type == "cpu" else 1
         #: How many images keep the device busy.
-        self.batch_size = self._images_at_once * self._cores
+        self.batch_size = self._at_once * self._cores
         self._lock = threading.RLock()
         self._batcher = Batcher(self._encode_batch, self.batch_size)
 
@@ -69,7 +68,7 @@ class PretrainedEncoder:
         def encode(rows: list[int]) -> Floats:
             return self._pooled(tower, {key: tensor[rows] for key, tensor in inputs.items()})
 
-        vectors = unit(np.concatenate(self.infer(encode, range(len(owners)), self._words_at_once)))
+        vectors = unit(np.concatenate(self.infer(encode, range(len(owners)))))
         weighted = vectors * lengths.numpy()[:, None]
         return unit([weighted[owners.numpy() == index].sum(axis=0) for index in range(len(texts))])
 
@@ -93,7 +92,7 @@ class PretrainedEncoder:
             with torch.inference_mode(), reduced:
                 return work(batch)
 
-        size = min(at_once or self._images_at_once, math.ceil(len(items) / self._cores))
+        size = min(at_once or self._at_once, len(items) // self._cores or len(items))
         with self._lock:
             return map_on_cores(run, list(in_chunks(items, size)), self._cores)
 
@@ -105,9 +104,7 @@ class PretrainedEncoder:
 
     def checked(self, output: torch.Tensor) -> torch.Tensor:
         if not output.isfinite().all():
-            raise ModelError(
-                f"The encoder gives no numbers, so its weights are damaged. Delete or replace {self._files.folder}."
-            )
+            raise ModelError(f"The encoder gives no numbers, so its weights are damaged. {self._files.repair}")
         return output
 
     @cached_property
@@ -129,6 +126,15 @@ class PretrainedEncoder:
                 module.bfloat16()
 
     def _load(self) -> Any:
+        # The check reads gigabytes, on a core that is idle while transformers is imported.
+        with ThreadPoolExecutor(1) as pool:
+            checked = pool.submit(self._files.check_weights)
+            try:
+                return self._read_model()
+            finally:
+                checked.result()
+
+    def _read_model(self) -> Any:
         with self._loading() as transformers:
             config = transformers.AutoConfig.from_pretrained(self._files.folder, trust_remote_code=False)
             # timm saves this argument, and transformers' wrapper then passes it a second time.

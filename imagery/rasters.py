@@ -65,7 +65,9 @@ class Raster:
             self._files = [stack.enter_context(open_dataset(part, any_format)) for part in scene.parts]
             bands = [band for n, part in enumerate(scene.parts) for band in _bands(self._files[n], n, part)]
             self._check(bands, most_pixels)
-            self._bands = choose_bands(bands, scene.rendering.bands, scene.name)
+            is_picture = len(bands) == 3 and all(set(file.dtypes) == {"uint8"} for file in self._files)
+            rendering = Rendering() if scene.rendering.is_borrowed and is_picture else scene.rendering
+            self._bands = choose_bands(bands, rendering.bands, scene.name)
             # Bands may differ in resolution, as Sentinel-2's do.
             finest = max((self._files[band.file] for band in self._bands), key=lambda file: file.width)
             self.width, self.height, self.crs, self.transform = (
@@ -77,7 +79,7 @@ class Raster:
             #: Whether only control points or a sensor model place it.
             self.is_unrectified = finest.transform.is_identity and bool(finest.gcps[0] or finest.rpcs)
             self._palette = self._read_palette()
-            self.settled = settled or self._settle(bands, scene.rendering)
+            self.settled = settled or self._settle(bands, rendering)
             self._alphas, self._fill, self.scaling = self.settled.masks, self.settled.fill, self.settled.scaling
             shown = ",".join(band.name or str(bands.index(band) + 1) for band in self._bands)
             #: How the colours were made, for the record.

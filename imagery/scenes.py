@@ -40,7 +40,7 @@ class Rendering:
     stretch: tuple[float, float] | None = None
     #: A value that marks gaps, besides any that the file names.
     nodata: float | None = None
-    #: Whether it was chosen for other images, so that a plain picture is taken as it is.
+    #: Whether it was chosen for other images, so that an 8-bit RGB picture is taken as it is.
     is_borrowed: bool = False
 
     @property

@@ -72,13 +72,15 @@ class Category(BaseModel):
         return dict(islice(given.items(), 20)) if isinstance(given, dict) else given
 
 
-#: Categories, their JSON as dicts, or a JSON file.
+#: Categories, dicts of their fields, JSON text or a JSON file.
 Categories = Iterable[Category | Mapping[str, Any]] | FilePath | None
 
 _CATEGORIES = TypeAdapter(list[Category])
 
 
 def as_categories(described: Categories, origin: str = "categories") -> list[Category]:
+    if isinstance(described, str) and described.lstrip().startswith(("[", "{")):
+        return parse_categories(described, origin)
     if isinstance(described, str | os.PathLike):
         return _read_categories(Path(described))
     items = [described] if isinstance(described, Mapping | Category) else list(described or ())

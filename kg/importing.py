@@ -127,5 +127,5 @@ def _create_missing_entities(editor: GraphEditor, incoming: set[ox.Triple]) -> N
     ]
     for iri, kind in sorted(infer_kinds(facts).items()):
         if iri not in graph.entities and name_key(local_name(iri)):
-            editor.add_triple(ox.Triple(ox.NamedNode(iri), ox.NamedNode(v.TYPE), ox.NamedNode(v.KIND_CLASSES[kind])))
             editor.note_created(local_name(iri), kind)
+            editor.add_triple(ox.Triple(ox.NamedNode(iri), ox.NamedNode(v.TYPE), ox.NamedNode(v.KIND_CLASSES[kind])))

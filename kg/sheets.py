@@ -37,7 +37,7 @@ _KNOWN_TITLES = (
 
 
 def import_tables(editor: GraphEditor, path: Path) -> None:
-    additions, untitled, ignored = Additions(), [], []
+    additions, untitled, described, titled = Additions(), [], [], []
     for table in read_tables(path, _TITLES):
         topic = title_key(table.sheet or "")
         if headed := table.find_header(FACT_COLUMNS, FACT_COLUMNS):
@@ -58,19 +58,18 @@ def import_tables(editor: GraphEditor, path: Path) -> None:
             additions.errors.append(
                 f"{table.where(partial.header)}: facts need columns titled head, relation and tail."
             )
-        elif headed := _entity_header(table):
-            headed = _read_own_facts(table, headed, editor, additions)
-            additions.entities += _read_descriptions(table, headed, additions)
+        elif entities := _entity_header(table):
+            described.append((table, entities))
         elif topic.startswith(("entit", "relation")) and (names := _listed_names(table)):
             (additions.entities if topic.startswith("entit") else additions.relations).extend(names)
         else:
             untitled.append(table)
         if headed:
-            filled = {n for row in headed.rows for n, cell in enumerate(row.cells) if cell}
-            if unused := sorted(filled - set(headed.columns.values())):
-                titles = ", ".join(headed.header.cell(n) or f"number {n + 1}" for n in unused)
-                ignored.append(f"Warning: {table.where()}: ignored the column(s) {titles}. {_KNOWN_TITLES}")
+            titled.append((table, headed))
     add_relations(editor, additions)
+    for table, headed in described:  # only now, as their columns may be named after new relations
+        additions.entities += _read_descriptions(table, headed, additions)
+        titled.append((table, _read_own_facts(table, headed, editor, additions)))
     # A workbook may well have a sheet of notes beside its data.
     notes = [table for table in untitled if len(_text_columns(table)) < 3 and not _untitled_facts(table, editor)]
     has_data = additions.facts or additions.entities or len(notes) < len(untitled)
@@ -85,7 +84,11 @@ def import_tables(editor: GraphEditor, path: Path) -> None:
                 "columns head, relation and tail for facts, or name, synonyms, definition and features for categories."
             )
     add_entities_and_facts(editor, additions)
-    editor.notes += ignored  # last, where they are seen
+    for table, headed in titled:  # last, where it is seen
+        filled = {n for row in headed.rows for n, cell in enumerate(row.cells) if cell}
+        if unused := sorted(filled - set(headed.columns.values())):
+            titles = ", ".join(headed.header.cell(n) or f"number {n + 1}" for n in unused)
+            editor.notes.append(f"Warning: {table.where()}: ignored the column(s) {titles}. {_KNOWN_TITLES}")
 
 
 def _entity_header(table: Table) -> Headed | None:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import tempfile
-from pathlib import Path
+import io
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..classifiers.candidates import Labels
+from ..classifiers.distillation.student import KIND
 from ..core.errors import InputError
-from ..core.files import cache_folder
 from ..core.progress import track
-from ..imagery.scenes import as_scene
+from ..core.saved_model import check_destination
+from ..imagery.scenes import ImageBytes, Scene, as_scene
 from ..kg.categories import Categories
 from .areas import Areas, gdal_environment
 from .inputs import Layout, Rasters, make_plan
@@ -40,30 +40,28 @@ def train_on_tiles(
         raise InputError(
             "A raster's tiles have no classes. Give labels or categories, for the large model to label them."
         )
+    if options.get("out"):
+        check_destination(options["out"], KIND)
     layout = layout or Layout()
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="tiles-", dir=cache_folder()) as folder:
-        with gdal_environment():
-            areas = make_plan(rasters, layout).areas
-        with gdal_environment(areas.sheets):
-            count = _save_sample(areas, Path(folder), progress)
-        if count < 4:
-            raise InputError(f"There are only {count} tiles with data. Give a smaller --tile, or more rasters.")
-        # The tiles are plain pictures by now, so the bands and the stretch are left to the other images.
-        tiles = [as_scene(path) for path in sorted(Path(folder).iterdir())]
-        return train_dkd(
-            tiles, labels, categories, bands=layout.bands, stretch=layout.stretch, progress=progress, **options
-        )
+    with gdal_environment():
+        areas = make_plan(rasters, layout).areas
+    with gdal_environment(areas.sheets):
+        tiles = _sample(areas, progress)
+    if len(tiles) < 4:
+        raise InputError(f"There are only {len(tiles)} tiles with data. Give a smaller --tile, or more rasters.")
+    rendering: dict[str, Any] = {"bands": layout.bands, "stretch": layout.stretch}  # for examples and unlabelled images
+    return train_dkd(tiles, labels, categories, progress=progress, **rendering, **options)
 
 
-def _save_sample(areas: Areas, folder: Path, progress: bool) -> int:
+def _sample(areas: Areas, progress: bool) -> list[Scene]:
     """Tiles are drawn until enough of them have data, and each draw is read in order, which is fastest."""
     order = np.random.default_rng(0).choice(len(areas), min(len(areas), 100 * MOST_TILES), replace=False)
-    count = 0
-    while len(order) and count < MOST_TILES:
-        numbers, order = np.sort(order[: MOST_TILES - count]), order[MOST_TILES - count :]
+    tiles: list[Scene] = []
+    while len(order) and (wanted := MOST_TILES - len(tiles)):
+        numbers, order = np.sort(order[:wanted]), order[wanted:]
         for view in track(areas.views(numbers), "Cutting tiles", "tile", show=progress, total=len(numbers)):
             if view.image and view.valid >= _LEAST_DATA:
-                view.image.save(folder / f"{count:05}.bmp")
-                count += 1
-    return count
+                # Their pixels could take gigabytes.
+                view.image.save(content := io.BytesIO(), "JPEG", quality=95, subsampling=0)
+                tiles.append(as_scene(ImageBytes(f"tile {len(tiles)}", content.getvalue())))
+    return tiles

@@ -105,7 +105,7 @@ def _find_scenes(rasters: Rasters, rendering: Rendering) -> list[Scene]:
         if not isinstance(raster, str | os.PathLike | Image.Image | np.ndarray):
             raise InputError(f"A raster is a path, a URL, a PIL image or a numpy array, not {type(raster).__name__}.")
         if not isinstance(raster, str | os.PathLike):
-            sources[id(raster)] = as_bands_last(raster, f"image {len(sources)}")
+            sources[len(sources)] = as_bands_last(raster, f"image {len(sources)}")
         elif is_url(raster):
             sources[raster] = raster
         else:

@@ -1,5 +1,6 @@
 """A full disk, damaged files, a silent network and Ctrl-C each give a message, and lose nothing."""
 
+import hashlib
 import os
 import resource
 import shutil
@@ -12,10 +13,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from rskg.classifiers import DanHead, DanSettings, train_dan, training
-from rskg.core import EncoderUnavailableError
-from rskg.imagery import encoder_files
+from rskg.core import EncoderUnavailableError, ModelError
+from rskg.core.saved_model import check_destination
+from rskg.imagery import PretrainedEncoder, encoder_files
 from rskg.mapping import Layout, make_map, mapper
 
 RSKG = Path(sys.executable).with_name("rskg")
@@ -124,3 +127,23 @@ def test_output_that_cannot_be_written_gives_one_line():
     with Path("/dev/full").open("w") as full:
         run = subprocess.run([RSKG, "kg", "stats"], stdout=full, stderr=subprocess.PIPE, text=True, env=environment)
     assert run.returncode == 2 and run.stderr.count("\n") == 1 and "No space" in run.stderr
+
+
+def test_a_download_that_has_decayed_is_noticed(tiny_encoders, tmp_path, empty_cache):
+    weights = shutil.copytree(tiny_encoders["dinov2"], tmp_path / "snapshot") / "model.safetensors"
+    blob = tmp_path / "blobs" / hashlib.sha256(content := weights.read_bytes()).hexdigest()
+    blob.parent.mkdir()
+    weights.rename(blob)
+    weights.symlink_to(blob)
+    assert (
+        PretrainedEncoder(weights.parent).record.fingerprint
+        == PretrainedEncoder(tiny_encoders["dinov2"]).record.fingerprint
+    )
+    blob.write_bytes(content[:-400] + bytes(400))
+    with pytest.raises(ModelError, match="are damaged"):
+        PretrainedEncoder(weights.parent).encode_images([Image.new("RGB", (32, 32))])
+
+
+def test_a_users_model_inside_the_cache_folder_is_not_saved_over(tiny_student, empty_cache):
+    with pytest.raises(ModelError, match="holds a 'dkd' model"):
+        check_destination(shutil.copytree(tiny_student, empty_cache / "mine"), "dan")

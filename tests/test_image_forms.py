@@ -6,7 +6,7 @@ from PIL import Image
 
 from rskg import classifiers as c
 from rskg.core import InputError
-from rskg.imagery import PretrainedEncoder, find_classes
+from rskg.imagery import PretrainedEncoder, find_classes, read_image
 from rskg.mapping import Layout, distilling, make_map
 
 LABELS = ["beach", "forest", "harbor"]
@@ -54,6 +54,11 @@ def test_a_map_takes_them_too(form, scenes, tiny_student, tmp_path):
     assert (result.classes[0].label, result.classes[0].count) == ("forest", 4)
 
 
+def test_a_map_keeps_every_image_of_a_generator(scenes, tiny_student, tmp_path):
+    images = (Image.open(path) for path in sorted(scenes.rglob("*.png")))
+    assert make_map(images, tmp_path / "map.csv", model=tiny_student).tiles == 24
+
+
 def test_other_things_are_named(classifier, tiny_student, scenes, tmp_path):
     with pytest.raises(InputError, match="not bytes"):
         classifier.classify(b"\xff\xd8", LABELS)
@@ -70,7 +75,8 @@ def test_bands_reach_examples_and_evaluation_but_spare_plain_pictures(classifier
         for name, path in plain.items()
     }
     results = [classifier.classify(deep["beach"], list(plain), examples=e, bands="3,2,1")[0] for e in (plain, deep)]
-    assert results[0].predictions == results[1].predictions
+    (streamed,) = classifier.prepare(list(plain), examples=deep, bands="3,2,1").classify(deep["beach"])
+    assert results[0].predictions == results[1].predictions == streamed.predictions
     scores = c.evaluate(classifier, tmp_path, method="text", bands="3,2,1").scores
     np.testing.assert_array_equal(scores, c.evaluate(classifier, plain, method="text").scores)
 
@@ -79,9 +85,7 @@ def test_a_student_learns_from_a_sample_of_the_tiles_that_have_data(write_raster
     pixels = np.arange(1, 41, dtype=np.uint8).repeat(8)[None, None].repeat(8, axis=1).repeat(3, axis=0)
     pixels[..., :240] = 0
     monkeypatch.setattr(distilling, "MOST_TILES", 6)
-    monkeypatch.setattr(
-        c, "train_dkd", lambda tiles, *_, **__: [np.array(Image.open(t.name)) for t in tiles], raising=False
-    )
+    monkeypatch.setattr(c, "train_dkd", lambda tiles, *_, **__: [np.array(read_image(t)) for t in tiles], raising=False)
     tiles = distilling.train_on_tiles(write_raster("strip.tif", pixels, nodata=0), LABELS, layout=Layout(8))
     values = {int(np.unique(tile).item()) for tile in tiles}
     assert len(tiles) == len(values) == 6 and values < set(range(31, 41))

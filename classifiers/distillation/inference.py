@@ -46,7 +46,7 @@ class StudentClassifier:
         self, images: Images, labels: Labels = None, *, bands: Bands = None, stretch: Stretch = None
     ) -> list[Classification]:
         """Classify files, folders, PIL images or arrays. Raises at the first image that can't be read."""
-        return raise_unreadable(self.prepare(labels).classify(expand_sources(images, Rendering.parse(bands, stretch))))
+        return raise_unreadable(self.prepare(labels, bands=bands, stretch=stretch).classify(images))
 
     def prepare(
         self,
@@ -66,7 +66,7 @@ class StudentClassifier:
         columns = [self.column(label) for label in typed]
         if len(set(columns)) < len(columns):
             raise InputError("Two of the labels are one class to this student. Keep one.")
-        return StudentTask(self, list(typed), np.array(columns), [])
+        return StudentTask(self, list(typed), np.array(columns), [], Rendering.parse(bands, stretch))
 
     def column(self, name: str) -> int:
         if (column := self._index.find(name)) is None:
@@ -97,6 +97,7 @@ class StudentTask:
     labels: list[str]
     columns: Indices
     notes: list[str]
+    rendering: Rendering
 
     def check_options(self, *, collection: bool) -> None:
         if collection:
@@ -107,7 +108,10 @@ class StudentTask:
     ) -> Iterator[Classification | ImageError]:
         self.check_options(collection=collection)
         for outcome in encode_each(
-            expand_sources(images), self.classifier.logits, enough=self.classifier.student.size, overlapped=True
+            expand_sources(images, self.rendering),
+            self.classifier.logits,
+            enough=self.classifier.student.size,
+            overlapped=True,
         ):
             if isinstance(outcome, ImageError):
                 yield outcome

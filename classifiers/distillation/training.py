@@ -6,7 +6,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -101,7 +101,7 @@ def train_dkd(
         names, scenes = list(classes), [scene for own in classes.values() for scene in own]
         known = np.repeat(np.arange(len(names)), [len(own) for own in classes.values()])
     if unlabelled is not None:
-        extra = _further(list(expand_sources(unlabelled, rendering)), scenes)
+        extra = _further(list(expand_sources(unlabelled, replace(rendering, is_borrowed=True))), scenes)
         scenes, known = scenes + extra, np.append(known, np.full(len(extra), -1))
     if len(names) < 2 or len(scenes) < 4:
         raise InputError("A student needs at least two classes, and four images.")
@@ -145,7 +145,7 @@ def train_dkd(
         kind=KIND,
         seed=settings.seed,
         encoder=encoder.record,
-        settings=asdict(settings) | {"architecture": network.architecture},
+        settings=asdict(settings) | {"architecture": network.architecture, "encoder": encoder.record.name},
         training_data={
             "images": len(objective.rows),
             "labelled_by": "the zero-shot classifier"

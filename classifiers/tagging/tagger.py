@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat, tee
 
@@ -66,14 +66,16 @@ class Tagger:
     ) -> list[Tagging]:
         """Tag files, folders, PIL images or arrays. Raises at the first image that can't be read;
         `prepare(...).tag(...)` reports each and goes on."""
-        return raise_unreadable(
-            self.prepare(labels, categories).tag(
-                expand_sources(images, Rendering.parse(bands, stretch)), heat_maps=heat_maps
-            )
-        )
+        task = self.prepare(labels, categories, bands=bands, stretch=stretch)
+        return raise_unreadable(task.tag(images, heat_maps=heat_maps))
 
-    def prepare(self, labels: Labels = None, categories: Categories = None) -> TagTask:
+    def prepare(
+        self, labels: Labels = None, categories: Categories = None, *, bands: Bands = None, stretch: Stretch = None
+    ) -> TagTask:
         """With neither labels nor categories, every label of the head."""
+        return replace(self._prepare(labels, categories), rendering=Rendering.parse(bands, stretch))
+
+    def _prepare(self, labels: Labels, categories: Categories) -> TagTask:
         graph, own = self.graph, self.head.manifest.labels
         typed, described = split_labels(labels), as_categories(categories)
         if not typed and not described:
@@ -120,13 +122,14 @@ class TagTask:
     zero_shot_labels: list[str]
     zero_shot: ZeroShotTags | None
     notes: list[str]
+    rendering: Rendering | None = None
 
     def tag(
         self, images: Images, *, heat_maps: bool = False, keep_maps: bool = False
     ) -> Iterator[Tagging | ImageError]:
         maps = self.tagger.maps
         word_maps = self.tagger.word_maps if self.zero_shot else maps
-        scenes = expand_sources(images)
+        scenes = expand_sources(images, self.rendering)
         scenes, again = (scenes, ()) if word_maps is maps else tee(scenes)
         outcomes = maps.of_images(scenes, with_regions=bool(self.zero_shot) and word_maps is maps, keep=keep_maps)
         seconds = repeat(None) if word_maps is maps else word_maps.of_images(again, with_regions=True, keep=keep_maps)

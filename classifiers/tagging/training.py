@@ -98,7 +98,7 @@ def train_ldgcn(
         graph_fingerprint=graph.fingerprint,
         vectors_fingerprint=space.vectors.fingerprint,
         encoder=encoder.record,
-        settings=asdict(replace(settings, use_kernel=scorer.kernel is not None)),
+        settings=asdict(replace(settings, use_kernel=scorer.kernel is not None, encoder=encoder.record.name)),
         training_data={
             "images": len(targets),
             "validation_images": len(held),
