@@ -37,11 +37,6 @@ class EncoderFiles:
             return f"Delete {self.folder.parents[1]}, and it will be downloaded again."
         return f"Replace {self.folder}."
 
-    def check_weights(self) -> None:
-        for file in _weight_files(self.folder):
-            if (stated := _stated_digest(file)) and stated != _digest(file):
-                raise ModelError(f"The weights of the encoder '{self.record.name}' are damaged. {self.repair}")
-
 
 def find_encoder(name: str | os.PathLike[str] | None = None) -> EncoderFiles:
     """The encoder in a folder, or of a Hugging Face name. The default is `$RSKG_ENCODER`, else SigLIP 2."""
@@ -63,9 +58,7 @@ def find_encoder(name: str | os.PathLike[str] | None = None) -> EncoderFiles:
         or read_settings(folder / "processor_config.json").get("image_processor")
         or config.get("pretrained_cfg", {})
     )
-    identity = json.dumps(
-        [[_stated_digest(file) or _digest(file) for file in weights], config, preprocessing], sort_keys=True
-    )
+    identity = json.dumps([[_checked_digest(file) for file in weights], config, preprocessing], sort_keys=True)
     fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:32]
     record = EncoderRecord(name=name, revision=revision, fingerprint=fingerprint, preprocessing=preprocessing)
     return EncoderFiles(folder, config, record)
@@ -118,10 +111,14 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise ModelError(f"{path} is damaged ({first_line(error)}). Download the encoder again.") from error
 
 
-def _stated_digest(file: Path) -> str | None:
-    """The hub's cache names a large file by its SHA-256."""
+def _checked_digest(file: Path) -> str:
+    """The hub's cache links to a blob that is named by its SHA-256. One that is older than its link need not be read."""
     blob = file.resolve()
-    return blob.name if blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name) else None
+    if not (blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name)):
+        return _digest(file)
+    if blob.stat().st_mtime_ns > file.lstat().st_mtime_ns and _digest(file) != blob.name:
+        raise ModelError(f"The encoder's weights are damaged. Delete {blob}, and they will be downloaded again.")
+    return blob.name
 
 
 def _digest(file: Path) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -126,15 +125,6 @@ class PretrainedEncoder:
                 module.bfloat16()
 
     def _load(self) -> Any:
-        # The check reads gigabytes, on a core that is idle while transformers is imported.
-        with ThreadPoolExecutor(1) as pool:
-            checked = pool.submit(self._files.check_weights)
-            try:
-                return self._read_model()
-            finally:
-                checked.result()
-
-    def _read_model(self) -> Any:
         with self._loading() as transformers:
             config = transformers.AutoConfig.from_pretrained(self._files.folder, trust_remote_code=False)
             # timm saves this argument, and transformers' wrapper then passes it a second time.

@@ -114,7 +114,7 @@ def test_an_edited_graph_is_used_at_once(tiny_dans, without_words, append):
     expected = edited.head.projections.place_classes(edited.space.vector("desert")[None])[0]
     np.testing.assert_allclose(after.dan.places[1], expected, atol=1e-5)
     assert not np.allclose(before.dan.places[1], expected, atol=0.01)
-    assert any("'desert' differ" in note for note in after.notes)
+    assert any("folded in: 'desert'" in note for note in after.notes)
 
 
 def test_paths_pil_images_and_arrays_agree(with_words, scenes):

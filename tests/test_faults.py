@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from rskg.classifiers import DanHead, DanSettings, train_dan, training
 from rskg.core import EncoderUnavailableError, ModelError
@@ -140,8 +139,9 @@ def test_a_download_that_has_decayed_is_noticed(tiny_encoders, tmp_path, empty_c
         == PretrainedEncoder(tiny_encoders["dinov2"]).record.fingerprint
     )
     blob.write_bytes(content[:-400] + bytes(400))
+    os.utime(blob, (later := weights.lstat().st_mtime + 1, later))
     with pytest.raises(ModelError, match="are damaged"):
-        PretrainedEncoder(weights.parent).encode_images([Image.new("RGB", (32, 32))])
+        PretrainedEncoder(weights.parent)
 
 
 def test_a_users_model_inside_the_cache_folder_is_not_saved_over(tiny_student, empty_cache):
