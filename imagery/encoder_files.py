@@ -112,7 +112,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 
 def _checked_digest(file: Path) -> str:
-    """The hub's cache links to a blob that is named by its SHA-256. One that is older than its link need not be read."""
+    """The hub's cache links to a blob that is named by its SHA-256. If older than its link, it is unchanged."""
     blob = file.resolve()
     if not (blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name)):
         return _digest(file)
