@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+import tomllib
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -35,3 +36,9 @@ def test_the_command_starts_without_heavy_libraries():
         "import sys, rskg.cli.commands; print(*sorted({'numpy', 'torch', 'pydantic', 'rdflib'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "\n"
+
+
+def test_every_package_goes_into_the_wheel():
+    listed = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {path.parent for folder in ORDER for path in (REPOSITORY / folder).rglob("*.py")}
+    assert found == {REPOSITORY / name.removeprefix("rskg.").replace(".", "/") for name in listed}
