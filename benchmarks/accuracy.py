@@ -138,7 +138,7 @@ def explanation_rows(classifier, test, name):
     site = [{"name": "site", "facts": [["site", "have", element] for element in ELEMENTS.values()]}]
     task = classifier.prepare(None, site, explain=True)
     found = [{e.fact[2]: e for e in task.explainer.explain(x, task.candidates[0])} for x in test.features]
-    labelled = [present[image.rpartition("/")[2].removesuffix(".jpg").lower()] for image in test.images]
+    labelled = [present[image.name.rpartition("/")[2].removesuffix(".jpg").lower()] for image in test.images]
     is_there = np.array([[row[label] == "1" for label in ELEMENTS] for row in labelled])
     evidence, is_seen = (
         np.array([[getattr(row[e], key) for e in ELEMENTS.values()] for row in found])
