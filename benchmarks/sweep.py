@@ -1,9 +1,10 @@
-"""Every command and route, on a usual input and on one of ten times the size. It finds what is slow or grows badly.
+"""Commands and routes, on a usual input and on one of ten times the size. It finds what is slow or grows badly.
 
 sweep.py STUDENT [WORD]    only the rows that have the word, if one is given
 
 A command is timed as a whole program, and again inside this process, which is the time of its library function. The
 encoder's own speed is measured elsewhere, so features are cached: the untimed first run fills the cache.
+`tag`, `--fast` and `train dkd` would time little but their networks, and are left out.
 """
 
 import contextlib

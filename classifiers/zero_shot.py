@@ -176,11 +176,8 @@ class ZeroShotClassifier:
         return evidence
 
     def _with_examples(self, task: Task, examples: LabelledImages, rendering: Rendering) -> Task:
-        is_given, classes, index = (
-            isinstance(examples, Mapping),
-            gather_classes(examples, rendering),
-            task.label_index(self.graph),
-        )
+        is_given, classes = isinstance(examples, Mapping), gather_classes(examples, rendering)
+        index = task.label_index(self.graph)
         positions = {name: n for name in classes if (n := index.find(name)) is not None}
         if is_given and (strays := [name for name in classes if name not in positions]):
             raise InputError(f"There are examples of '{strays[0]}', which is not a candidate. Add it to the labels.")

@@ -97,10 +97,8 @@ def check_destination(folder: FilePath, kind: str) -> None:
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ModelError(f"Can't save to {folder}: {nearest} is not a folder that can be written to.")
     # What rskg itself keeps in the cache is replaced even if it is damaged.
-    if (folder / MANIFEST_FILE).exists() and folder.parent not in (
-        cache_folder() / "vectors",
-        cache_folder() / "checkpoints",
-    ):
+    is_own = folder.parent in (cache_folder() / "vectors", cache_folder() / "checkpoints")
+    if (folder / MANIFEST_FILE).exists() and not is_own:
         try:
             found = read_manifest(folder).kind
         except ModelError as error:
