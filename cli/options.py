@@ -21,6 +21,8 @@ GraphOption = Annotated[
     Option(metavar="FILE", help="A Turtle file, 'published' or 'default'.", show_default="$RSKG_GRAPH, else default"),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
+# `OutputCommand` reads it, so a command only declares it.
+ForceOption = Annotated[bool, Option("--force", help="Replace a file that is not rskg's own output of this kind.")]
 DeviceOption = Annotated[Device, Option(help="Where to compute.")]
 SeedOption = Annotated[int, Option(min=0, max=2**32 - 1, help="The random seed.")]
 VectorsOption = Annotated[Path | None, Option(metavar="DIR", help="Graph vectors from 'rskg embed --out'.")]

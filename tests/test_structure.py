@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).parents[1]
-ORDER = ["core", "rskg_data", "kg", "embeddings", "imagery", "classifiers", "mapping", "api", "cli"]
+ORDER = ["rskg_data", "core", "kg", "embeddings", "imagery", "classifiers", "mapping", "api", "cli"]
 
 
 def imported(path):
