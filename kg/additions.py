@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -31,7 +32,7 @@ class Description:
     label: str | None = None
     synonyms: Sequence[str] = ()
     definition: str | None = None
-    broader: Text | None = None
+    broader: Sequence[Text] = ()
     hidden_names: Sequence[str] = ()
     #: Whether it is no more than a name in a list, whose kind the facts must tell.
     is_bare: bool = False
@@ -91,6 +92,7 @@ def add_entities_and_facts(editor: GraphEditor, additions: Additions) -> None:
             elif given:
                 editor.define(item.name.value, given)
     definitions: dict[str, str] = {}
+    parents: dict[str, list[str]] = defaultdict(list)  # an entity may have a row for each
     for item in additions.entities:
         with additions.blaming(item.name):
             if (
@@ -99,16 +101,16 @@ def add_entities_and_facts(editor: GraphEditor, additions: Additions) -> None:
             ):
                 raise InputError(f"'{item.name.value}' has another definition further up. Keep one.")
             if not item.is_bare and (entity := editor.entities.own(item.name.value)):
-                if item.broader:
-                    ensure(item.broader, entity.kind)
+                for parent in item.broader:
+                    ensure(parent, entity.kind)
+                    parents[entity.iri].append(parent.value)
                 if item.definition and entity.definition not in (None, " ".join(item.definition.split())):
                     editor.notes.append(f"The graph already had '{entity.name}', and its definition was replaced.")
-                parent = item.broader.value if item.broader else None
                 editor.define(
                     entity.iri,
                     synonyms=item.synonyms,
                     definition=item.definition,
-                    broader=parent,
+                    broader=parents.get(entity.iri),
                     label=item.label,
                     hidden_names=item.hidden_names,
                 )

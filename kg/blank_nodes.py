@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pyoxigraph as ox
@@ -14,7 +14,7 @@ from .turtle_writer import blank_nodes
 
 def canonical(triples: Iterable[ox.Triple]) -> set[ox.Triple]:
     """The triples, with each blank node labelled by what is said of it and of those that it is tied to.
-    Two graphs that mean the same give equal sets."""
+    Two graphs that differ only in their labels give equal sets."""
     result, tied = set(), []
     for triple in dict.fromkeys(triples):
         if isinstance(triple.subject, ox.NamedNode) and isinstance(triple.object, ox.NamedNode | ox.Literal):
@@ -32,16 +32,36 @@ def canonical(triples: Iterable[ox.Triple]) -> set[ox.Triple]:
         clusters = defaultdict(list)
         for triple, nodes in tied:
             clusters[groups[nodes[0]]].append(ox.Quad(*triple))
+        copies: Counter[frozenset[ox.Triple]] = Counter()
         for quads in clusters.values():
-            result.update(_labelled_tree(quads) or _labelled_graph(quads))
+            labelled = frozenset(_labelled_tree(quads) or _labelled_graph(quads))
+            # Two nodes that say the same, such as two equal readings, are still two.
+            result.update(_numbered(labelled, copies[labelled]))
+            copies[labelled] += 1
     return result
+
+
+def _numbered(triples: Iterable[ox.Triple], copy: int) -> list[ox.Triple]:
+    return [_relabelled(triple, lambda label: f"{label}_{copy}") for triple in triples]
+
+
+def kept_apart(triples: Iterable[ox.Triple], others: Iterable[ox.Triple]) -> set[ox.Triple]:
+    """The triples, with no blank node label that the others use."""
+    taken = {node.value for triple in others for node in blank_nodes(triple)}
+
+    def free(label: str) -> str:
+        while label in taken:
+            label += "x"
+        return label
+
+    return {_relabelled(triple, free) for triple in triples} if taken else set(triples)
 
 
 def _labelled_graph(quads: list[ox.Quad]) -> list[ox.Triple]:
     dataset = ox.Dataset(quads)
     dataset.canonicalize(ox.CanonicalizationAlgorithm.RDFC_1_0)
     digest = _digest(map(str, dataset))
-    return [_relabelled(quad.triple, digest) for quad in dataset]
+    return [_relabelled(quad.triple, lambda label: f"b{digest}_{label.removeprefix('c14n')}") for quad in dataset]
 
 
 def _labelled_tree(quads: list[ox.Quad]) -> list[ox.Triple] | None:
@@ -84,7 +104,7 @@ def differences(first: Iterable[ox.Triple], second: Iterable[ox.Triple]) -> tupl
     return one - other, other - one
 
 
-def _relabelled(node: Any, digest: str) -> Any:
+def _relabelled(node: Any, rename: Callable[[str], str]) -> Any:
     if isinstance(node, ox.Triple):
-        return ox.Triple(*(_relabelled(part, digest) for part in node))
-    return ox.BlankNode(f"b{digest}_{node.value.removeprefix('c14n')}") if isinstance(node, ox.BlankNode) else node
+        return ox.Triple(*(_relabelled(part, rename) for part in node))
+    return ox.BlankNode(rename(node.value)) if isinstance(node, ox.BlankNode) else node

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..core.errors import InputError
@@ -36,3 +37,17 @@ def split_names(cell: str) -> list[str]:
         return [name for part in without_brackets(cell).split(",") if (name := part.strip(" '\""))]
     parts = re.findall(r"(?:\\.|[^;,|\n\uff1b\uff0c\u3001])+", cell)
     return [re.sub(r"\\(.)", r"\1", part.strip()) for part in parts if part.strip()]
+
+
+def join_entities(names: Iterable[str]) -> str:
+    """For the `tail` and `broader` cells, where a comma is part of a name."""
+    escaped = (name.replace(";", "\\;") for name in names)
+    # The space keeps a name's last backslash from escaping the separator.
+    return "; ".join(f"{name} " if name.endswith("\\") else name for name in escaped)
+
+
+def split_entities(cell: Text | None) -> list[Text]:
+    if cell is None:
+        return []
+    names = (part.strip().replace("\\;", ";") for part in re.split(r"(?<!\\);", cell.value))
+    return [Text(name, cell.place) for name in names if name]

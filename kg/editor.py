@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -53,7 +53,7 @@ class GraphEditor:
         *,
         synonyms: Iterable[str] = (),
         definition: str | None = None,
-        broader: str | None = None,
+        broader: str | Sequence[str] | None = None,
         label: str | None = None,
         hidden_names: Iterable[str] = (),
         remove_synonyms: Iterable[str] = (),
@@ -62,10 +62,13 @@ class GraphEditor:
         `definition` or `broader` removes it."""
         if kind not in (None, *v.Kind):
             raise InputError(f"Unknown kind '{kind}'. Use one of: {', '.join(v.Kind)}.")
-        parent = self.entities.get(broader) if broader else None
+        parent_names = [broader] if broader and isinstance(broader, str) else broader or ()
+        parents = [self.entities.get(parent) for parent in parent_names]
         entity = self.entities.own(name)
-        if parent and (parent.kind == v.Kind.ATTRIBUTE) != ((kind or (entity and entity.kind)) == v.Kind.ATTRIBUTE):
-            raise InputError(f"'{name}' can't be a kind of the {parent.kind} '{parent.name}'.")
+        is_attribute = (kind or (entity and entity.kind)) == v.Kind.ATTRIBUTE
+        for parent in parents:
+            if (parent.kind == v.Kind.ATTRIBUTE) != is_attribute:
+                raise InputError(f"'{name}' can't be a kind of the {parent.kind} '{parent.name}'.")
         synonyms, hidden_names = (self._free_names(given, entity, self.entities) for given in (synonyms, hidden_names))
         if entity is None:
             entity = Entity(
@@ -78,13 +81,10 @@ class GraphEditor:
         if kind and not any(t.object.value == v.KIND_CLASSES[v.Kind(kind)] for t in self._stated(entity, v.TYPE)):
             self._drop(t for t in self._stated(entity, v.TYPE) if t.object.value in v.KIND_CLASSES.values())
             self._add(entity, v.TYPE, ox.NamedNode(v.KIND_CLASSES[v.Kind(kind)]))
-        if broader == "":
-            self._drop(self._stated(entity, v.BROADER))
+        if broader is not None:
+            self._set_parents(entity, {parent.iri for parent in parents})
         for hidden in hidden_names:
             self._add(entity, v.HIDDEN_NAME, ox.Literal(hidden))
-        if parent and not any(t.object.value == parent.iri for t in self._stated(entity, v.BROADER)):
-            self._drop(self._stated(entity, v.BROADER))
-            self._add(entity, v.BROADER, ox.NamedNode(parent.iri))
         self._set_words(entity, self.entities, synonyms, remove_synonyms, definition, label)
         return self.entities.get(entity.iri)
 
@@ -194,6 +194,14 @@ class GraphEditor:
         self._reading = None
         for index in ("entities", "relations"):
             vars(self).pop(index, None)
+
+    def _set_parents(self, entity: Entity, iris: set[str]) -> None:
+        stated = self._stated(entity, v.BROADER)
+        if iris and iris <= {triple.object.value for triple in stated}:
+            return  # naming one of its parents again is no reason to lose the others
+        self._drop(triple for triple in stated if triple.object.value not in iris)
+        for iri in iris:
+            self._add(entity, v.BROADER, ox.NamedNode(iri))
 
     def _set_words(
         self,

@@ -11,11 +11,11 @@ from xml.etree import ElementTree
 import pyoxigraph as ox
 
 from ..core.errors import InputError
-from ..core.files import write_atomically
+from ..core.outputs import protecting, write_output
 from ..core.tables import delimited_text, workbook_bytes
 from . import vocabulary as v
 from .blank_nodes import canonical
-from .cells import join_names
+from .cells import join_entities, join_names
 from .graph import KnowledgeGraph
 from .names import local_name
 from .reader import load_graph
@@ -25,8 +25,11 @@ from .sources import RDF_FORMATS, GraphFiles, GraphSource, locate, parse_with_pr
 _CYPHER_BATCH = 1_000
 
 
-def export_graph(path: str | os.PathLike[str], source: GraphSource = None, *, table: str = "facts") -> None:
-    """Write the format that the extension names. CSV and TSV hold one `table`: facts, entities or relations."""
+def export_graph(
+    path: str | os.PathLike[str], source: GraphSource = None, *, table: str = "facts", force: bool = False
+) -> None:
+    """Write the format that the extension names. CSV and TSV hold one `table`: facts, entities or relations.
+    Without `force`, the only file that it replaces is an earlier export that is unchanged."""
     path, files = Path(path), locate(source)
     suffix = path.suffix.lower()
     if table not in ("facts", "entities", "relations"):
@@ -46,11 +49,9 @@ def export_graph(path: str | os.PathLike[str], source: GraphSource = None, *, ta
     }
     if suffix not in writers and suffix not in RDF_FORMATS:
         raise InputError(f"Can't export {path}: its extension must be one of {', '.join([*RDF_FORMATS, *writers])}.")
-    if path.resolve() in files.paths or GraphFiles("", (path,)).is_bundled:
-        raise InputError(f"{path} is the graph itself, or a bundled one. Export to another file.")
-    write_atomically(
-        path, writers[suffix](load_graph(source)) if suffix in writers else _rdf(files, RDF_FORMATS[suffix])
-    )
+    content = writers[suffix](load_graph(source)) if suffix in writers else _rdf(files, RDF_FORMATS[suffix])
+    with protecting(*files.paths, force=force):
+        write_output(path, "graph export", content)
 
 
 def _sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
@@ -58,7 +59,7 @@ def _sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
     return {
         "facts": [
             ["head", "relation", "tail"],
-            *([h, r, t.replace(";", "\\;")] for h, r, t in map(graph.named, graph.facts)),
+            *([h, r, join_entities([t])] for h, r, t in map(graph.named, graph.facts)),
         ],
         "entities": [["name", "kind", "label", "synonyms", "definition", "broader", "hidden names"]]
         + [
@@ -68,7 +69,7 @@ def _sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
                 e.label,
                 join_names(e.synonyms),
                 e.definition or "",
-                local_name(e.broader[0]) if e.broader else "",
+                join_entities(map(local_name, e.broader)),
                 join_names(e.hidden_names),
             ]
             for e in graph.entities.values()

@@ -16,7 +16,7 @@ from ..core.errors import InputError
 from ..core.files import read_text
 from . import vocabulary as v
 from .additions import Additions, Description, Text, add_entities_and_facts, infer_kinds
-from .blank_nodes import canonical
+from .blank_nodes import canonical, kept_apart
 from .categories import Categories, as_categories
 from .document import Document
 from .editor import GraphEditor
@@ -59,20 +59,22 @@ def _import_rdf(editor: GraphEditor, text: str, path: Path) -> None:
         _check_xml_entities(text, path)
     try:
         parser = ox.parse(text, rdf_format)
-        incoming = canonical(quad.triple for quad in parser)
+        parsed = [quad.triple for quad in parser]
     except SyntaxError as error:
         hint = " A remote @context is never fetched: put it in the file." if "remote context" in error.msg else ""
         raise InputError(f"{path} is not valid {rdf_format.name}. {error.msg}{hint}") from error
-    if not incoming:
+    if not parsed:
         raise InputError(f"{path} holds no triples.")
     editor.document.declare(parser.prefixes)
     renamed = _under_known_names(editor)
-    incoming = set(map(renamed, incoming))
-    added = incoming - canonical(editor.document.triples())
+    incoming = canonical(map(renamed, parsed))
+    present = editor.document.triples()
+    added = kept_apart(incoming - canonical(present), present)
+    stated = incoming | added
     for triple in added:
         # As from a table, a definition replaces the old one.
         if triple.predicate.value == v.DEFINITION and isinstance(triple.object, ox.Literal):
-            old = {t for t in editor.document.about(triple.subject) if _is_rival(t, triple) and t not in incoming}
+            old = {t for t in editor.document.about(triple.subject) if _is_rival(t, triple) and t not in stated}
             editor.document.rewrite(partial(_unless_in, old), triple.subject)
         editor.add_triple(triple)
     if rdf_format == ox.RdfFormat.TURTLE:

@@ -13,17 +13,24 @@ from urllib.parse import quote, unquote
 from ..core import limits
 from ..core.errors import InputError, UnknownNameError
 
-# A hyphen counts where it is a minus or joins two numbers: -5 is not 5, and 10-20 is not 1020.
-_SEPARATORS = re.compile(r"(?!(?:^|(?<=\d))-\d)[\s_\-\u2010-\u2015]")
+_SEPARATOR = r"[\s_\-\u2010-\u2015]"
+# Between two digits, separators become one underscore: 'plot 1 12' is not 'plot 11 2'. A range keeps its hyphen.
+_BETWEEN_DIGITS = re.compile(rf"(?<=\d)(?!-\d){_SEPARATOR}+(?=\d)")
+# All others are dropped, except a minus sign at the start.
+_IGNORED = re.compile(rf"(?!^-\d|(?<=\d)[-_]\d){_SEPARATOR}")
 
 
 def name_key(name: str) -> str:
-    """Two names match when their keys are equal: case, spaces, hyphens and underscores don't count."""
+    """Two names match when their keys are equal. Case doesn't count, and separators count only in numbers."""
     name = name.strip()
     if name.isascii():
-        return _SEPARATORS.sub("", name.lower())
+        return _without_separators(name.lower())
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
-    return unicodedata.normalize("NFKC", _SEPARATORS.sub("", folded))
+    return unicodedata.normalize("NFKC", _without_separators(folded))
+
+
+def _without_separators(name: str) -> str:
+    return _IGNORED.sub("", _BETWEEN_DIGITS.sub("_", name))
 
 
 def as_words(name: str) -> str:

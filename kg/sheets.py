@@ -9,7 +9,7 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.tables import FACT_COLUMNS, Headed, Row, Table, read_tables, title_key
 from .additions import Additions, Description, Text, add_entities_and_facts, add_relations
-from .cells import Cell, split_names
+from .cells import Cell, split_entities, split_names
 from .editor import GraphEditor
 from .names import name_key
 
@@ -106,8 +106,7 @@ def _read_facts(table: Table, headed: Headed, additions: Additions) -> None:
         cells = {part: Cell(table, row, headed.columns[part]) for part in FACT_COLUMNS}
         head, relation, tail = texts = [cell.text for cell in cells.values()]
         if head and relation and tail:
-            tails = (part.strip().replace("\\;", ";") for part in re.split(r"(?<!\\);", tail.value))
-            additions.facts += [(head, relation, Text(part, tail.place)) for part in tails if part]
+            additions.facts += [(head, relation, name) for name in split_entities(tail)]
             _check_width(table, headed, row, additions)
         elif any(texts):
             part = next(part for part, cell in cells.items() if not cell.text)
@@ -159,7 +158,7 @@ def _read_descriptions(table: Table, headed: Headed, additions: Additions) -> li
                     values["label"] or None,
                     synonyms,
                     definition,
-                    cells["broader"].text,
+                    split_entities(cells["broader"].text),
                     split_names(values["hidden"]),
                 )
             )

@@ -3,11 +3,18 @@ import socket
 
 import networkx as nx
 import openpyxl
+import pyoxigraph as ox
 import pytest
 import rdflib
+from hypothesis import given
+from hypothesis import strategies as st
 from rdflib.compare import isomorphic
 
+from rskg.core import InputError
 from rskg.kg import diff_graphs, edit_graph, export_graph, init_graph, load_graph
+from rskg.kg.additions import Text
+from rskg.kg.blank_nodes import canonical
+from rskg.kg.cells import join_entities, split_entities
 
 CLEAN = "head,relation,tail\nairlock,in,moon base\nmoon base,color,dusty\nship,dock_at,harbor\n"
 
@@ -210,3 +217,93 @@ def test_a_bad_cell_changes_no_words(rskg, graph_file, tmp_path, sheet, fault):
     (tmp_path / "new.csv").write_text(sheet)
     before, outcome = graph_file.read_bytes(), rskg("kg", "import", tmp_path / "new.csv", "--graph", graph_file)
     assert outcome.status == 2 and fault in outcome.err and graph_file.read_bytes() == before
+
+
+def test_an_export_replaces_only_its_own_unchanged_file(graph_file, tmp_path):
+    out = tmp_path / "out.csv"
+    export_graph(out, "published")
+    export_graph(out, graph_file)
+    out.write_text("my own work")
+    with pytest.raises(InputError, match="--force"):
+        export_graph(out, graph_file)
+    assert out.read_text() == "my own work"
+    export_graph(out, graph_file, force=True)
+    assert out.read_text().startswith("head,")
+    with pytest.raises(InputError, match="never replaced"):
+        export_graph(graph_file, graph_file, force=True)
+
+
+def test_names_that_differ_in_their_numbers_are_two_entities(bring):
+    outcome = bring("plots.csv", "name,definition\nplot 1 12,oaks\nplot 11 2,pines\nPlot_1_12,oaks")
+    assert outcome.json["added"]["entities"] == ["plot_11_2", "plot_1_12"]
+
+
+def readings(count):
+    return "<urn:x:bog> <urn:x:reading> [ <urn:x:depth> 2 ] .\n" * count
+
+
+def count_readings(path):
+    return len(list(rdflib.Graph().parse(path).subject_objects(rdflib.URIRef("urn:x:reading"))))
+
+
+@pytest.mark.parametrize("suffix", ["ttl", "nt", "jsonld", "rdf"])
+def test_equal_blank_nodes_stay_apart_in_import_and_export(bring, graph_file, tmp_path, suffix):
+    bring("in.ttl", readings(2))
+    export_graph(out := tmp_path / f"out.{suffix}", graph_file)
+    assert count_readings(out) == 2
+    before = graph_file.read_text()
+    bring("in.ttl", readings(2))
+    bring(out.name, out.read_text())
+    assert graph_file.read_text() == before
+
+
+def test_a_diff_counts_equal_blank_nodes(tmp_path):
+    for count in (1, 2):
+        (tmp_path / f"{count}.ttl").write_text(readings(count))
+    assert len(diff_graphs(tmp_path / "1.ttl", tmp_path / "2.ttl").added.other) == 2
+
+
+def test_an_imported_blank_node_never_joins_one_that_was_edited(bring, graph_file):
+    bring("in.ttl", readings(1))
+    graph_file.write_text(graph_file.read_text().replace("<urn:x:depth> 2", "<urn:x:depth> 3"))
+    bring("in.ttl", readings(1))
+    assert count_readings(graph_file) == 2
+
+
+def test_a_blank_node_under_another_spelling_of_a_name_imports_once(bring):
+    turtle = "<urn:rskg:entity:TennisCourt> <urn:x:reading> [ <urn:x:depth> 2 ] ."
+    bring("in.ttl", turtle)
+    assert bring("in.ttl", turtle).json["added"]["other"] == []
+
+
+NODES = st.sampled_from([ox.NamedNode("urn:x:a"), *map(ox.BlankNode, "abcde")])
+
+
+@given(st.sets(st.builds(ox.Triple, NODES, st.just(ox.NamedNode("urn:x:p")), NODES), max_size=6))
+def test_relabelling_blank_nodes_keeps_every_triple_and_is_stable(triples):
+    assert len(canonical(triples)) == len(triples)
+    assert canonical(canonical(triples)) == canonical(triples)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx"])
+def test_tables_carry_every_broader_entity(rskg, graph_file, empty, tmp_path, suffix):
+    parents = ["beach", "dunes, sands", "wet; dry"]
+    with edit_graph(graph_file) as editor:
+        for parent in parents:
+            editor.define(parent)
+        editor.define("lido", broader=parents)
+    export_graph(out := tmp_path / f"out.{suffix}", graph_file, table="entities")
+    rskg("kg", "import", out, "--graph", empty)
+    graph = load_graph(empty)
+    assert [graph.entities[iri].label for iri in graph.entity("lido").broader] == parents
+
+
+def test_each_row_of_an_entity_may_name_a_broader_one(bring, graph_file):
+    bring("t.csv", "name,broader\nlido,beach\nlido,park")
+    bring("t.csv", "name,broader\nlido,beach")
+    assert load_graph(graph_file).profile("lido")["broader"] == ["beach", "park"]
+
+
+@given(st.lists(st.text("a ,;\\").map(str.strip).filter(bool)))
+def test_a_cell_of_entities_reads_back(names):
+    assert [text.value for text in split_entities(Text(join_entities(names)))] == names

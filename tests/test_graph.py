@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import openpyxl
@@ -8,8 +9,8 @@ from hypothesis import strategies as st
 
 import rskg_data
 from rskg.core import InputError, UnknownNameError
-from rskg.kg import Kind, load_graph
-from rskg.kg.names import name_key
+from rskg.kg import Kind, load_graph, validate_graph
+from rskg.kg.names import local_name, mint_iri, name_key
 
 
 def test_published_counts(rskg):
@@ -71,6 +72,23 @@ def test_separators_never_change_a_key(name, separator):
 def test_numbers_keep_their_signs_and_ranges():
     assert len({name_key(name) for name in ("5", "-5", "10-20", "1020")}) == 4
     assert name_key("class-1") == name_key("Class 1")
+
+
+@given(st.lists(st.integers(0, 120), min_size=1, max_size=3), st.sampled_from([" ", "_", "-", " - ", "\u2013", "\t"]))
+def test_a_key_keeps_numbers_apart(numbers, separator):
+    key = name_key("plot " + separator.join(map(str, numbers)))
+    assert list(map(int, re.findall(r"\d+", key))) == numbers
+
+
+@given(st.text("ab12 _-\u2013").filter(lambda name: name[:1].isalnum()))
+def test_a_name_matches_the_iri_that_is_made_from_it(name):
+    assert name_key(local_name(mint_iri("urn:x:", name))) == name_key(name)
+
+
+def test_a_range_and_a_pair_of_numbers_are_two_valid_entities(append):
+    path = append(":age_10-20 a rskg:Element . :age_10_20 a rskg:Element .")
+    assert validate_graph(path).valid
+    assert load_graph(path).entity("Age 10 20").name == "age_10_20"
 
 
 def test_a_typo_gets_a_suggestion(graph):
