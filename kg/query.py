@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import secrets
 import string
@@ -33,16 +32,22 @@ class QueryResult:
     boolean: bool | None = None
     is_graph: bool = False
 
+    def serialise(self, form: ox.QueryResultsFormat) -> bytes:
+        """One of the W3C's result formats, exactly. Oxigraph writes only the results that it has made or parsed,
+        and these rows have been taken out to count them. So they go back in as TSV."""
+        if self.boolean is not None:
+            rows = [[str(self.boolean).lower()]]
+        else:
+            rows = [[f"?{name}" for name in self.variables], *(list(map(_tsv_cell, row)) for row in self.rows)]
+        text = "".join("\t".join(row) + "\n" for row in rows)
+        return ox.parse_query_results(text, ox.QueryResultsFormat.TSV).serialize(format=form) or b""
+
     def to_json(self) -> str:
         """The SPARQL 1.1 JSON results format."""
-        if self.boolean is not None:
-            return json.dumps({"head": {}, "boolean": self.boolean})
-        bindings = [
-            {n: _binding(t) for n, t in zip(self.variables, row, strict=True) if t is not None} for row in self.rows
-        ]
-        return json.dumps({"head": {"vars": self.variables}, "results": {"bindings": bindings}})
+        return self.serialise(ox.QueryResultsFormat.JSON).decode()
 
     def to_csv(self) -> str:
+        """For spreadsheets: a cell that one would run gets an apostrophe in front."""
         if self.boolean is not None:
             return f"{str(self.boolean).lower()}\n"
         return delimited_text([self.variables, *([_csv_cell(term) for term in row] for row in self.rows)])
@@ -130,14 +135,8 @@ def _brief(error: SyntaxError) -> str:
     return text if len(text) < 200 else f"{text[:200]}..."
 
 
-def _binding(term: Any) -> dict[str, str]:
-    if not isinstance(term, ox.Literal):
-        kind = "uri" if isinstance(term, ox.NamedNode) else "bnode" if isinstance(term, ox.BlankNode) else "literal"
-        return {"type": kind, "value": getattr(term, "value", str(term))}
-    if term.language:
-        return {"type": "literal", "value": term.value, "xml:lang": term.language}
-    typed = {} if term.datatype.value == v.XSD + "string" else {"datatype": term.datatype.value}
-    return {"type": "literal", "value": term.value, **typed}
+def _tsv_cell(term: Any) -> str:
+    return "" if term is None else f"<<( {term} )>>" if isinstance(term, ox.Triple) else str(term)
 
 
 def _csv_cell(term: Any) -> str:

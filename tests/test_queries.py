@@ -1,15 +1,20 @@
+import csv
 import io
 import socket
 from itertools import pairwise
 from xml.etree import ElementTree
 
+import pyoxigraph as ox
 import pytest
 import rdflib
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from rdflib.query import Result
 
 from rskg.core import InputError, limits
 from rskg.kg import SparqlEngine, load_graph, neighbourhood, shortest_path
+from rskg.kg.query_formats import TABLE_TYPES, serialise
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +41,25 @@ def test_tables_csv_ask_and_construct(rskg, engine):
     assert rskg("kg", "query", sparql, "--graph", "published", "--csv").out == "s,f\nurn:rskg:entity:freeway,'=1+1\n"
     assert engine.query("ASK { :ship rel:dock_at :harbor }").boolean is True
     assert engine.query("CONSTRUCT WHERE { ?s rel:width ?o }").to_table()[1][:2] == [":freeway", "rel:width"]
+
+
+TEXTS = st.text(st.sampled_from("+=-@' \",\t\r\n\\<&a4é湖\u2028"))
+
+
+@pytest.mark.parametrize("media_type", TABLE_TYPES)
+@given(text=TEXTS)
+def test_results_are_what_oxigraph_itself_writes(engine, media_type, text):
+    terms = f"{ox.Literal(text)} {ox.Literal(text, language='en')} 1.50 true <urn:x:a> UNDEF"
+    nested = "<<( <urn:x:a> <urn:x:b> <<( <urn:x:a> <urn:x:b> 1 )>> )>>"
+    sparql = f"SELECT ?x ?unbound {{ VALUES ?x {{ {terms} {nested} }} }}"
+    expected = ox.Store().query(sparql).serialize(format=TABLE_TYPES[media_type])
+    assert serialise(engine.query(sparql), media_type) == (media_type, expected)
+
+
+@given(TEXTS)
+def test_the_protocols_csv_keeps_text_as_it_is(engine, text):
+    _, content = serialise(engine.query(f"SELECT ({ox.Literal(text)} AS ?x) (1 AS ?n) {{}}"), "text/csv")
+    assert list(csv.reader(io.StringIO(content.decode(), newline=""))) == [["x", "n"], [text, "1"]]
 
 
 def test_no_query_reaches_a_server_or_a_file(engine, graph_file):
