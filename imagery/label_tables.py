@@ -6,7 +6,7 @@ import logging
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
@@ -20,7 +20,7 @@ from ..kg.names import name_key
 from .folders import find_images
 from .images import SUFFIXES
 from .label_cells import are_faulty_flags, are_flags, are_row_numbers, as_flag, as_list, list_fault
-from .name_matching import ImageIndex
+from .name_matching import ImageIndex, misplaced
 
 TablePaths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -139,12 +139,14 @@ class _Reader:
         else:
             used = self._list_columns(table, header, lists, texts)
             labels = self._read_lists(table, header, body, used)
-        self._check_folder(table, body[0].cell(image_column))
         if ignored := [header.cell(n) for n in others if n not in used and header.cell(n)]:
             _log.warning("Ignoring these columns of %s: %s.", table.where(), ", ".join(ignored))
+        matches = {name: self.index.find(name) for row in body if (name := row.cell(image_column))}
+        namesakes = misplaced({name: found[0] for name, found in matches.items() if len(found) == 1}, self.folder)
+        self._check_folders(table, {name: found for name, found in matches.items() if name not in namesakes})
         for row, keys in zip(body, labels, strict=True):
             name, where = row.cell(image_column), table.where(row)
-            found = self.index.find(name) if name else []
+            found = [] if name in namesakes else matches.get(name, [])
             if not found:
                 reason = f"no image '{name}' in {self.folder}" if name else "no image is named"
                 self._report("missing images", f"{where}: {reason}.")
@@ -221,12 +223,13 @@ class _Reader:
                 )
         return [{self._label(name) for name in names if name_key(name)} for names in lists]
 
-    def _check_folder(self, table: Table, name: str) -> None:
-        given, found = PureWindowsPath(name).parent.name, self.index.find(name)
-        if given and found and name_key(given) != name_key(used := found[0].absolute().parent.name):
-            _log.warning(
-                "%s names the folder '%s', and the images of those names in '%s' are used.", table.where(), given, used
-            )
+    def _check_folders(self, table: Table, matches: Mapping[str, list[Path]]) -> None:
+        for name, found in matches.items():
+            given = PureWindowsPath(name).parent.name
+            if given and found and name_key(given) != name_key(used := found[0].absolute().parent.name):
+                message = "%s names the folder '%s', and the images of those names in '%s' are used."
+                _log.warning(message, table.where(), given, used)
+                return
 
     def _label(self, name: str) -> str:
         limits.check_limit(len(name), limits.NAME_CHARACTERS, "characters in a label")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path, PurePath, PureWindowsPath
 
@@ -26,7 +26,7 @@ class ImageIndex:
         """The images that fit the name best. More than one means that it is ambiguous."""
         wanted = PureWindowsPath(name)  # takes both kinds of slash
         folder, stem = _folded(wanted.parent.name), _stem_key(wanted)
-        # A folder that isn't here is from another machine, and says nothing.
+        # A folder that isn't here may be from another machine. `misplaced` judges that, from the whole table.
         found = self._by_folder.get((folder, stem), []) if folder in self._folders else self._by_stem.get(stem, [])
         if len(found) < 2:
             return found
@@ -35,10 +35,31 @@ class ImageIndex:
         return [image for image, fit in zip(found, fits, strict=True) if fit == best]
 
 
-def _fit(wanted: PurePath, image: Path) -> tuple[int, bool, bool, bool]:
+def misplaced(matches: Mapping[str, Path], root: Path) -> set[str]:
+    """The names in one table whose folder is missing, so that the image found for each is only a namesake.
+    A table from another machine differs from the paths below `root` by one prefix, which is the same in every row."""
+    prefixes, agreements = {}, {}
+    for name, image in matches.items():
+        wanted = PureWindowsPath(name)
+        if folders := wanted.parts[:-1]:
+            shared = _shared_folders(wanted, image)
+            prefixes[name] = tuple(map(_folded, folders[: len(folders) - shared]))
+            # 0 if it names all the image's folders below the root, 1 if the root too, and less if it names fewer.
+            agreements[name] = min(1, shared - len(image.parent.relative_to(root).parts))
+    if len(set(prefixes.values())) < 2:
+        return set()
+    needed = max(0, *agreements.values())
+    return {name for name, prefix in prefixes.items() if prefix and agreements[name] < needed}
+
+
+def _shared_folders(wanted: PurePath, image: Path) -> int:
     pairs = zip(reversed(wanted.parts[:-1]), reversed(image.absolute().parts[:-1]), strict=False)
     differs = [_folded(a) != _folded(b) for a, b in pairs]
-    folders = [*differs, True].index(True)
+    return [*differs, True].index(True)
+
+
+def _fit(wanted: PurePath, image: Path) -> tuple[int, bool, bool, bool]:
+    folders = _shared_folders(wanted, image)
     return folders, wanted.name == image.name, _stem(wanted) == image.stem, _folded(wanted.name) == _folded(image.name)
 
 

@@ -127,3 +127,38 @@ def test_the_public_tables_agree(data):
             read_label_tables(data / "ucm/images", data / "ucm" / name).targets, whole.targets
         )
     assert read_label_tables(data / "aid/images", data.glob("aid/*.csv")).targets.shape == (3000, 17)
+
+
+def read_rows(root, files, names):
+    for file in files.split():
+        (root / "in" / file).parent.mkdir(parents=True, exist_ok=True)
+        (root / "in" / file).touch()
+    return read(root / "in", "image,labels\n" + "\n".join(f"{name},cars" for name in names.split()))
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        ("a/1.jpg a/3.jpg", "a/1.jpg b/3.jpg"),
+        ("a/1.jpg a/3.jpg", "c/1.jpg b/3.jpg"),
+        ("a/1.jpg a/3.jpg", "/old/a/1.jpg /old/b/3.jpg"),
+        ("1.jpg 3.jpg", "in/1.jpg b/3.jpg"),
+        ("train/b/1.jpg train/b/3.jpg", "train/b/1.jpg test/b/3.jpg"),
+    ],
+)
+def test_a_row_of_a_missing_folder_does_not_label_a_namesake(tmp_path, files, names):
+    with pytest.raises(InputError, match=f"no image '{names.split()[1]}'"):
+        read_rows(tmp_path, files, names)
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        ("a/1.jpg b/3.jpg", "/old/a/1.jpg /old/b/3.jpg"),
+        ("a/1.jpg b/3.jpg", "C:\\chips\\1.jpg C:\\chips\\3.jpg"),
+        ("a/1.jpg b/3.jpg", "/old/train/a/1.jpg /old/test/b/3.jpg"),
+        ("1.jpg 3.jpg", "/old/a/1.jpg /old/b/3.jpg"),
+    ],
+)
+def test_tables_from_another_machine_still_match(tmp_path, files, names):
+    assert read_rows(tmp_path, files, names).keys() == {"1", "3"}
