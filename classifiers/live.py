@@ -15,7 +15,7 @@ from PIL import Image
 from ..core.errors import InputError, ModelError
 from ..core.files import FilePath, file_stamps
 from ..core.saved_model import MANIFEST_FILE, EncoderRecord, read_manifest
-from ..embeddings import cached_vectors_folder
+from ..embeddings import vectors_folders
 from ..imagery.pretrained import PretrainedEncoder, encoder_for
 from ..kg import GraphSource, load_graph
 from ..kg.sources import locate
@@ -71,10 +71,8 @@ class LiveModels:
             raise InputError(
                 f"Models are served under their folders' names, which must differ, and not be '{BUNDLED}'."
             )
-        self._watched = [
-            *files.paths,
-            *(Path(f, MANIFEST_FILE) for f in [vectors or cached_vectors_folder(files.name), *models]),
-        ]
+        folders = [vectors, *models] if vectors else [*vectors_folders(files.name), *models]
+        self._watched = [*files.paths, *(Path(folder, MANIFEST_FILE) for folder in folders)]
         self._encoders: dict[str | None, PretrainedEncoder] = {}
         self._students: dict[str, tuple[object, StudentClassifier]] = {}
         self._fault: str | None = None

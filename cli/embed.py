@@ -9,8 +9,8 @@ from typing import Annotated
 from typer import Option
 
 from ..core.errors import InputError
-from .options import Device, DeviceOption, GraphOption, JsonOption, SeedOption
-from .output import print_json, print_line
+from .options import Device, DeviceOption, ForceOption, GraphOption, JsonOption, SeedOption
+from .output import print_json, print_line, print_note
 
 
 def embed(
@@ -23,15 +23,23 @@ def embed(
     batch_size: Annotated[int | None, Option(min=1, help="Facts a step.", show_default="by the graph's size")] = None,
     learning_rate: Annotated[float, Option(help="Adam's first learning rate.")] = 0.03,
     evaluate: Annotated[bool, Option(help="Rank held-out facts. On a graph this trains a second model.")] = True,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Where to save.", show_default="the cache")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Where to save.", show_default="beside the graph")] = None,
     graph: GraphOption = None,
     device: DeviceOption = Device.AUTO,
     seed: SeedOption = 0,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Train vectors for a graph's entities and relations. An interrupted run resumes when it is run again."""
     from ..core.saved_model import check_destination
-    from ..embeddings import EmbeddingSettings, cached_vectors_folder, embed_files, embed_graph
+    from ..embeddings import (
+        EmbeddingSettings,
+        cached_vectors_folder,
+        embed_files,
+        embed_graph,
+        store_vectors,
+        vectors_folders,
+    )
     from ..embeddings.vectors import KIND
     from ..kg import load_graph
     from ..kg.sources import locate
@@ -39,14 +47,20 @@ def embed(
     if (train and graph) or ((valid or test) and not train):
         raise InputError("Give either --graph, or --train with its --valid and --test.")
     settings = EmbeddingSettings(model.lower(), dim, epochs, batch_size, learning_rate, seed=seed)
-    folder = out or cached_vectors_folder(str(train.resolve()) if train else locate(graph).name)
+    source = str(train.resolve()) if train else locate(graph).name
+    folder = out or vectors_folders(source)[0]
     check_destination(folder, KIND)
     embed_source = partial(embed_files, train, valid, test) if train else partial(embed_graph, load_graph(graph))
     from ..core.checkpoints import in_stages  # loads torch, so only after the input is checked
 
     with in_stages():
         run = embed_source(settings, evaluate=evaluate, device=device, progress=True)
-        run.vectors.save(folder)
+        if out:
+            run.vectors.save(out)
+        else:
+            store_vectors(run.vectors, source)
+    if folder == cached_vectors_folder(source):
+        print_note(f"Note: nothing can be saved beside '{source}', so the vectors are in the cache. --out keeps them.")
 
     counts, metrics = run.vectors.manifest.training_data, run.vectors.manifest.metrics
     if as_json:

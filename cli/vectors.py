@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from .options import GraphOption, JsonOption, SeedOption, VectorsOption
+from .options import ForceOption, GraphOption, JsonOption, SeedOption, VectorsOption
 from .output import print_json, print_note, print_table, print_written
 
 if TYPE_CHECKING:
@@ -19,10 +19,12 @@ app = typer.Typer(no_args_is_help=True, help="Plot and export graph vectors.")
 TopOption = Annotated[int, Option(min=1, help="How many to list.")]
 
 
-def _open(graph: str | None, vectors: Path | None) -> GraphSpace:
+def _open(graph: str | None, vectors: Path | None, as_json: bool) -> GraphSpace:
     from ..embeddings import open_space
 
     space = open_space(graph, vectors)
+    if not as_json:
+        print_note(f"Vectors: {space.vectors_source}")
     if space.folded:
         print_note(
             f"Note: {len(space.folded):,} new or edited entities were folded in. 'rskg embed' retrains them all."
@@ -45,9 +47,10 @@ def similar(
     from .. import embeddings
     from ..kg import Kind
 
-    found = embeddings.similar(_open(graph, vectors), name, top, Kind(kind) if kind else None)
+    space = _open(graph, vectors, as_json)
+    found = embeddings.similar(space, name, top, Kind(kind) if kind else None)
     if as_json:
-        return print_json({"similar": found})
+        return print_json({"similar": found, "vectors": space.vectors_source})
     print_table((f"{neighbour.score:.3f}", neighbour.name, neighbour.kind) for neighbour in found)
 
 
@@ -61,9 +64,10 @@ def suggest(
     """List facts that the graph seems to lack."""
     from .. import embeddings
 
-    found = embeddings.suggest(_open(graph, vectors), name, top)
+    space = _open(graph, vectors, as_json)
+    found = embeddings.suggest(space, name, top)
     if as_json:
-        return print_json({"suggestions": found})
+        return print_json({"suggestions": found, "vectors": space.vectors_source})
     print_table((f"{fact.score:.3f}", fact.head, fact.relation, fact.tail) for fact in found)
 
 
@@ -73,12 +77,13 @@ def plot(
     vectors: VectorsOption = None,
     graph: GraphOption = None,
     seed: SeedOption = 0,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Plot the vectors in two dimensions, coloured by kind."""
     from ..embeddings.plotting import plot_vectors
 
-    plot_vectors(_open(graph, vectors), out, seed)
+    plot_vectors(_open(graph, vectors, as_json), out, seed)
     print_written(out, as_json)
 
 
@@ -87,12 +92,13 @@ def export(
     file: Annotated[Path, Argument(help=".npy, .txt or .vec (word2vec), or .tsv (TensorBoard projector).")],
     vectors: VectorsOption = None,
     graph: GraphOption = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write the entity vectors in the format that the file's extension names."""
     from ..embeddings import export_vectors
 
-    written, *others = export_vectors(_open(graph, vectors), file)
+    written, *others = export_vectors(_open(graph, vectors, as_json), file)
     print_written(written, as_json)
     for other in others:
         print_note(f"The rows are named in {other}")

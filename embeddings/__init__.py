@@ -5,7 +5,7 @@ from .exploring import similar, suggest
 from .exporting import export_vectors
 from .settings import EmbeddingSettings
 from .space import GraphSpace
-from .store import VectorsSource, cached_vectors_folder, find_vectors, open_space
+from .store import VectorsSource, cached_vectors_folder, find_vectors, open_space, store_vectors, vectors_folders
 from .vectors import GraphVectors
 
 __all__ = [
@@ -21,5 +21,7 @@ __all__ = [
     "find_vectors",
     "open_space",
     "similar",
+    "store_vectors",
     "suggest",
+    "vectors_folders",
 ]

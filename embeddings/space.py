@@ -20,6 +20,8 @@ class GraphSpace:
     def __init__(self, graph: KnowledgeGraph, vectors: GraphVectors) -> None:
         self.graph = graph
         self.vectors = vectors
+        #: Which vectors these are, for results: `bundled`, or their folder.
+        self.vectors_source = vectors.source
         is_current = graph.fingerprint == vectors.manifest.graph_fingerprint
         changed = frozenset() if is_current else vectors.facts.symmetric_difference(graph.facts)
         stale = {entity for fact in changed for entity in self._described_by(fact)}

@@ -1,9 +1,13 @@
-"""Which vectors a graph uses when none are named."""
+"""Where a graph's own vectors are kept, and which it uses when none are named."""
 
 from __future__ import annotations
 
 import hashlib
+import logging
 import os
+import shutil
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,23 +24,57 @@ VectorsSource = GraphVectors | str | os.PathLike[str] | None
 
 
 def cached_vectors_folder(graph_source: str) -> Path:
-    """Where `rskg embed` keeps a graph's vectors. It follows the graph's path, so that it survives edits."""
+    """For a bundled graph, or one in a read-only folder. rskg 0.3.0 kept every graph's vectors here."""
     digest = hashlib.sha256(os.fsencode(graph_source)).hexdigest()[:16]
     return cache_folder() / "vectors" / f"{Path(graph_source).stem[:40]}-{digest}"
+
+
+def vectors_folders(graph_source: str) -> list[Path]:
+    """Where a graph's vectors are looked for, in order. `rskg embed` writes to the first."""
+    file, cached = Path(graph_source), cached_vectors_folder(graph_source)
+    if not file.is_absolute() or not file.is_file() or file.parent == rskg_data.FOLDER:
+        return [cached]
+    beside = file.with_name(file.name.removesuffix(".ttl") + ".vectors")
+    is_writable = os.access(beside if beside.exists() else file.parent, os.W_OK)
+    return [beside, cached] if is_writable else [cached, beside]
+
+
+def store_vectors(vectors: GraphVectors, graph_source: str) -> Path:
+    """Make these the graph's own vectors, and give their folder."""
+    folder, cached = vectors_folders(graph_source)[0], cached_vectors_folder(graph_source)
+    vectors.save(folder)
+    if folder != cached:
+        with suppress(OSError):
+            (cached / MANIFEST_FILE).unlink()  # first, so that no reader finds it without its weights
+            shutil.rmtree(cached)
+    return folder
+
+
+def _own_vectors(graph_source: str) -> GraphVectors | None:
+    """Those that are found in the cache are moved beside the graph, if that can be done."""
+    folders = vectors_folders(graph_source)
+    folder = next((folder for folder in folders if (folder / MANIFEST_FILE).exists()), None)
+    if folder is None:
+        return None
+    try:
+        vectors = GraphVectors.load(folder)
+    except (ModelError, FileNotFoundError) as error:
+        if not (folder / MANIFEST_FILE).exists():  # another process has just moved them
+            return _own_vectors(graph_source)
+        raise ModelError(
+            f"This graph's vectors are damaged. Run 'rskg embed --force' on it, or delete {folder}. {error}"
+        ) from error
+    if folder != folders[0] and folder == cached_vectors_folder(graph_source):
+        with suppress(OSError, ModelError):
+            vectors = replace(vectors, source=str(store_vectors(vectors, graph_source)))
+            logging.getLogger(__name__).info("Note: moved this graph's vectors from the cache to %s", vectors.source)
+    return vectors
 
 
 def find_vectors(graph: KnowledgeGraph, source: VectorsSource = None) -> GraphVectors:
     """The vectors given; else those that `rskg embed` stored for this graph; else the bundled ones."""
     if source is None:
-        cached = cached_vectors_folder(graph.source)
-        if not (cached / MANIFEST_FILE).exists():
-            return GraphVectors.load(rskg_data.VECTORS)
-        try:
-            return GraphVectors.load(cached)
-        except ModelError as error:
-            raise ModelError(
-                f"The vectors that 'rskg embed' stored for this graph are damaged. Run it again, or delete {cached}."
-            ) from error
+        return _own_vectors(graph.source) or GraphVectors.load(rskg_data.VECTORS)
     vectors = _load(source)
     if vectors.by_entity.keys().isdisjoint(graph.entities):
         raise ModelError(f"These vectors have no entity of the graph '{graph.source}'. Give their graph with --graph.")

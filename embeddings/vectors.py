@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+import rskg_data
+
 from ..core.arrays import Floats, Indices
 from ..core.errors import ModelError
 from ..core.saved_model import Manifest, SavedModel, load_model, save_model
@@ -18,6 +20,7 @@ from ..kg import Fact
 from .geometry import GEOMETRIES, RelationGeometry
 
 KIND = "graph-vectors"
+BUNDLED = "bundled"
 _RELATION_PREFIX = "relation_"
 
 
@@ -30,6 +33,8 @@ class GraphVectors:
     relation_tensors: Mapping[str, Floats]
     #: The facts trained on, as rows of head, relation and tail numbers.
     triples: Indices
+    #: `bundled`, or the folder that they were read from.
+    source: str = field(default="in memory", compare=False)
     _geometries: dict[str, RelationGeometry] = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -84,7 +89,8 @@ class GraphVectors:
             for name, tensor in saved.tensors.items()
             if name.startswith(_RELATION_PREFIX)
         }
-        vectors = cls(saved.manifest, saved.tensors["entities"], relation_tensors, saved.tensors["triples"])
+        source = BUNDLED if folder.resolve().parent == rskg_data.FOLDER else str(folder)
+        vectors = cls(saved.manifest, saved.tensors["entities"], relation_tensors, saved.tensors["triples"], source)
         is_known_model = saved.manifest.settings.get("model") in GEOMETRIES
         if vectors.fingerprint != saved.manifest.vectors_fingerprint or not is_known_model:
             raise ModelError(f"The manifest in {folder} doesn't match its vectors. Restore it, or train again.")

@@ -91,16 +91,16 @@ def test_a_damaged_journal_is_not_believed(raster, tiny_student, empty_cache, tm
     assert run() == expected
 
 
-def test_damaged_cache_files_are_made_again(rskg, scenes, tiny_dans, graph_file, empty_cache):
+def test_damaged_cache_files_are_made_again(rskg, scenes, tiny_dans, empty_cache):
     classify = ["classify", scenes / "beach", "--model", tiny_dans["dinov2"], "--labels", "beach,forest"]
-    embed = ["embed", "--graph", graph_file, "--epochs", 1, "--no-evaluate"]
+    embed = ["embed", "--epochs", 1, "--no-evaluate"]
     expected = rskg(*classify).out
     rskg(*embed)
     for file in (file for file in empty_cache.rglob("*") if file.is_file()):
         file.write_bytes(np.random.default_rng(0).bytes(file.stat().st_size))
     assert rskg(*classify).out == expected != ""
-    assert "Run it again" in rskg("similar", "harbor", "--graph", graph_file).err
-    assert rskg(*embed).status == rskg("similar", "harbor", "--graph", graph_file).status == 0
+    assert "rskg embed" in rskg("similar", "harbor").err
+    assert rskg(*embed).status == rskg("similar", "harbor").status == 0
 
 
 def test_a_damaged_encoder_gives_no_scores(rskg, scenes, tiny_encoders, tmp_path):
