@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -17,7 +17,9 @@ from ..kg.categories import Categories, Category, as_categories
 from ..kg.names import as_words, name_key
 
 Labels = str | Iterable[str] | None
+IsKnown = Callable[[str], bool]
 
+_MOST_PARTS = 12
 _JSON_LIST = TypeAdapter(list[str])
 # Entities that exist for one request only. No graph can hold such an IRI, as it has a space.
 _REQUEST_NAMESPACE = "urn:rskg:this request:"
@@ -66,11 +68,17 @@ class Candidates:
         return [[n for n, candidate in enumerate(self.items) if candidate.iri == iri] for iri in shared]
 
 
-def split_labels(labels: Labels) -> list[str]:
+def known_names(graph: KnowledgeGraph, categories: Iterable[Category] = (), labels: Iterable[str] = ()) -> IsKnown:
+    """Tells whether a name is one of the graph's, of the categories' or of the labels."""
+    keys = {name_key(name) for name in (*labels, *(category.name for category in categories))}
+    return lambda name: name_key(name) in keys or bool(graph.entity_names.bearers(name))
+
+
+def split_labels(labels: Labels, is_known: IsKnown) -> list[str]:
     """A list of labels, from a list or from one string: comma-separated, or a JSON list. Repeats are dropped."""
     if isinstance(labels, str):
         limits.check_limit(len(labels), 2 * limits.CANDIDATES * limits.NAME_CHARACTERS, "characters in the labels")
-    parts = _split_text(labels) if isinstance(labels, str) else list(labels or ())
+    parts = split_text(labels, is_known) if isinstance(labels, str) else list(labels or ())
     limits.check_limit(len(parts), limits.CANDIDATES, "labels")
     distinct: dict[str, str] = {}
     for label in map(str.strip, parts):
@@ -81,19 +89,50 @@ def split_labels(labels: Labels) -> list[str]:
     return [label for key, label in distinct.items() if key]
 
 
-def _split_text(labels: str) -> list[str]:
+def split_text(labels: str, is_known: IsKnown) -> list[str]:
+    """Commas and line ends separate labels, except the commas within a known name."""
     with suppress(ValidationError):
         return _JSON_LIST.validate_json(labels)
-    return re.split(r"[,\uff0c\n]", labels)
+    names: list[str] = []
+    for line in labels.split("\n"):
+        parts = re.split(r"(?<=[,\uff0c])", line)  # each keeps its comma
+        while parts and len(names) <= limits.CANDIDATES:
+            count = _parts_in_first_name(parts[:_MOST_PARTS], is_known)
+            names.append(_joined(parts[:count]))
+            del parts[:count]
+        names += parts  # only past the limit, which is then reported
+    return names
+
+
+def _parts_in_first_name(parts: list[str], is_known: IsKnown) -> int:
+    for count in range(len(parts), 1, -1):
+        name = _joined(parts[:count])
+        if len(name.strip()) > limits.NAME_CHARACTERS:
+            continue
+        # 'beach,forest' is two labels, even where 'beach, forest' is a name too.
+        is_list = not re.search(r",\s|\uff0c", name) and all(map(is_known, name.split(",")))
+        if not is_list and is_known(name):
+            return count
+    return 1
+
+
+def _joined(parts: list[str]) -> str:
+    return "".join(parts).rstrip(",\uff0c")
 
 
 def resolve_candidates(graph: KnowledgeGraph, labels: Labels = None, categories: Categories = None) -> Candidates:
     """The labels plus the categories or, with neither, the graph's scene categories."""
-    typed, described = split_labels(labels), as_categories(categories)
+    described = as_categories(categories)
+    typed = split_labels(labels, known_names(graph, described))
     if not typed and not described:
         scenes = graph.of_kind(Kind.SCENE)
         if not scenes:
             raise InputError("The graph has no scene categories. Give labels or categories.")
+        if len(scenes) > limits.CANDIDATES:
+            raise InputError(
+                f"The graph has {len(scenes):,} scene categories, and the limit is {limits.CANDIDATES:,} candidates. "
+                "Give labels, to name the ones to choose among."
+            )
         return Candidates([entity_candidate(graph, entity) for entity in scenes])
 
     by_key = {name_key(label): Category(name=label) for label in typed}

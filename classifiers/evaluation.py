@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -17,12 +17,13 @@ from ..imagery.datasets import LabelledFeatures, encode_classes
 from ..imagery.folders import LabelledImages, gather_classes
 from ..imagery.scenes import Bands, Rendering, Stretch
 from ..imagery.splits import Splits, half
-from ..kg.categories import Categories
-from .candidates import Labels, split_labels
+from ..kg.categories import Categories, as_categories
+from .candidates import Labels, known_names, split_labels
 from .dan.run import class_entities, fit_head
 from .dan.training import DanSettings
 from .metrics import classification_metrics, mean_class_accuracy, zero_shot_metrics
 from .records import Evaluation, folder_name, run_record
+from .remembered import recall_rendering
 from .results import Method
 from .task import Task
 from .zero_shot import Examples, ZeroShotClassifier
@@ -42,13 +43,14 @@ def evaluate(
     stretch: Stretch = None,
 ) -> Evaluation:
     """The candidates are the classes' names, and any further labels and categories."""
-    classes = {
-        name: half(own, only_half) for name, own in gather_classes(images, Rendering.parse(bands, stretch)).items()
-    }
+    rendering, _ = recall_rendering(classifier.head.manifest.settings, Rendering.parse(bands, stretch))
+    classes = {name: half(own, only_half) for name, own in gather_classes(images, rendering).items()}
     if isinstance(examples, Mapping):  # its values may be generators, and it is read more than once
-        examples = gather_classes(examples, replace(Rendering.parse(bands, stretch), is_borrowed=True))
+        examples = gather_classes(examples, rendering.borrowed())
+    categories = as_categories(categories)
+    further = split_labels(labels, known_names(classifier.graph, categories, classes))
     prepare = partial(classifier.prepare, categories=categories, examples=examples, bands=bands, stretch=stretch)
-    task = prepare([*classes, *split_labels(labels)], method=method)
+    task = prepare([*classes, *further], method=method)
     index = task.label_index(classifier.graph)
     if unnamed := [name for name in classes if index.find(name) is None]:
         raise InputError(f"The folder name '{unnamed[0]}' can't be a label. Rename it.")
@@ -150,6 +152,7 @@ def _record(classifier: ZeroShotClassifier, task: Task, data: LabelledFeatures) 
         "method": task.method,
         "labels": task.labels,
         "graph": {"source": graph.source, "facts": graph.fingerprint, "words": words.hexdigest()[:32]},
-        "vectors": classifier.space.vectors.fingerprint,
+        "vectors": task.vectors,
+        "vectors_fingerprint": classifier.space.vectors.fingerprint,
         "dan": head.manifest.settings | {"trained_on": head.manifest.labels} if task.dan else None,
     }

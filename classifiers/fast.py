@@ -67,4 +67,5 @@ def _classify_block(
                 method if is_asked else "small",
                 brief(task.notes),
                 rendering=outcome.rendering,
+                vectors=task.vectors,
             )

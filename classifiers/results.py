@@ -54,7 +54,8 @@ class Classification:
     predictions: list[Prediction]
     #: From 0 to 1: how much better some other category fits the image than any candidate does.
     none_score: float
-    none_of_these: bool = field(init=False)
+    # Pydantic leaves out a field that has neither an argument nor a default.
+    none_of_these: bool = field(init=False, default=False)
     #: The method that was used. `fused` becomes one of the others where only that one can work.
     method: Method | Literal["student", "small"]
     #: How the labels and categories were understood, and what a method had to go without.
@@ -65,6 +66,8 @@ class Classification:
     explanations: dict[str, list[FactEvidence]] | None = None
     #: The bands and the scaling that made the colours, unless the image is a plain picture.
     rendering: str | None = None
+    #: The graph vectors that were used: `bundled`, or their folder. None if they played no part.
+    vectors: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "none_of_these", self.none_score > 0.5)

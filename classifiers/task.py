@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 
@@ -46,7 +46,9 @@ class Task:
     rivalry: Rivalry
     examples: tuple[Correction, Exemplars] | None = None
     explainer: Explainer | None = None
-    rendering: Rendering | None = None
+    rendering: Rendering = field(default_factory=Rendering)
+    #: The graph vectors that the DAN reads: `bundled`, or their folder. None without a DAN.
+    vectors: str | None = None
 
     @cached_property
     def labels(self) -> list[str]:
@@ -148,6 +150,7 @@ class Task:
             method=self.method,
             notes=brief(self.notes),
             rendering=image.rendering,
+            vectors=self.vectors,
             explanation=next(iter(explanations.values()), None),
             explanations=explanations or None,
         )

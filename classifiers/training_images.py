@@ -31,13 +31,14 @@ _MEASURED = 512
 class TrainingImages(nn.Module):
     """Its rows are the images that could be read."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, encoder: PretrainedEncoder) -> None:
         super().__init__()
-        self.device = device
+        self.device = encoder.device
         #: Each row's position among the scenes given.
         self.positions: list[int] = []
         self.unreadable: list[ImageError] = []
-        self._content = hashlib.sha256()
+        # Two encoders can take the same pixels, and a checkpoint of one must not resume under the other.
+        self._content = hashlib.sha256(encoder.record.fingerprint.encode())
 
     def forward(self, rows: Indices) -> Maps:
         """While training, mirrored and turned at random: seen from above, no way is up."""
@@ -64,7 +65,7 @@ class TrainingImages(nn.Module):
 
 class FrozenImages(TrainingImages):
     def __init__(self, maps: FeatureMaps, scenes: Sequence[Scene], progress: bool) -> None:
-        super().__init__(maps.encoder.device)
+        super().__init__(maps.encoder)
         place = own_place()
         if place.local_processes > 1:  # each fills its share of this machine's cache
             for _ in maps.of_images(scenes[place.local_rank :: place.local_processes], keep=True):
@@ -81,9 +82,9 @@ class FrozenImages(TrainingImages):
 
 
 class TunedImages(TrainingImages):
-    def __init__(self, backbone: Backbone, scenes: Sequence[Scene], device: torch.device, progress: bool) -> None:
-        super().__init__(device)
-        self.backbone = backbone.to(device)
+    def __init__(self, encoder: PretrainedEncoder, backbone: Backbone, scenes: Sequence[Scene], progress: bool) -> None:
+        super().__init__(encoder)
+        self.backbone = backbone.to(self.device)
         self._pixels = DiskArray()
         for pixels in self._readable(encode_each(scenes, backbone.pixels), len(scenes), progress):
             self._pixels.append(pixels)
@@ -99,7 +100,7 @@ def training_images(
     encoder: PretrainedEncoder, scenes: Sequence[Scene], size: int | None, *, finetune: bool, progress: bool
 ) -> TrainingImages:
     if finetune:
-        return TunedImages(encoder.trainable_backbone(size), scenes, encoder.device, progress)
+        return TunedImages(encoder, encoder.trainable_backbone(size), scenes, progress)
     return FrozenImages(FeatureMaps(encoder, size), scenes, progress)
 
 

@@ -27,12 +27,13 @@ from ..kg import GraphSource, Kind, KnowledgeGraph, load_graph
 from ..kg.categories import Categories
 from ..kg.reader import default_graph
 from .background import Background
-from .candidates import Candidates, Labels, entity_candidate, resolve_candidates, split_labels
+from .candidates import Candidates, Labels, entity_candidate, known_names, resolve_candidates, split_labels
 from .dan.evidence import DanEvidence, dan_evidence
 from .dan.head import DanHead
 from .dan.training import realign
 from .explanation import Explainer
 from .prompts import text_vectors
+from .remembered import recall_rendering
 from .results import Classification, Method
 from .task import Task
 from .text_evidence import text_evidence
@@ -120,12 +121,13 @@ class ZeroShotClassifier:
         if categories:
             task = self._prepare(labels, categories, Method(method), explain)
         else:
-            task = self._recent_tasks(tuple(split_labels(labels)), None, Method(method), explain)
-        rendering = Rendering.parse(bands, stretch)
-        task = replace(task, notes=list(task.notes), rendering=rendering)
+            typed = split_labels(labels, known_names(self.graph))
+            task = self._recent_tasks(tuple(typed), None, Method(method), explain)
+        rendering, notes = recall_rendering(self.head.manifest.settings, Rendering.parse(bands, stretch))
+        task = replace(task, notes=[*notes, *task.notes], rendering=rendering)
         if examples is None:
             return task
-        return self._with_examples(task, examples, replace(rendering, is_borrowed=True))
+        return self._with_examples(task, examples, rendering.borrowed())
 
     def _prepare(self, labels: Labels, categories: Categories, method: Method, explain: bool) -> Task:
         encoder = self.features.encoder
@@ -155,7 +157,10 @@ class ZeroShotClassifier:
             rivalry = self._text_background.against(candidates, text.own_vectors)
         notes += dan.notes if dan else []
         explainer = self._explainer if explain else None
-        return Task(candidates.items, method, notes, self.features, text, dan, rivalry, explainer=explainer)
+        vectors = self.space.vectors_source if dan else None
+        return Task(
+            candidates.items, method, notes, self.features, text, dan, rivalry, explainer=explainer, vectors=vectors
+        )
 
     def warm_up(self) -> None:
         """Load everything now, so that the first request is as quick as the rest."""

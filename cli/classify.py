@@ -10,8 +10,8 @@ from typer import Option
 
 from ..core.errors import InputError
 from . import options as o
-from .image_results import PictureFolder, find_inputs, report_outcomes
-from .output import print_json, print_line
+from .image_results import PictureFolder, as_rendered, find_inputs, report_outcomes
+from .output import print_json, print_line, print_note
 
 if TYPE_CHECKING:
     from ..classifiers import Classification
@@ -38,6 +38,7 @@ def classify(
     encoder: o.EncoderOption = None,
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
+    force: o.ForceOption = False,
     as_json: o.JsonOption = False,
 ) -> None:
     """Rank categories for each image. With no labels or categories, rank the graph's scene categories."""
@@ -45,15 +46,18 @@ def classify(
     from ..imagery import read_image
     from ..kg.categories import as_categories
 
-    images = find_inputs(paths, bands, stretch, preview)
+    images = find_inputs(paths, bands, stretch)
     described = as_categories(categories)
     classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
     if heat_maps and not isinstance(classifier, StudentClassifier):
         raise InputError("--heat-maps needs a student as --model. For any label, use 'rskg tag --labels --heat-maps'.")
-    pictures = PictureFolder(heat_maps, images) if heat_maps else None
     task = classifier.prepare(
         ",".join(labels or ()), described, method, examples=examples, explain=explain, bands=bands, stretch=stretch
     )
+    images = as_rendered(images, task.rendering, preview)
+    pictures = PictureFolder(heat_maps, images) if heat_maps else None
+    if task.vectors and not as_json:
+        print_note(f"Vectors: {task.vectors}")
 
     def show(position: int, result: Classification) -> None:
         if pictures and isinstance(classifier, StudentClassifier):

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 import typer
 
 from ..core.errors import ImageError, InputError
-from ..core.files import write_atomically
+from ..core.outputs import write_output
 from .output import print_note
 
 if TYPE_CHECKING:
-    from ..imagery import Scene
+    from ..imagery import Rendering, Scene
     from ..imagery.heat import Heat
 
 Result = TypeVar("Result")
 
 
-def find_inputs(paths: Sequence[Path], bands: str | None, stretch: str | None, preview: Path | None) -> list[Scene]:
+def find_inputs(paths: Sequence[Path], bands: str | None, stretch: str | None) -> list[Scene]:
     from ..imagery import Rendering, find_images, gather_scenes
 
     found = find_images(paths)
@@ -29,7 +29,14 @@ def find_inputs(paths: Sequence[Path], bands: str | None, stretch: str | None, p
         raise InputError(f"No images in {', '.join(map(str, paths))}.")
     if found.skipped:
         print_note(f"Note: skipped {len(found.skipped)} file(s) with no image extension, such as {found.skipped[0]}")
-    scenes = gather_scenes(found.images, Rendering.parse(bands, stretch))
+    return gather_scenes(found.images, Rendering.parse(bands, stretch))
+
+
+def as_rendered(images: Sequence[Scene], rendering: Rendering | None, preview: Path | None) -> list[Scene]:
+    """The images as the model gets them, with the bands and the stretch that it fills in."""
+    from ..imagery import gather_scenes
+
+    scenes = gather_scenes(images, rendering)
     if preview:
         PictureFolder(preview, scenes).write_previews()
     return scenes
@@ -79,7 +86,7 @@ class PictureFolder:
 
         for scene in self._images:
             with suppress(ImageError):  # reported with the results
-                write_atomically(self._path(scene, "preview"), thumbnail(scene, 1024, "PNG"))
+                write_output(self._path(scene, "preview"), "preview", thumbnail(scene, 1024, "PNG"))
 
     def _path(self, scene: Scene, kind: str) -> Path:
         path = Path(scene.name)

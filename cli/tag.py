@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from . import options as o
-from .image_results import PictureFolder, find_inputs, report_outcomes
+from .image_results import PictureFolder, as_rendered, find_inputs, report_outcomes
 from .output import print_json, print_line
 
 if TYPE_CHECKING:
@@ -30,16 +30,19 @@ def tag(
     encoder: o.EncoderOption = None,
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
+    force: o.ForceOption = False,
     as_json: o.JsonOption = False,
 ) -> None:
     """Tag everything that is in each image."""
     from ..classifiers import Tagger
     from ..kg.categories import as_categories
 
-    images = find_inputs(paths, bands, stretch, preview)
-    pictures = PictureFolder(heat_maps, images) if heat_maps else None
+    images = find_inputs(paths, bands, stretch)
     described = as_categories(categories)
-    task = Tagger(graph, model=model, encoder=encoder, device=device).prepare(",".join(labels or ()), described)
+    tagger = Tagger(graph, model=model, encoder=encoder, device=device)
+    task = tagger.prepare(",".join(labels or ()), described, bands=bands, stretch=stretch)
+    images = as_rendered(images, task.rendering, preview)
+    pictures = PictureFolder(heat_maps, images) if heat_maps else None
 
     def show(position: int, result: Tagging) -> None:
         shown = [tag for tag in result.tags if tag.present or labels or described]

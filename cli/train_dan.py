@@ -29,6 +29,7 @@ def dan(
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
     seed: o.SeedOption = 0,
+    force: o.ForceOption = False,
     as_json: o.JsonOption = False,
 ) -> None:
     """Train a Deep Alignment Network, which ties image features to graph vectors."""

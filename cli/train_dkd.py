@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from . import options as o
-from .output import print_json, print_line, print_table
+from .output import print_json, print_line, print_note, print_table
 
 
 def dkd(
@@ -22,7 +22,11 @@ def dkd(
     categories: o.CategoriesOption = None,
     tile: Annotated[
         str | None,
-        Option(metavar="SIZE", help="Cut rasters into tiles, as 'rskg map' does.", show_default="256 for one file"),
+        Option(
+            metavar="SIZE",
+            help="Cut rasters into tiles, as 'rskg map' does.",
+            show_default="256 for one file, or whole scenes",
+        ),
     ] = None,
     unlabelled: Annotated[Path | None, Option(metavar="DIR", help="More images, for the teacher to label.")] = None,
     examples: o.ExamplesOption = None,
@@ -45,12 +49,14 @@ def dkd(
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
     seed: o.SeedOption = 0,
+    force: o.ForceOption = False,
     as_json: o.JsonOption = False,
 ) -> None:
     """Distil a small, fast student from the large encoder."""
     from ..classifiers import DkdSettings, train_dkd
     from ..core.launcher import own_place
     from ..kg.categories import as_categories
+    from ..mapping.distilling import holds_whole_scenes
 
     chosen = o.given(student=student, size=size, epochs=epochs, batch_size=batch_size, learning_rate=learning_rate)
     settings = replace(
@@ -69,7 +75,11 @@ def dkd(
         device=device,
         progress=True,
     )
-    if tile or images.is_file():
+    is_tiled = bool(tile) or images.is_file()
+    if not is_tiled and (labels or categories) and holds_whole_scenes(images):
+        print_note(f"Note: {images} holds whole scenes, so they are cut into tiles. --tile sets their size.")
+        is_tiled = True
+    if is_tiled:
         from ..mapping import Layout, train_on_tiles
 
         run = train_on_tiles(images, layout=Layout(**o.given(tile=tile, bands=bands, stretch=stretch)), **shared)

@@ -40,6 +40,7 @@ def ldgcn(
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
     seed: o.SeedOption = 0,
+    force: o.ForceOption = False,
     as_json: o.JsonOption = False,
 ) -> None:
     """Train an LD-GCN, which tags everything in an image."""

@@ -7,7 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -42,10 +42,21 @@ class Rendering:
     nodata: float | None = None
     #: Whether it was chosen for other images, so that an 8-bit RGB picture is taken as it is.
     is_borrowed: bool = False
+    #: What the user asked for, if the rest was filled in with what a model was trained with.
+    given: Rendering | None = None
+
+    @property
+    def for_pictures(self) -> Rendering:
+        """The part that applies to an 8-bit RGB picture."""
+        return (self.given or Rendering()) if self.is_borrowed else self
 
     @property
     def leaves_pictures(self) -> bool:
-        return self.is_borrowed or self == Rendering()
+        return self.for_pictures == Rendering()
+
+    def borrowed(self) -> Rendering:
+        """For other images than those that it was chosen for, such as examples."""
+        return replace(self, is_borrowed=True, given=None)
 
     @classmethod
     def parse(cls, bands: Bands, stretch: Stretch = None) -> Rendering:
@@ -92,9 +103,12 @@ def image_name(source: ImageSource, position: int = 0) -> str:
 
 
 def as_scene(source: ImageSource, rendering: Rendering | None = None, position: int = 0) -> Scene:
-    if isinstance(source, Scene):
-        return source
-    return Scene(image_name(source, position), (source,), rendering or Rendering())
+    if not isinstance(source, Scene):
+        return Scene(image_name(source, position), (source,), rendering or Rendering())
+    # A scene that was made before the model was known still lacks what the model fills in.
+    if rendering and source.rendering == rendering.given:
+        return replace(source, rendering=rendering)
+    return source
 
 
 def band_in_name(name: str) -> str | None:
@@ -110,7 +124,7 @@ def gather_scenes(sources: Iterable[ImageSource], rendering: Rendering | None = 
     families: dict[tuple[str, str], list[int]] = defaultdict(list)
     for position, source in enumerate(sources, start):
         scenes[position] = scene = as_scene(source, rendering, position)
-        if scene is not source and (match := _BAND_FILE.fullmatch(scene.name.partition("?")[0])):
+        if not isinstance(source, Scene) and (match := _BAND_FILE.fullmatch(scene.name.partition("?")[0])):
             families[match["scene"], match["rest"].lower()].append(position)
     for (stem, rest), positions in families.items():
         from .rasters import are_bands_of_one_scene

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import io
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..classifiers.candidates import Labels
 from ..classifiers.distillation.student import KIND
+from ..classifiers.remembered import rendering_settings
 from ..core.errors import InputError
 from ..core.progress import track
 from ..core.saved_model import check_destination
-from ..imagery.scenes import ImageBytes, Scene, as_scene
+from ..imagery.folders import expand_sources
+from ..imagery.headers import LARGE_SIDE, read_header
+from ..imagery.scenes import ImageBytes, Rendering, Scene, as_scene
 from ..kg.categories import Categories
 from .areas import Areas, gdal_environment
-from .inputs import Layout, Rasters, make_plan
+from .inputs import DEFAULT_TILE, Layout, Rasters, make_plan
 
 if TYPE_CHECKING:
     from ..classifiers.distillation.training import DkdRun
@@ -50,7 +54,16 @@ def train_on_tiles(
     if len(tiles) < 4:
         raise InputError(f"There are only {len(tiles)} tiles with data. Give a smaller --tile, or more rasters.")
     rendering: dict[str, Any] = {"bands": layout.bands, "stretch": layout.stretch}  # for examples and unlabelled images
-    return train_dkd(tiles, labels, categories, progress=progress, **rendering, **options)
+    tiling = rendering_settings(Rendering.parse(**rendering), [sheet.scene for sheet in areas.sheets], any_format=True)
+    tile = layout.tile or DEFAULT_TILE
+    tiling["tile"] = int(tile) if str(tile).isdecimal() else tile
+    return train_dkd(tiles, labels, categories, progress=progress, tiling=tiling, **rendering, **options)
+
+
+def holds_whole_scenes(folder: Path) -> bool:
+    """Whether all its images are large and georeferenced, unlike chips and photos."""
+    headers = map(read_header, expand_sources(folder))
+    return all(header and header.is_georeferenced and header.longest_side >= LARGE_SIDE for header in headers)
 
 
 def _sample(areas: Areas, progress: bool) -> list[Scene]:

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rskg.classifiers.candidates import resolve_candidates
+from rskg.classifiers.candidates import resolve_candidates, split_labels
 from rskg.classifiers.prompts import all_prompts
 from rskg.core import InputError
-from rskg.kg import Kind
+from rskg.kg import Entity, Kind, KnowledgeGraph
 from rskg.kg.categories import as_categories, parse_categories
 
 MOON_BASE = {
@@ -90,3 +90,40 @@ def test_any_categories_resolve_or_are_refused_with_a_message(graph, categories)
         assert str(error)
     else:
         assert len(items) == len(categories) and all_prompts(items)
+
+
+def scene_graph(labels):
+    entities = [Entity(iri=f"urn:x:{n}", label=label, kind=Kind.SCENE) for n, label in enumerate(labels)]
+    return KnowledgeGraph(entities, [], [], "a test")
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("Beaches, dunes, sands", ["Beaches, dunes, sands"]),
+        ("beach,beaches,dunes,sands, forest,", ["beach", "beaches,dunes,sands", "forest"]),
+        ("Beaches, dunes, sea", ["Beaches, dunes", "sea"]),
+        ("Beaches\ndunes", ["Beaches", "dunes"]),
+        ("beach,forest", ["beach", "forest"]),
+        ("forest, beach", ["forest", "beach"]),
+        ('["Beaches", "dunes"]', ["Beaches", "dunes"]),
+    ],
+)
+def test_commas_within_a_known_name_do_not_split_it(text, wanted):
+    graph = scene_graph(["Beaches, dunes, sands", "Beaches, dunes", "beach", "forest", "beach, forest"])
+    assert [item.label for item in resolve_candidates(graph, text).items] == wanted
+
+
+def test_a_given_category_is_a_known_name(graph):
+    items = resolve_candidates(graph, "harbor,Moors, heath", [{"name": "Moors, heath"}]).items
+    assert [item.label for item in items] == ["harbor", "Moors, heath"]
+
+
+def test_too_many_labels_are_all_counted():
+    with pytest.raises(InputError, match="5,000"):
+        split_labels(",".join(map(str, range(5000))), lambda name: False)
+
+
+def test_a_graph_with_too_many_scenes_asks_for_labels():
+    with pytest.raises(InputError, match=r"1,194 scene categories.*Give labels"):
+        resolve_candidates(scene_graph([f"scene {n}" for n in range(1194)]))

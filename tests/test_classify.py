@@ -4,9 +4,10 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from pydantic import TypeAdapter
 
 import rskg_data
-from rskg.classifiers import DanHead, ZeroShotClassifier
+from rskg.classifiers import Classification, DanHead, ZeroShotClassifier
 from rskg.classifiers.candidates import resolve_candidates
 from rskg.classifiers.dan.training import realign
 from rskg.core import InputError, ModelError
@@ -159,3 +160,9 @@ def test_command_reports_bad_files_and_classifies_the_rest(rskg, tiny_dans, scen
 def test_command_mistakes_get_one_message(rskg, scenes, options, message):
     outcome = rskg("classify", scenes, *options)
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1) and message in outcome.err
+
+
+def test_none_of_these_is_serialised_and_in_the_schema():
+    adapter = TypeAdapter(Classification)
+    assert adapter.dump_python(Classification("a.jpg", [], 0.9, "student", []))["none_of_these"] is True
+    assert "none_of_these" in adapter.json_schema(mode="serialization")["properties"]

@@ -102,3 +102,10 @@ def test_from_words_to_a_student_on_real_images(real_encoder, data, tmp_path):
     new = [data / f"ucm/images/{name}/{name}{number}.jpg" for name in classes for number in (70, 90)]
     teacher = ZeroShotClassifier(encoder=real_encoder).classify(new, classes.values())
     assert [r.label for r in StudentClassifier(run.student).classify(new)] == [r.label for r in teacher]
+
+
+def test_a_students_own_label_keeps_its_commas(tiny_student):
+    student = Student.load(tiny_student)
+    student.manifest.labels[0] = "Beaches, dunes, sands"
+    task = StudentClassifier(student).prepare("forest,Beaches, dunes, sands")
+    assert task.labels == ["forest", "Beaches, dunes, sands"]

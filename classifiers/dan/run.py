@@ -19,9 +19,10 @@ from ...imagery.folders import LabelledImages, gather_classes
 from ...imagery.pretrained import EncoderSource, as_encoder
 from ...imagery.scenes import Bands, Rendering, Stretch
 from ...kg import GraphSource, Kind, KnowledgeGraph, load_graph
-from ..candidates import Labels, entity_candidate, resolve_candidates, split_labels
+from ..candidates import Labels, entity_candidate, known_names, resolve_candidates, split_labels
 from ..metrics import mean_class_accuracy
 from ..prompts import text_vectors
+from ..remembered import rendering_settings
 from ..training import save_once
 from .evidence import dan_evidence, words_digest
 from .fusion import find_prototypes, fit_fusion
@@ -59,9 +60,10 @@ def train_dan(
         check_destination(out, KIND)
     graph = load_graph(graph)
     space = GraphSpace(graph, find_vectors(graph, vectors))
-    folders = gather_classes(images, Rendering.parse(bands, stretch))
+    rendering = Rendering.parse(bands, stretch)
+    folders = gather_classes(images, rendering)
     entities = class_entities(folders, space)
-    held_out = {graph.entity(name).iri for name in split_labels(unseen)}
+    held_out = {graph.entity(name).iri for name in split_labels(unseen, known_names(graph))}
     if len(set(entities.values()) - held_out) < 2:
         raise InputError("A DAN needs images of at least two seen classes.")
 
@@ -69,6 +71,8 @@ def train_dan(
     data = encode_classes(features, folders)
     seen = data.only([name for name in folders if entities[name] not in held_out])
     head = fit_head(seen, entities, held_out, space, features, settings or DanSettings(), device)
+    recorded = head.manifest.settings | rendering_settings(rendering, seen.images)
+    head = replace(head, manifest=head.manifest.model_copy(update={"settings": recorded}))
     tested = sorted(held_out.intersection(entities.values()))
     if len(tested) > 1:
         test = data.only([name for name in folders if entities[name] in held_out])

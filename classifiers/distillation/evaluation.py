@@ -12,7 +12,7 @@ from ...core.progress import track
 from ...imagery.datasets import content_digests
 from ...imagery.encoding import encode_each
 from ...imagery.folders import LabelledImages, gather_classes
-from ...imagery.scenes import Bands, Rendering, Stretch
+from ...imagery.scenes import Bands, Stretch
 from ...imagery.splits import half
 from ..metrics import classification_metrics
 from ..records import Evaluation, folder_name, run_record
@@ -29,8 +29,9 @@ def evaluate_student(
     progress: bool = False,
 ) -> Evaluation:
     """The candidates are all of the student's labels."""
-    student, notes = classifier.student, []
-    classes = gather_classes(images, Rendering.parse(bands, stretch))
+    task = classifier.prepare(bands=bands, stretch=stretch)
+    student, notes = classifier.student, task.notes
+    classes = gather_classes(images, task.rendering)
     labelled = [(scene, classifier.column(name)) for name, own in classes.items() for scene in half(own, only_half)]
     outcomes = encode_each((s for s, _ in labelled), classifier.logits, enough=student.size, overlapped=True)
     results = list(track(outcomes, "Classifying", "image", show=progress, total=len(labelled)))
@@ -49,6 +50,7 @@ def evaluate_student(
     truth, scores = np.array(columns), softmax(np.stack(logits))
     record = run_record(digests[is_kept]) | {
         "method": "student",
+        "vectors": None,
         "folder": folder_name(images),
         "half": only_half,
         "trained_on": bool(is_trained_on.all()),

@@ -21,6 +21,7 @@ from ...kg import GraphSource, KnowledgeGraph
 from ...kg.categories import Categories
 from ..candidates import Labels, split_labels
 from ..label_index import LabelIndex
+from ..remembered import recall_rendering
 from ..results import Classification, Method, ranked
 from .runtime import open_runtime
 from .student import Student, student_pixels
@@ -62,11 +63,13 @@ class StudentClassifier:
         """`labels` narrows the candidates down. The rest is for the zero-shot classifier, and is refused."""
         if categories or examples or explain or method != Method.FUSED:
             raise InputError("A student takes no categories, method, examples or explanations. " + _FOR_OTHERS)
-        typed = split_labels(labels) or self.labels
+        typed = split_labels(labels, lambda name: self._index.find(name) is not None) or self.labels
         columns = [self.column(label) for label in typed]
         if len(set(columns)) < len(columns):
             raise InputError("Two of the labels are one class to this student. Keep one.")
-        return StudentTask(self, list(typed), np.array(columns), [], Rendering.parse(bands, stretch))
+        settings = self.student.manifest.settings
+        rendering, notes = recall_rendering(settings, Rendering.parse(bands, stretch))
+        return StudentTask(self, list(typed), np.array(columns), notes, rendering, settings.get("tile"))
 
     def column(self, name: str) -> int:
         if (column := self._index.find(name)) is None:
@@ -98,6 +101,10 @@ class StudentTask:
     columns: Indices
     notes: list[str]
     rendering: Rendering
+    #: The size of the tiles that it was trained on, such as 256 or '128m', if it was trained on a raster's.
+    tile: int | str | None = None
+    #: A student uses no graph vectors.
+    vectors: None = None
 
     def check_options(self, *, collection: bool) -> None:
         if collection:

@@ -6,9 +6,9 @@ import hashlib
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -23,11 +23,13 @@ from ...core.saved_model import Manifest, Tensors, check_destination
 from ...imagery import read_image
 from ...imagery.datasets import content_digests
 from ...imagery.folders import LabelledImages, expand_sources, gather_classes
+from ...imagery.headers import LARGE_SIDE, read_header
 from ...imagery.pretrained import PretrainedSource, as_pretrained
 from ...imagery.scenes import Bands, Images, Rendering, Scene, Stretch
-from ...kg import GraphSource, KnowledgeGraph
+from ...kg import GraphSource, KnowledgeGraph, load_graph
 from ...kg.categories import Categories, as_categories
-from ..candidates import Labels, split_labels
+from ..candidates import Labels, known_names, split_labels
+from ..remembered import rendering_settings
 from ..task import Task
 from ..training import Schedule, enough_epochs, fit, save_once
 from ..training_images import TrainingImages, hold_out, training_images
@@ -75,15 +77,19 @@ def train_dkd(
     settings: DkdSettings | None = None,
     device: str = "auto",
     progress: bool = False,
+    tiling: Mapping[str, Any] | None = None,
 ) -> DkdRun:
     """Distil a student from labelled images or, with labels or categories, from any images: the zero-shot
     classifier then labels them, learning from them as a whole if `collection`. The teacher also labels the images in
-    `unlabelled`, for the student to learn from. The student is saved to `out`, if that is given."""
+    `unlabelled`, for the student to learn from. The student is saved to `out`, if that is given.
+    `tiling` is for `train_on_tiles`: the settings that say how the images were cut from their rasters."""
     if out:
         check_destination(out, KIND)
     settings, task = settings or DkdSettings(), None
     encoder = as_pretrained(encoder or settings.encoder, device)
-    typed, described, rendering = split_labels(labels), as_categories(categories), Rendering.parse(bands, stretch)
+    graph, described = load_graph(graph), as_categories(categories)
+    typed = split_labels(labels, known_names(graph, described))
+    rendering = Rendering.parse(bands, stretch)
     if typed or described:
         if settings.finetune_teacher or isinstance(images, Mapping):
             reason = (
@@ -100,9 +106,11 @@ def train_dkd(
         classes = _labelled(images, examples, rendering)
         names, scenes = list(classes), [scene for own in classes.values() for scene in own]
         known = np.repeat(np.arange(len(names)), [len(own) for own in classes.values()])
+    remembered = dict(tiling or rendering_settings(rendering, scenes))
     if unlabelled is not None:
-        extra = _further(list(expand_sources(unlabelled, replace(rendering, is_borrowed=True))), scenes)
+        extra = _further(list(expand_sources(unlabelled, rendering.borrowed())), scenes)
         scenes, known = scenes + extra, np.append(known, np.full(len(extra), -1))
+    _name_large_images(scenes)
     if len(names) < 2 or len(scenes) < 4:
         raise InputError("A student needs at least two classes, and four images.")
     with seeded(settings.seed):
@@ -145,7 +153,7 @@ def train_dkd(
         kind=KIND,
         seed=settings.seed,
         encoder=encoder.record,
-        settings=asdict(settings) | {"architecture": network.architecture, "encoder": encoder.record.name},
+        settings=asdict(settings) | remembered | {"architecture": network.architecture, "encoder": encoder.record.name},
         training_data={
             "images": len(objective.rows),
             "labelled_by": "the zero-shot classifier"
@@ -174,6 +182,17 @@ def _labelled(images: LabelledImages | Images, examples: Examples, rendering: Re
         return gather_classes(cast(LabelledImages, images), rendering)
     except InputError as error:
         raise InputError(f"{error} For unlabelled images, give --labels.") from error
+
+
+def _name_large_images(scenes: Sequence[Scene]) -> None:
+    large = [scene.name for scene in scenes if (header := read_header(scene)) and header.longest_side >= LARGE_SIDE]
+    if large:
+        _log.warning(
+            "%d large image(s), such as %s, are each shrunk and learnt as one image with one label. "
+            "To learn from the tiles of whole scenes, give --labels and --tile.",
+            len(large),
+            large[0],
+        )
 
 
 def _further(unlabelled: Sequence[Scene], labelled: Sequence[Scene]) -> list[Scene]:

@@ -13,7 +13,7 @@ from ...core.errors import ImageError, InputError
 from ...core.progress import track
 from ...imagery.datasets import content_digests
 from ...imagery.label_tables import TablePaths, read_label_tables
-from ...imagery.scenes import Bands, Rendering, Scene, Stretch, as_scene
+from ...imagery.scenes import Bands, Scene, Stretch, as_scene
 from ..records import run_record
 from .metrics import LabelMetrics, Marks, label_metrics, tagging_metrics
 from .tagger import Tagger
@@ -43,8 +43,8 @@ def evaluate_tags(
     progress: bool = False,
 ) -> TagEvaluation:
     table = read_label_tables(images, tables)
-    task, unreadable, rows, found = tagger.prepare(table.labels), [], [], []
-    scenes = [as_scene(image, Rendering.parse(bands, stretch)) for image in table.images]
+    task, unreadable, rows, found = tagger.prepare(table.labels, bands=bands, stretch=stretch), [], [], []
+    scenes = [as_scene(image, task.rendering) for image in table.images]
     outcomes = task.tag(scenes, keep_maps=True)
     for row, outcome in enumerate(track(outcomes, "Tagging", "image", show=progress, total=len(table.images))):
         if isinstance(outcome, ImageError):
@@ -67,6 +67,7 @@ def evaluate_tags(
         )
     record = run_record(digests, tagger.maps.encoder) | {
         "folder": str(images),
+        "vectors": None,
         "trained_on": trained_on,
         "zero_shot": task.zero_shot_labels,
         "ldgcn": tagger.head.manifest.settings,

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...core.errors import InputError
 from ...imagery.encoder_files import RESNET_101
+from ..remembered import RENDERING_SETTINGS
 from .label_graph import LabelGraphSettings
 
 
@@ -80,4 +81,5 @@ class LdGcnSettings:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> LdGcnSettings:
-        return replace(cls(**record), label_graph=LabelGraphSettings(**record["label_graph"]))
+        own = {name: value for name, value in record.items() if name not in RENDERING_SETTINGS}
+        return replace(cls(**own), label_graph=LabelGraphSettings(**record["label_graph"]))

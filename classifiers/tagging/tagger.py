@@ -25,8 +25,9 @@ from ...imagery.scenes import Bands, Images, Rendering, Stretch
 from ...kg import GraphSource, KnowledgeGraph, load_graph
 from ...kg.categories import Categories, as_categories
 from ...kg.names import name_key
-from ..candidates import Labels, resolve_candidates, split_labels
+from ..candidates import Labels, known_names, resolve_candidates, split_labels
 from ..label_index import LabelIndex
+from ..remembered import recall_rendering
 from ..results import Tag, Tagging, brief
 from ..weights import load_tensors
 from .head import LdGcnHead
@@ -73,11 +74,14 @@ class Tagger:
         self, labels: Labels = None, categories: Categories = None, *, bands: Bands = None, stretch: Stretch = None
     ) -> TagTask:
         """With neither labels nor categories, every label of the head."""
-        return replace(self._prepare(labels, categories), rendering=Rendering.parse(bands, stretch))
+        task = self._prepare(labels, categories)
+        rendering, notes = recall_rendering(self.head.manifest.settings, Rendering.parse(bands, stretch))
+        return replace(task, notes=[*notes, *task.notes], rendering=rendering)
 
     def _prepare(self, labels: Labels, categories: Categories) -> TagTask:
         graph, own = self.graph, self.head.manifest.labels
-        typed, described = split_labels(labels), as_categories(categories)
+        described = as_categories(categories)
+        typed = split_labels(labels, known_names(graph, described, own))
         if not typed and not described:
             return TagTask(self, {label: column for column, label in enumerate(own)}, [], None, [])
         candidates = resolve_candidates(graph, typed, described)

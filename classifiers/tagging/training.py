@@ -26,6 +26,7 @@ from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretra
 from ...imagery.scenes import Bands, Rendering, Stretch, as_scene
 from ...kg import GraphSource, KnowledgeGraph, load_graph
 from ..candidates import resolve_candidates
+from ..remembered import rendering_settings
 from ..training import History, Objective, Schedule, cosine_decay, enough_epochs, fit, save_once
 from ..training_images import TrainingImages, TunedImages, hold_out, sample_maps, training_images
 from ..weights import module_tensors
@@ -71,7 +72,8 @@ def train_ldgcn(
         check_destination(out, KIND)
     settings, table, graph = settings or LdGcnSettings(), read_label_tables(images, tables), load_graph(graph)
     space, encoder = GraphSpace(graph, find_vectors(graph, vectors)), as_pretrained(encoder or settings.encoder, device)
-    scenes = [as_scene(image, Rendering.parse(bands, stretch)) for image in table.images]
+    rendering = Rendering.parse(bands, stretch)
+    scenes = [as_scene(image, rendering) for image in table.images]
     inputs = training_images(encoder, scenes, settings.size, finetune=settings.finetune, progress=progress)
     targets = table.targets[inputs.positions]
     if len(targets) < _FEWEST_IMAGES or targets.any(axis=1).sum() < 2:
@@ -98,7 +100,8 @@ def train_ldgcn(
         graph_fingerprint=graph.fingerprint,
         vectors_fingerprint=space.vectors.fingerprint,
         encoder=encoder.record,
-        settings=asdict(replace(settings, use_kernel=scorer.kernel is not None, encoder=encoder.record.name)),
+        settings=asdict(replace(settings, use_kernel=scorer.kernel is not None, encoder=encoder.record.name))
+        | rendering_settings(rendering, scenes),
         training_data={
             "images": len(targets),
             "validation_images": len(held),
