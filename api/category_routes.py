@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import Body, Path, Request, Response
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from ..core import InputError, RskgError
-from ..kg import Kind
+from ..core import InputError, RskgError, limits
+from ..kg import GraphSource, Kind
 from ..kg.categories import Category, Name
-from ..kg.category_edits import as_category, delete_category, save_category
+from ..kg.category_edits import CategoryEdit, as_category, delete_category, save_category, update_category
 from ..kg.names import name_key
 from .admission import in_lane
 from .dependencies import Served, as_response, current_models, new_router
@@ -26,12 +28,20 @@ _EXAMPLE: dict[str, Any] = {
     "definition": "long sheds on a quay, with trawlers moored alongside",
     "facts": [["fish auction", "have", "quay"], ["ship", "dock_at", "fish auction"]],
 }
+_CHANGES_EXAMPLE = {"definition": "long sheds on a quay, with trawlers and lorries alongside"}
 
 
 class Replacement(Category):
     model_config = ConfigDict(json_schema_extra={"description": "A category. Its name may be left to the address."})
 
     name: Name | None = None  # type: ignore[assignment]
+
+
+class Changes(Replacement):
+    model_config = ConfigDict(json_schema_extra={"description": "The fields to change. Null clears one."})
+
+    synonyms: tuple[Name, ...] | None = Field(None, max_length=limits.SYNONYMS_PER_CATEGORY)  # type: ignore[assignment]
+    facts: tuple[tuple[Name, Name, Name], ...] | None = Field(None, max_length=limits.FACTS_PER_CATEGORY)  # type: ignore[assignment]
 
 
 class CategoryNames(BaseModel):
@@ -48,7 +58,7 @@ class SavedCategory(BaseModel):
 @router.post("/v1/categories", status_code=201, response_model=SavedCategory)
 async def add_category(request: Request, category: Annotated[Category, Body(examples=[_EXAMPLE])]) -> Response:
     """Add a category. Names in its facts that the graph lacks are created."""
-    return await in_lane(request, lambda: _save(request, category, replace=False))
+    return await in_lane(request, lambda: _save(request, category, save_category))
 
 
 @router.get("/v1/categories", response_model=CategoryNames)
@@ -68,17 +78,16 @@ async def replace_category(
     request: Request, name: CategoryName, category: Annotated[Replacement, Body(examples=[_EXAMPLE])]
 ) -> Response:
     """Replace a category's synonyms, definition and facts, or add it."""
+    replace = partial(save_category, replace=True)
+    return await in_lane(request, lambda: _save(request, _addressed(request, name, category), replace))
 
-    def run() -> Response:
-        names = current_models(request).zero_shot.graph.entity_names
-        is_same = not category.name or name_key(category.name) == name_key(name)
-        if not is_same and not (names.own(name) and names.own(name) is names.own(category.name or "")):
-            raise InputError(
-                f"The address names '{name}', and the body '{category.name}'. To rename, use 'rskg kg rename'."
-            )
-        return _save(request, category.model_copy(update={"name": name}), replace=True)
 
-    return await in_lane(request, run)
+@router.patch("/v1/categories/{name:path}", response_model=SavedCategory)
+async def change_category(
+    request: Request, name: CategoryName, changes: Annotated[Changes, Body(examples=[_CHANGES_EXAMPLE])]
+) -> Response:
+    """Change only the fields that the body has. A list replaces the old one, and null clears a field."""
+    return await in_lane(request, lambda: _save(request, _addressed(request, name, changes), update_category))
 
 
 @router.delete("/v1/categories/{name:path}", status_code=204)
@@ -93,9 +102,19 @@ async def remove_category(request: Request, name: CategoryName) -> None:
     await in_lane(request, run)
 
 
-def _save(request: Request, category: Category, *, replace: bool) -> Response:
+def _addressed(request: Request, name: str, body: Replacement) -> Category:
+    """The body's fields, under the name in the address."""
+    names = current_models(request).zero_shot.graph.entity_names
+    is_same = not body.name or name_key(body.name) == name_key(name)
+    if not is_same and not (names.own(name) and names.own(name) is names.own(body.name or "")):
+        raise InputError(f"The address names '{name}', and the body '{body.name}'. To rename, use 'rskg kg rename'.")
+    fields = body.model_dump(exclude_none=True) | {"name": name}
+    return Category.model_construct(body.model_fields_set, **fields)
+
+
+def _save(request: Request, category: Category, save: Callable[[GraphSource, Category], CategoryEdit]) -> Response:
     current_models(request)  # a broken file is not the client's fault
-    edit = save_category(request.app.state.live.graph_source, category, replace=replace)
+    edit = save(request.app.state.live.graph_source, category)
     _reload(request)
     response = as_response(
         SavedCategory(name=category.name, iri=edit.iri, notes=edit.notes), 201 if edit.is_new else 200

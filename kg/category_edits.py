@@ -1,8 +1,9 @@
-"""Keeping, replacing and deleting one category of a graph file."""
+"""Keeping, changing and deleting one category of a graph file."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..core.errors import ConflictError, InputError, UnknownNameError
@@ -14,6 +15,8 @@ from .names import NameIndex, name_key
 from .saving import edit_graph
 from .sources import GraphSource
 from .vocabulary import Kind
+
+_FIELDS = ("synonyms", "definition", "facts")
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,19 @@ def save_category(source: GraphSource, category: Category, *, replace: bool = Fa
         if old := editor.entities.own(category.name):
             if not replace:
                 raise ConflictError(f"The graph already has '{old.name}'. Replace it, or choose another name.")
-            _clear(editor, _scene(editor.entities, old.iri), category)
-        names = {
-            name_key(name) for name in (category.name, *category.synonyms, *([old.name, old.label] if old else []))
-        }
-        if category.facts and not any(
-            name_key(end) in names for head, _, tail in category.facts for end in (head, tail)
-        ):
-            raise InputError(f"No fact is about '{category.name}'. Name it as the head or the tail of one.")
-        if not old and re.search(r"^urn:|://|/(similar|suggestions|embedding)$", category.name):
+            _clear(editor, _scene(editor.entities, old.iri), category, _FIELDS)
+        elif re.search(r"^urn:|://|/(similar|suggestions|embedding)$", category.name):
             raise InputError(f"'{category.name}' would read as an address. Give the category a plain name.")
-        iri = editor.define(category.name, Kind.SCENE).iri
-        add_categories(editor, [category])
-    return CategoryEdit(iri, not old, editor.notes + [problem.message for problem in editor.warnings])
+        iri = _state(editor, category)
+    return CategoryEdit(iri, not old, _notes(editor))
+
+
+def update_category(source: GraphSource, changes: Category) -> CategoryEdit:
+    """Replace only the fields that `changes` was made with, in a category that exists."""
+    with edit_graph(source) as editor:
+        _clear(editor, _scene(editor.entities, changes.name), changes, changes.model_fields_set)
+        iri = _state(editor, changes)
+    return CategoryEdit(iri, False, _notes(editor))
 
 
 def delete_category(source: GraphSource, name: str) -> None:
@@ -75,8 +78,34 @@ def _own_facts(graph: KnowledgeGraph, entity: Entity) -> list[Fact]:
     return [f for f in graph.facts_about(entity) if f.head == entity.iri or graph.entities[f.head].kind != Kind.SCENE]
 
 
-def _clear(editor: GraphEditor, old: Entity, new: Category) -> None:
-    """What is stated again stays where it is, with any comment on it."""
+def _state(editor: GraphEditor, category: Category) -> str:
+    """Add the category's words and facts to what the graph has. Returns its IRI."""
+    entity = editor.define(category.name, Kind.SCENE)
+    names = set(map(name_key, (entity.name, entity.label, *entity.synonyms, *category.synonyms)))
+    ends = {name_key(end) for head, _, tail in category.facts for end in (head, tail)}
+    if ends and names.isdisjoint(ends):
+        raise InputError(f"No fact is about '{category.name}'. Name it as the head or the tail of one.")
+    add_categories(editor, [category])
+    return entity.iri
+
+
+def _notes(editor: GraphEditor) -> list[str]:
+    return editor.notes + [problem.message for problem in editor.warnings]
+
+
+def _clear(editor: GraphEditor, old: Entity, new: Category, fields: Collection[str]) -> None:
+    """Remove what `new` lacks in these fields. What it states again stays where it is, with any comment on it."""
+    if "facts" in fields:
+        _clear_facts(editor, old, new)
+    if "synonyms" in fields:
+        kept = set(map(name_key, new.synonyms))
+        unwanted = {name_key(synonym): synonym for synonym in old.synonyms if name_key(synonym) not in kept}
+        editor.define(old.iri, remove_synonyms=unwanted.values())
+    if "definition" in fields:
+        editor.define(old.iri, definition=new.definition or "")
+
+
+def _clear_facts(editor: GraphEditor, old: Entity, new: Category) -> None:
     kept_facts = {
         tuple(
             term and term.iri
@@ -88,6 +117,3 @@ def _clear(editor: GraphEditor, old: Entity, new: Category) -> None:
         if fact not in kept_facts:
             editor.remove(*fact)
             editor.notes.append(f"Removed the fact '{' '.join(editor.original.named(fact))}'.")
-    kept = set(map(name_key, new.synonyms))
-    unwanted = {name_key(synonym): synonym for synonym in old.synonyms if name_key(synonym) not in kept}
-    editor.define(old.iri, definition=new.definition or "", remove_synonyms=unwanted.values())

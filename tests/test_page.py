@@ -2,6 +2,7 @@
 
 import shutil
 
+import httpx2
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -66,6 +67,77 @@ def test_a_category_is_described_tried_and_saved_by_keyboard(page, scenes, serve
     page.locator("#describe-status a").press("Enter")
     expect(page.locator("#entity")).to_contain_text("tents in rows")
     assert load_graph(server[1]).entity(f"camp {MARKUP}").definition == "tents in rows"
+
+
+@pytest.fixture
+def category(server):
+    """The address of a saved category, which the form has to keep whole."""
+    address = f"{server[0]}/v1/categories/boat yard"
+    facts = [["cranes", "in", "boat yard"], ["boat yard", "color", "white"], ["boat yard", "have", "gravel"]]
+    facts.append(["beach", "near", "boat yard"])
+    synonyms = ["slips, sheds and hards", 'the "yard"']
+    httpx2.put(address, json={"definition": "huls on land", "synonyms": synonyms, "facts": facts}).raise_for_status()
+    return address
+
+
+def open_category(page, name):
+    page.fill("#name", name)
+    page.keyboard.press("Tab")
+    expect(page.locator("#describe-title")).to_contain_text(name)
+
+
+def save(page):
+    page.click("#save")
+    expect(page.locator("#describe-status")).to_contain_text("Saved")
+
+
+def test_correcting_a_definition_keeps_the_rest(page, category):
+    before = httpx2.get(category).json()
+    open_category(page, "Boat Yard")
+    expect(page.locator("#definition")).to_have_value("huls on land")
+    expect(page.locator(".fact-row")).to_have_count(3)
+    expect(page.locator("#others-facts")).to_contain_text("beach near boat yard")
+    page.fill("#definition", "hulls on land")
+    save(page)
+    assert httpx2.get(category).json() == before | {"definition": "hulls on land"}
+
+
+def test_a_definition_typed_before_the_name_is_kept_and_erases_nothing(page, category):
+    before = httpx2.get(category).json()
+    page.fill("#definition", "hulls on land")
+    open_category(page, "boat yard")
+    expect(page.locator("#saved-definition")).to_contain_text("huls on land")
+    save(page)
+    assert httpx2.get(category).json() == before | {"definition": "hulls on land"}
+
+
+def test_editing_a_list_keeps_its_other_items(page, category):
+    before = httpx2.get(category).json()
+    open_category(page, "boat yard")
+    page.fill("#synonyms", page.input_value("#synonyms") + ", hardstanding")
+    page.get_by_label("Remove this fact").first.click()
+    save(page)
+    after = httpx2.get(category).json()
+    assert set(after["synonyms"]) == {*before["synonyms"], "hardstanding"}
+    assert after["facts"] == before["facts"][1:]
+
+
+def test_another_name_does_not_inherit_the_loaded_category(page, category):
+    open_category(page, "boat yard")
+    page.fill("#name", "ice rink for giants")
+    page.keyboard.press("Tab")
+    for field in ("#definition", "#synonyms", ".fact-row input >> nth=0"):
+        expect(page.locator(field)).to_have_value("")
+
+
+def test_the_page_warns_when_no_candidate_fits(page, scenes, server):
+    image = (scenes / "forest/forest0.png").read_bytes()
+    form = {"labels": "harbor,beach"}
+    (result,) = httpx2.post(f"{server[0]}/v1/classify", files={"image": image}, data=form, timeout=60).json()["results"]
+    assert result["none_of_these"]
+    page.fill("#labels", form["labels"])
+    add_image(page, image)
+    expect(page.get_by_text("Probably none of these.")).to_be_visible()
 
 
 def test_the_graph_is_explored_by_clicking(page):

@@ -72,7 +72,7 @@ async function labels() {
   const typed = byId("labels").value.trim();
   if (typed || !draft) return typed;
   const { entities } = await get(`v1/entities?kind=scene&limit=${MOST_CANDIDATES - 1}`);
-  return entities.map((entity) => entity.label.replaceAll(",", " ")).join(",");
+  return JSON.stringify(entities.map((entity) => entity.label));
 }
 
 export async function startClassify() {
