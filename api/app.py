@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
+import ctypes
 import gc
 import logging
 import socket
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -27,6 +30,7 @@ from .problems import answer_errors_with_problems
 from .settings import ServiceSettings
 
 _STOP_SECONDS = 60
+_TRIM_SECONDS = 3
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +40,9 @@ def create_app(live: LiveModels, settings: ServiceSettings | None = None) -> Fas
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        trimming = asyncio.create_task(_return_freed_memory())
         yield
+        trimming.cancel()
         app.state.queries.close()
 
     # FastAPI's documentation pages load scripts from the network, so only the schema is served.
@@ -53,6 +59,14 @@ def create_app(live: LiveModels, settings: ServiceSettings | None = None) -> Fas
     app.add_middleware(Guard, token=settings.token)
     app.add_middleware(Measure, metrics=app.state.metrics)
     return app
+
+
+async def _return_freed_memory() -> None:
+    """glibc keeps what each thread has freed, which after a burst of images is hundreds of megabytes."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    while trim:
+        await asyncio.sleep(_TRIM_SECONDS)
+        await asyncio.to_thread(trim, 0)
 
 
 def _untuple(schema: object) -> None:

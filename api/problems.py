@@ -26,13 +26,15 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
-    #: The detail again, where OpenAI's clients look for it.
+    #: The detail again, in the two places where OpenAI's clients and their like look for it.
     message: str
+    error: dict[str, str]
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     printable = detail[:_LONGEST_DETAIL].encode(errors="replace").decode()  # a client's text may hold lone surrogates
-    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable, message=printable)
+    error = {"message": printable}
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable, message=printable, error=error)
     return JSONResponse(document.model_dump(), status, headers, MEDIA_TYPE)
 
 

@@ -267,3 +267,56 @@ def test_a_student_follows_the_graphs_synonyms(client, upload):
     assert_problem(client.post("/v1/classify", files=[upload], data=form), 422, "model=bundled")
     client.put("/v1/categories/beach", json={"synonyms": ["strandzone"]})
     assert client.post("/v1/classify", files=[upload], data=form).status_code == 200
+
+
+DESCRIBED = {
+    "name": "moon base",
+    "synonyms": ["camp, lunar"],
+    "definition": "domes",
+    "facts": [["cranes", "in", "moon_base"], ["moon_base", "have", "gravel"]],
+}
+
+
+@pytest.mark.parametrize(
+    ("changes", "effect"),
+    [
+        ({}, {}),
+        ({"definition": "grey domes"}, {"definition": "grey domes"}),
+        ({"definition": None}, {"definition": None}),
+        ({"name": "Moon-Base", "synonyms": ["outpost"]}, {"synonyms": ["outpost"]}),
+        ({"synonyms": None}, {"synonyms": []}),
+        ({"facts": [["camp, lunar", "near", "desert"]]}, {"facts": [["moon_base", "near", "desert"]]}),
+        ({"facts": None}, {"facts": []}),
+    ],
+)
+def test_a_patch_changes_only_the_fields_that_it_has(client, changes, effect):
+    client.post("/v1/categories", json=DESCRIBED).raise_for_status()
+    assert client.patch("/v1/categories/moon base", json=changes).status_code == 200
+    assert client.get("/v1/categories/moon base").json() == DESCRIBED | effect
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "status", "words"),
+    [
+        ("harbr", {}, 404, "Did you mean"),
+        ("port", {}, 404, "only a synonym"),
+        ("gravel", {}, 409, "not a scene"),
+        ("harbor", {"name": "haven"}, 422, "rename"),
+        ("harbor", {"defintion": "quays"}, 422, "defintion"),
+        ("harbor", {"definition": "quays", "facts": [["harbor", "orbits", "sea"]]}, 422, "orbits"),
+    ],
+)
+def test_a_bad_patch_changes_nothing(client, graph_file, name, changes, status, words):
+    before = graph_file.read_text()
+    assert_problem(client.patch(f"/v1/categories/{name}", json=changes), status, words)
+    assert graph_file.read_text() == before
+
+
+def test_sparql_csv_is_the_w3cs(client):
+    response = client.get("/sparql", params={"query": 'SELECT ("+44 20" AS ?n) {}'}, headers={"accept": "text/csv"})
+    assert response.content == b"n\r\n+44 20\r\n"
+
+
+def test_a_problem_has_its_text_where_openais_clients_look(client):
+    problem = client.get("/v1/entities/harbr").json()
+    assert problem["error"] == {"message": problem["detail"]}
