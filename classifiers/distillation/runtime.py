@@ -58,6 +58,8 @@ def _on_openvino(student: Student) -> Runtime:
         batches = np.resize(pixels, (-(-len(pixels) // _BATCH), _BATCH, *pixels.shape[1:]))
         return np.concatenate([own.request.infer(batch)[0] for batch in batches])[: len(pixels)]
 
+    # OpenVINO deadlocks if two threads pass it their first arrays at once.
+    run(np.zeros((1, student.size, student.size, 3), np.uint8))
     return run
 
 
