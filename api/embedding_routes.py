@@ -12,13 +12,14 @@ from ..classifiers import ZeroShotClassifier
 from ..core import InputError, limits
 from ..core.arrays import Floats
 from ..imagery import ImageBytes
-from ..imagery.encoding import raise_unreadable
-from .admission import in_lane
+from ..imagery.encoding import in_chunks, raise_unreadable
+from .admission import in_lane, while_wanted
 from .dependencies import Served, as_response, check_pixels, new_router
 
 router = new_router("embeddings")
 
 _SPACES = ("graph", "text", "image")
+_TEXTS_AT_ONCE = 32
 _EXAMPLES = [
     {"model": "graph", "input": ["harbor", "tennis court"]},
     {"model": "text", "input": "an aerial photo of a port"},
@@ -52,6 +53,8 @@ class Embeddings(BaseModel):
     model: str
     data: list[Embedding]
     usage: Usage
+    #: The graph vectors that were used: `bundled`, or their folder. None for texts and images.
+    vectors: str | None
 
 
 class ServedModel(BaseModel):
@@ -77,15 +80,16 @@ async def embeddings(
     """Vectors of graph entities, texts or images."""
 
     def run() -> Response:
-        vectors = _vectors(models.zero_shot, body.model, [body.input] if isinstance(body.input, str) else body.input)
+        inputs = [body.input] if isinstance(body.input, str) else body.input
+        vectors = _vectors(request, models.zero_shot, body.model, inputs)
         if body.dimensions not in (None, len(vectors[0])):
             raise InputError(f"These vectors have {len(vectors[0])} dimensions, and can't be cut.")
         is_packed = body.encoding_format == "base64"
         values = [base64.b64encode(v.astype("<f4").tobytes()).decode() if is_packed else v.tolist() for v in vectors]
         data = [Embedding(index=index, embedding=value) for index, value in enumerate(values)]
-        return as_response(
-            Embeddings(model=body.model, data=data, usage=Usage(prompt_tokens=len(data), total_tokens=len(data)))
-        )
+        usage = Usage(prompt_tokens=len(data), total_tokens=len(data))
+        source = None if body.model in ("text", "image") else models.zero_shot.space.vectors_source
+        return as_response(Embeddings(model=body.model, data=data, usage=usage, vectors=source))
 
     return await in_lane(request, run)
 
@@ -100,17 +104,20 @@ def list_models(models: Served) -> ServedModels:
     return ServedModels(data=[*classifiers, *taggers, *(ServedModel(id=name, task="embeddings") for name in _SPACES)])
 
 
-def _vectors(classifier: ZeroShotClassifier, model: str, inputs: list[str]) -> list[Floats]:
+def _vectors(request: Request, classifier: ZeroShotClassifier, model: str, inputs: list[str]) -> list[Floats]:
     if model in ("graph", classifier.space.vectors.model):
         return list(map(classifier.space.vector, inputs))
     if model == "text":
         limits.check_limit(max(map(len, inputs)), limits.DEFINITION_CHARACTERS, "characters in a text")
-        return list(classifier.features.of_texts(inputs))
+        chunks = while_wanted(request, in_chunks(inputs, _TEXTS_AT_ONCE))
+        return [vector for chunk in chunks for vector in classifier.features.of_texts(chunk)]
     if model == "image":
         limits.check_limit(len(inputs), limits.REQUEST_IMAGES, "images in one request")
         files = [_decoded(text, index) for index, text in enumerate(inputs)]
         check_pixels(files)
-        return [feature.value for feature in raise_unreadable(classifier.features.of_images(files))]
+        return [
+            feature.value for feature in raise_unreadable(classifier.features.of_images(while_wanted(request, files)))
+        ]
     raise InputError(f"Unknown model '{model[:200]}'. Use one of: {', '.join(_SPACES)}.")
 
 

@@ -32,6 +32,7 @@ class EntitySummary(Words):
 
 
 class EntityDetail(EntitySummary):
+    hidden_names: list[str]
     broader: list[str]
     narrower: list[str]
     facts: list[tuple[str, str, str]]
@@ -53,17 +54,22 @@ class Relations(BaseModel):
     relations: list[RelationSummary]
 
 
-class EntityEmbedding(BaseModel):
+class FromVectors(BaseModel):
+    #: The graph vectors that were used: `bundled`, or their folder.
+    vectors: str
+
+
+class EntityEmbedding(FromVectors):
     name: str
     model: str
     vector: list[float]
 
 
-class Neighbours(BaseModel):
+class Neighbours(FromVectors):
     similar: list[Neighbour]
 
 
-class Suggestions(BaseModel):
+class Suggestions(FromVectors):
     suggestions: list[Suggestion]
 
 
@@ -92,20 +98,25 @@ def entity_embedding(models: Served, name: Name) -> EntityEmbedding:
     """The entity's vector in the graph embedding."""
     space = models.zero_shot.space
     return EntityEmbedding(
-        name=space.graph.entity(name).name, model=space.vectors.model, vector=space.vector(name).tolist()
+        name=space.graph.entity(name).name,
+        model=space.vectors.model,
+        vector=space.vector(name).tolist(),
+        vectors=space.vectors_source,
     )
 
 
 @router.get("/v1/entities/{name:path}/similar")
 def similar_entities(models: Served, name: Name, top: Top = 10, kind: Kind | None = None) -> Neighbours:
     """The entities whose vectors are nearest."""
-    return Neighbours(similar=similar(models.zero_shot.space, name, top, kind))
+    space = models.zero_shot.space
+    return Neighbours(similar=similar(space, name, top, kind), vectors=space.vectors_source)
 
 
 @router.get("/v1/entities/{name:path}/suggestions")
 def suggested_facts(models: Served, name: Name, top: Top = 10) -> Suggestions:
     """The likeliest facts about it that the graph lacks."""
-    return Suggestions(suggestions=suggest(models.zero_shot.space, name, top))
+    space = models.zero_shot.space
+    return Suggestions(suggestions=suggest(space, name, top), vectors=space.vectors_source)
 
 
 @router.get("/v1/entities/{name:path}")

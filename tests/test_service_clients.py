@@ -1,5 +1,6 @@
 """A real server, and other people's clients."""
 
+import asyncio
 import base64
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import httpx2
 import numpy as np
@@ -16,6 +18,8 @@ import pytest
 import rdflib
 import SPARQLWrapper as sparql
 
+from rskg.api import create_app
+from rskg.classifiers.live import LiveModels
 from rskg.core.batching import Batcher
 from rskg.kg import edit_graph, init_graph, load_graph
 
@@ -57,8 +61,9 @@ def test_the_openai_client(server, scenes):
         (found,) = client.embeddings.create(model=model, input=value, encoding_format="float").data
         assert len(found.embedding) == 32 and np.linalg.norm(found.embedding) == pytest.approx(1)
     assert "text" in [model.id for model in client.models.list()]
-    with pytest.raises(openai.NotFoundError, match="Did you mean 'harbor'"):
+    with pytest.raises(openai.NotFoundError, match="Did you mean 'harbor'") as caught:
         client.embeddings.create(model="graph", input="harbr")
+    assert caught.value.body["message"].startswith("The graph has no entity")
 
 
 def test_schemathesis_finds_no_server_error(start_server, tmp_path):
@@ -130,3 +135,32 @@ def test_waiting_callers_share_a_batch_and_take_turns():
     with pytest.raises(ZeroDivisionError):
         batcher([0])
     assert batcher([2]) == [0.5]
+
+
+def test_work_stops_once_its_client_has_left(tiny_dans, monkeypatch):
+    live = LiveModels("default", models=[tiny_dans["siglip"]])
+    batches = []
+
+    def encode_slowly(texts):
+        batches.append(texts)
+        time.sleep(0.3)
+        return np.ones((len(texts), 32), np.float32)
+
+    monkeypatch.setattr(live.current().zero_shot.features.encoder, "encode_texts", encode_slowly)
+    texts = [f"abandoned {number}" for number in range(2_000)]
+    request = httpx2.Request("POST", "http://localhost/v1/embeddings", json={"model": "text", "input": texts})
+    asyncio.run(send_and_leave(create_app(live), request, lambda: bool(batches)))
+    assert 0 < len(batches) < 10
+
+
+async def send_and_leave(app, request, has_left):
+    messages = [{"type": "http.request", "body": request.read()}]
+
+    async def receive():
+        while not messages and not has_left():
+            await asyncio.sleep(0.05)
+        return messages.pop() if messages else {"type": "http.disconnect"}
+
+    headers = [(name.lower(), value) for name, value in request.headers.raw]
+    scope = {"type": "http", "method": "POST", "path": request.url.path, "query_string": b"", "headers": headers}
+    await app(scope, receive, AsyncMock())
