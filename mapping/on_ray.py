@@ -6,8 +6,9 @@ import logging
 import os
 import pickle
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -79,24 +80,38 @@ def _see(job: dict[str, Any], **references: list[Any]) -> list[dict[str, bytes]]
 def connected(address: str) -> Iterator[None]:
     """To a cluster, or to a Ray of its own with `local`. A program that has already started Ray keeps it."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    if address == LOCAL:
-        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, this keeps Ray on loopback
     try:
         import ray
     except ImportError as error:
         raise InputError("Ray isn't installed. In rskg's folder, run: pip install '.[ray]'") from error
-    is_ours = not ray.is_initialized()
-    if is_ours:
-        own: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == LOCAL else {}
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        options = stack.enter_context(_on_loopback()) if address == LOCAL else {}
         try:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
         except (ConnectionError, ValueError) as error:
             raise InputError(f"Can't join the Ray cluster at {address} ({first_line(error)}).") from error
+        stack.callback(ray.shutdown)
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
-    try:
         yield
-    finally:
-        if is_ours:
-            ray.shutdown()
+
+
+@contextmanager
+def _on_loopback() -> Iterator[dict[str, Any]]:
+    """The options and settings under which a local Ray sends nothing beyond this machine.
+
+    Ray's API server asks the cloud providers' metadata addresses where it runs, even with the dashboard and usage
+    statistics off. No option stops that, so the server is never started. If a later Ray renames what is patched
+    here, this fails before Ray starts.
+    """
+    with (
+        patch("ray._private.node.Node.start_api_server"),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),  # the same, for Ray's own processes
+    ):
+        # With a TPU attached, Ray would ask Google's metadata address about it.
+        yield {"include_dashboard": False, "_node_ip_address": "127.0.0.1", "resources": {"TPU": 0}}
