@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-from ..core.files import write_atomically
+from ..core.outputs import mark, protecting, write_output
 from ..imagery import Scene
 from ..imagery.images import thumbnail
 from .records import Evaluation
 from .tagging.evaluation import TagEvaluation
 
+REPORT = "report"
 _MISTAKES = 48
 _MISTAKES_OF_A_KIND = 4
 
@@ -30,7 +31,7 @@ class _Mistake(NamedTuple):
     score: float
 
 
-def write_report(evaluation: Evaluation | TagEvaluation, path: str | os.PathLike[str]) -> None:
+def write_report(evaluation: Evaluation | TagEvaluation, path: str | os.PathLike[str], *, force: bool = False) -> None:
     if isinstance(evaluation, Evaluation):
         count, predicted = len(evaluation.labels), evaluation.scores.argmax(axis=1)
         confusion = np.bincount(evaluation.truth * count + predicted, minlength=count**2).reshape(count, count)
@@ -43,9 +44,10 @@ def write_report(evaluation: Evaluation | TagEvaluation, path: str | os.PathLike
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     record = json.dumps(evaluation.record, indent=2, ensure_ascii=False)
     page = templates.get_template(template).render(
-        values, evaluation=evaluation, mistakes=_varied(mistakes), record=record
+        values, evaluation=evaluation, mistakes=_varied(mistakes), record=record, mark=mark(REPORT)
     )
-    write_atomically(Path(path), page.encode(errors="replace"))
+    with protecting(*(part for image in evaluation.images for part in image.parts), force=force):
+        write_output(Path(path), REPORT, page.encode(errors="replace"))
 
 
 def _wrong_classes(evaluation: Evaluation) -> Iterator[_Mistake]:

@@ -21,11 +21,16 @@ from . import (
     vectors,
 )
 from .map import MapCommand, map_rasters
+from .options import OutputCommand
+
+
+class _MapCommand(MapCommand, OutputCommand): ...
+
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(classify.classify)
 app.command()(tag.tag)
-app.command("map", cls=MapCommand)(map_rasters)
+app.command("map")(map_rasters)
 app.command()(evaluate.evaluate)
 app.command()(export.export)
 app.command()(serve.serve)
@@ -42,6 +47,10 @@ train.command()(train_dan.dan)
 train.command()(train_ldgcn.ldgcn)
 train.command()(train_dkd.dkd)
 app.add_typer(train, name="train")
+
+for group in (app, kg_read.app, vectors.app, train):
+    for command in group.registered_commands:
+        command.cls = _MapCommand if command.name == "map" else OutputCommand
 
 
 def _print_version(wanted: bool) -> None:

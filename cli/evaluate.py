@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from ..core.errors import InputError
+from ..core.outputs import check_output
 from . import options as o
 from .output import print_json, print_note, print_table
 
@@ -46,6 +47,7 @@ def evaluate(
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
     seed: o.SeedOption = 0,
+    force: o.ForceOption = False,
     as_json: o.JsonOption = False,
 ) -> None:
     """Measure accuracy on labelled images. With splits, a DAN is trained anew for each."""
@@ -53,8 +55,8 @@ def evaluate(
     from ..imagery.splits import random_splits, read_splits
     from ..kg.categories import as_categories
 
-    if report and report.is_dir():
-        raise InputError(f"{report} is a folder. Give --report a file name.")
+    if report:
+        check_output(report, "report")
     if more_tables and not table:
         raise InputError(f"Unexpected argument {more_tables[0]}. Give one folder, and label tables after --table.")
     rendering = o.given(bands=bands, stretch=stretch)

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from .options import GraphOption, JsonOption
+from .options import ForceOption, GraphOption, JsonOption
 from .output import print_diff, print_json, print_line, print_table, print_written
 
 app = typer.Typer()
@@ -155,6 +155,7 @@ def draw(
     name: Annotated[str | None, Argument(help="Draw only this entity's neighbourhood.")] = None,
     out: Annotated[Path, Option(metavar="FILE", help="An .svg or .png file.")] = Path("graph.svg"),
     depth: DepthOption = 1,
+    force: ForceOption = False,
     graph: GraphOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -169,6 +170,7 @@ def draw(
 def export(
     file: Annotated[Path, Argument(help=".ttl, .nt, .jsonld, .rdf, .csv, .tsv, .xlsx, .graphml or .cypher (Neo4j).")],
     table: Annotated[Literal["facts", "entities", "relations"], Option(help="What a CSV or TSV holds.")] = "facts",
+    force: ForceOption = False,
     graph: GraphOption = None,
     as_json: JsonOption = False,
 ) -> None:

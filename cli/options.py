@@ -7,6 +7,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
+from typer.core import TyperCommand
+
+from ..core.outputs import protecting
+
+_OUTPUTS = ("out", "file", "report", "preview", "heat_maps")
 
 
 class Device(StrEnum):
@@ -46,6 +51,16 @@ OutOption = Annotated[Path, Option(metavar="DIR", help="Where to save.")]
 TablesOption = Annotated[list[Path], Option(metavar="FILE...", help="Label tables: CSV, TSV or xlsx.")]
 # An option takes one value, so the rest of '--table A B C' arrive as arguments.
 MoreTablesArgument = Annotated[list[Path] | None, Argument(hidden=True, metavar="")]
+
+
+class OutputCommand(TyperCommand):
+    """A command whose outputs never replace a file that another of its arguments names."""
+
+    def invoke(self, ctx: Any) -> Any:
+        values = [value for name, value in ctx.params.items() if name not in _OUTPUTS]
+        inputs = [item for value in values for item in (value if isinstance(value, list | tuple) else [value])]
+        with protecting(*inputs, force=ctx.params.get("force", False)):
+            return super().invoke(ctx)
 
 
 def given(**options: object) -> dict[str, Any]:

@@ -6,15 +6,21 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .errors import InputError
+from .errors import ConflictError, InputError
 
 FilePath = str | os.PathLike[str]
 
 _DRAFT = ".unfinished"
+_DRAFT_LOCK = ".rskg-lock"
+_STARTING_SECONDS = 60
+# Listing a folder of more files for every write would take quadratic time, so it is cleared once.
+_CROWDED = 2_000
+_crowded_folders: set[Path] = set()
 
 
 def cache_folder() -> Path:
@@ -24,19 +30,66 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """A path to write to, alone in a hidden folder. When the block ends, that file takes the place of `path`.
-    So a crash or a full disk leaves the old file or the new one, never a part."""
+def atomic_path(path: Path, expected: bytes | None = None) -> Iterator[Path]:
+    """A path to write to, in a hidden folder. When the block ends, that file takes the place of `path`.
+    So a crash or a full disk leaves the old file or the new one, never a part.
+
+    With `expected`, the old file is replaced only if it still has that content.
+    """
+    import filelock
+
     path = path.resolve()  # replace a link's target, not the link
     path.parent.mkdir(parents=True, exist_ok=True)
-    with naming(path), tempfile.TemporaryDirectory(_DRAFT, _draft_prefix(path), path.parent) as folder:
-        draft = Path(folder) / path.name
+    _clear_abandoned_drafts(path.parent)
+    with (
+        naming(path),
+        tempfile.TemporaryDirectory(_DRAFT, f".{path.name[:100]}.", path.parent) as folder,
+        filelock.FileLock(Path(folder, _DRAFT_LOCK)),
+    ):
+        draft = Path(folder, path.name)
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, draft)
-        draft.replace(path)
+        if expected is None:
+            draft.replace(path)
+        else:
+            _replace_if_unchanged(path, draft, expected)
+
+
+def _replace_if_unchanged(path: Path, draft: Path, expected: bytes) -> None:
+    """A text editor takes no lock, and may save at any moment. A second name keeps the old file within reach, so
+    that a save that lands during the swap can be put back."""
+    conflict = ConflictError(f"Another program changed {path} during the edit, so nothing was written. Try again.")
+    old = draft.with_name(f"{draft.name[:100]}.old")
+    with suppress(OSError):  # some file systems have no hard links
+        old.hardlink_to(path)
+    stamps = file_stamps([path])
+    if path.read_bytes() != expected or file_stamps([path]) != stamps:
+        raise conflict
+    draft.replace(path)
+    if old.exists() and old.read_bytes() != expected:
+        old.replace(path)
+        raise conflict
+
+
+def _clear_abandoned_drafts(parent: Path) -> None:
+    """Delete what killed runs have left. A living writer holds its folder's lock, or is just about to."""
+    import filelock
+
+    if parent in _crowded_folders:
+        return
+    with suppress(OSError):
+        names = os.listdir(parent)  # noqa: PTH208
+        if len(names) > _CROWDED:
+            _crowded_folders.add(parent)
+        for folder in (parent / name for name in names if name.startswith(".") and name.endswith(_DRAFT)):
+            with suppress(OSError):
+                has_begun = any(file.name != _DRAFT_LOCK for file in folder.iterdir())
+                if has_begun or time.time() - folder.stat().st_mtime > _STARTING_SECONDS:
+                    with filelock.FileLock(folder / _DRAFT_LOCK, blocking=False):
+                        shutil.rmtree(folder)
 
 
 @contextmanager
@@ -51,20 +104,11 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def clear_drafts(paths: Iterable[Path]) -> None:
-    """Delete what runs that were killed while writing these files have left."""
-    wanted = {(path.parent, _draft_prefix(path)) for path in map(Path.resolve, paths)}
-    for parent in {parent for parent, _ in wanted}:
-        for folder in parent.glob(f".*{_DRAFT}"):
-            if (parent, folder.stem.rpartition(".")[0] + ".") in wanted:
-                shutil.rmtree(folder, ignore_errors=True)
+    pass
 
 
-def _draft_prefix(path: Path) -> str:
-    return f".{path.name[:100]}."
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    with atomic_path(path) as draft:
+def write_atomically(path: Path, content: bytes, expected: bytes | None = None) -> None:
+    with atomic_path(path, expected) as draft:
         draft.write_bytes(content)
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -31,7 +31,7 @@ Recogniser = Callable[[Path], bool]
 def protecting(*inputs: object, force: bool = False) -> Iterator[None]:
     """Inside the block, no output replaces one of these inputs. Those that aren't paths are passed over.
     `force` lets outputs replace other files."""
-    paths = [Path(item) for item in inputs if isinstance(item, str | os.PathLike)]
+    paths = [Path(os.path.expanduser(item)) for item in inputs if isinstance(item, str | os.PathLike)]  # noqa: PTH111
     inputs_before, force_before = _inputs.set((*_inputs.get(), *paths)), _is_forced.set(force or is_forced())
     try:
         yield
@@ -102,6 +102,16 @@ def output_path(path: Path, kind: str, recognise: Recogniser | None = None) -> I
 def write_output(path: Path, kind: str, content: bytes) -> None:
     with output_path(path, kind) as draft:
         draft.write_bytes(content)
+
+
+def write_outputs(contents: Mapping[Path, bytes], kind: str) -> None:
+    """Files that belong together. If one may not be written, none is."""
+    for path, content in contents.items():
+        check_not_input(path)
+        if not (path.is_file() and _digest(path) == hashlib.sha256(content).digest()):
+            check_output(path, kind)
+    for path, content in contents.items():
+        write_output(path, kind, content)
 
 
 def _is_unchanged(path: Path, kind: str) -> bool:

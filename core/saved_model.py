@@ -22,6 +22,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from .errors import ModelError, describe_invalid
 from .files import FilePath, cache_folder, write_atomically
+from .outputs import check_not_input, is_forced
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
@@ -38,6 +39,11 @@ class EncoderRecord(BaseModel):
     revision: str | None
     fingerprint: str
     preprocessing: dict[str, Any]
+
+    @property
+    def source(self) -> str:
+        """What to open for these very weights."""
+        return f"{self.name}@{self.revision}" if self.revision else self.name
 
     def mismatch(self, used: EncoderRecord, model: str) -> str | None:
         """Why a model that was trained on this encoder can't run on another."""
@@ -96,15 +102,19 @@ def check_destination(folder: FilePath, kind: str) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ModelError(f"Can't save to {folder}: {nearest} is not a folder that can be written to.")
+    manifest = folder / MANIFEST_FILE
     # What rskg itself keeps in the cache is replaced even if it is damaged.
-    is_own = folder.parent in (cache_folder() / "vectors", cache_folder() / "checkpoints")
-    if (folder / MANIFEST_FILE).exists() and not is_own:
-        try:
-            found = read_manifest(folder).kind
-        except ModelError as error:
-            raise ModelError(f"Not saving over {folder}; choose another folder. {error}") from error
-        if found != kind:
-            raise ModelError(f"{folder} holds a '{found}' model, not a '{kind}' one. Choose another folder.")
+    if not manifest.exists() or folder.parent in (cache_folder() / "vectors", cache_folder() / "checkpoints"):
+        return
+    try:
+        if (found := read_manifest(folder).kind) == kind:
+            return
+        reason = f"{folder} holds a '{found}' model, not a '{kind}' one."
+    except ModelError as error:
+        reason = str(error)
+    check_not_input(manifest)
+    if not is_forced():
+        raise ModelError(f"{reason} Choose another folder, or replace it with --force (force=True in Python).")
 
 
 def load_model(folder: FilePath, kind: str) -> SavedModel:

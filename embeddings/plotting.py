@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.manifold import TSNE
 
 from ..core.errors import InputError
+from ..core.outputs import protecting
 from ..kg import Kind
 from ..kg.figures import FILLS, LINES, picture
 from .space import GraphSpace
@@ -18,7 +19,7 @@ _MOST_POINTS = 3_000
 _LETTER = np.array([0.062, 0.13])
 
 
-def plot_vectors(space: GraphSpace, path: str | os.PathLike[str], seed: int = 0) -> None:
+def plot_vectors(space: GraphSpace, path: str | os.PathLike[str], seed: int = 0, *, force: bool = False) -> None:
     """A t-SNE plot as SVG or PNG, coloured by kind. Of a large graph, the entities in the most facts are
     shown. A point is named where there is room, scene categories first."""
     entities = sorted(space.entities, key=lambda e: (e.kind != Kind.SCENE, -len(space.graph.facts_about(e))))
@@ -27,7 +28,11 @@ def plot_vectors(space: GraphSpace, path: str | os.PathLike[str], seed: int = 0)
         raise InputError("A plot needs at least four entities with vectors.")
     side = float(np.clip(0.85 * len(entities) ** 0.5, 6, 22))
     size = np.array([1.25 * side, side])
-    with picture(Path(path), size[0], size[1], (entity.kind for entity in entities)) as axes:
+    kinds = (entity.kind for entity in entities)
+    with (
+        protecting(space.graph.source, force=force),
+        picture(Path(path), size[0], size[1], kinds, "vector plot") as axes,
+    ):
         perplexity = min(15.0, (len(entities) - 1) / 3)
         points = TSNE(perplexity=perplexity, metric="cosine", random_state=seed).fit_transform(space.matrix(entities))
         points = (points - points.min(axis=0)) / np.ptp(points, axis=0).clip(min=1e-9) * (size - 1) + 0.5

@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
-from ..core.files import atomic_path
+from ..core.outputs import mark, output_path
 from .fonts import caption_font
 
 Heat = list[list[float]]
 
+_OUTPUT = "heat map"
 _PANEL = 320
 _CAPTION = 26
 _PANELS_ACROSS = 4
@@ -38,8 +40,10 @@ def write_heat_maps(path: Path, image: Image.Image, heats: Mapping[str, Sequence
         left, top = number % across * width + 3, number // across * height
         sheet.paste(panel, (left, top + _CAPTION))
         ImageDraw.Draw(sheet).text((left, top + 5), caption[:40], "black", caption_font())
-    with atomic_path(path) as draft:
-        sheet.save(draft, "PNG")
+    text = PngInfo()
+    text.add_text("Description", mark(_OUTPUT))
+    with output_path(path, _OUTPUT) as draft:
+        sheet.save(draft, "PNG", pnginfo=text)
 
 
 def _lit(image: Image.Image, heat: Sequence[Sequence[float]]) -> Image.Image:

@@ -20,6 +20,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ..core.errors import InputError
+from ..core.outputs import protecting
 from .figures import FILLS, LINES, picture
 from .graph import KnowledgeGraph
 from .structure import neighbourhood, undirected
@@ -32,7 +33,14 @@ _CELL = np.array([1.35, 0.62])
 Places = dict[str, NDArray[np.float64]]
 
 
-def draw_graph(graph: KnowledgeGraph, path: str | os.PathLike[str], around: str | None = None, depth: int = 1) -> None:
+def draw_graph(
+    graph: KnowledgeGraph,
+    path: str | os.PathLike[str],
+    around: str | None = None,
+    depth: int = 1,
+    *,
+    force: bool = False,
+) -> None:
     """Write an SVG or PNG. Relations are named on the arrows where there are few enough to read."""
     centre = graph.entity(around).iri if around else None
     graph = neighbourhood(graph, centre, depth) if centre else graph
@@ -55,7 +63,8 @@ def draw_graph(graph: KnowledgeGraph, path: str | os.PathLike[str], around: str 
     # On a grid, a straight line would run through other labels and seem to join them.
     bend = 0.0 if is_star else 0.12
 
-    with picture(Path(path), width, height, (entity.kind for entity in graph.entities.values())) as axes:
+    kinds = (entity.kind for entity in graph.entities.values())
+    with protecting(graph.source, force=force), picture(Path(path), width, height, kinds, "graph drawing") as axes:
         axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
         boxes = {}
         for iri, entity in graph.entities.items():

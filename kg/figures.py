@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ..core.errors import InputError
-from ..core.files import write_atomically
+from ..core.outputs import check_output, mark, write_output
 from .vocabulary import Kind
 
 # Tints of Okabe and Ito's colours, which people with any common colour blindness can tell apart.
@@ -29,11 +29,12 @@ _MOST_PIXELS = 6_000
 
 
 @contextmanager
-def picture(path: Path, width: float, height: float, kinds: Iterable[Kind]) -> Iterator[Axes]:
+def picture(path: Path, width: float, height: float, kinds: Iterable[Kind], output_kind: str) -> Iterator[Axes]:
     """Axes to draw on, sized in inches, which are saved as SVG or PNG with a legend of the kinds."""
     form = path.suffix.lower().lstrip(".")
     if form not in ("svg", "png"):
         raise InputError(f"Can't draw {path}: its extension must be .svg or .png.")
+    check_output(path, output_kind)
     installed = {font.name for font in font_manager.fontManager.ttflist}
     fonts = ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)]
     style: Any = {"font.family": fonts, "svg.fonttype": "none", "svg.hashsalt": "rskg", "text.parse_math": False}
@@ -49,9 +50,10 @@ def picture(path: Path, width: float, height: float, kinds: Iterable[Kind]) -> I
             axes.legend(handles=patches, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
         content = io.BytesIO()
         dpi = min(130, _MOST_PIXELS / max(width, height))
-        figure.savefig(content, format=form, dpi=dpi, bbox_inches="tight", metadata={"Date": None})
+        metadata = {"Date": None, "Description": mark(output_kind)}
+        figure.savefig(content, format=form, dpi=dpi, bbox_inches="tight", metadata=metadata)
     if form == "png" and any("missing from" in str(warning.message) for warning in caught or ()):
         logging.getLogger(__name__).warning(
             "No installed font has all these letters. Draw an SVG, or install Noto Sans CJK."
         )
-    write_atomically(path, content.getvalue())
+    write_output(path, output_kind, content.getvalue())

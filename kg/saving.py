@@ -101,12 +101,9 @@ class _OpenGraph:
         written, meant = parse_turtle(turtle, f"The new text of {self.name}"), document.triples()
         if any(differences(written, meant)):
             raise InputError(f"{self.name} uses Turtle that rskg can't write back whole, so nothing was written.")
-        # A text editor knows nothing of the lock.
-        if self._path.read_bytes() != self._content:
-            raise ConflictError(
-                f"Another program changed {self.name} during the edit, so nothing was written. Try again."
-            )
-        write_atomically(self._path, (turtle.replace("\n", "\r\n") if b"\r\n" in self._content else turtle).encode())
+        if b"\r\n" in self._content:
+            turtle = turtle.replace("\n", "\r\n")
+        write_atomically(self._path, turtle.encode(), expected=self._content)
 
 
 @contextmanager

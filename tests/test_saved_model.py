@@ -55,7 +55,7 @@ def test_other_things_are_never_saved_over(tmp_path):
     with pytest.raises(ModelError, match="holds a 'graph-vectors'"):
         save_model(tmp_path / "vectors", model())
     (tmp_path / "manifest.json").write_text('{"name": "a web app"}')
-    with pytest.raises(ModelError, match="Not saving over"):
+    with pytest.raises(ModelError, match="Choose another folder"):
         save_model(tmp_path, model())
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyoxigraph as ox
 
 from ...core.errors import InputError
-from ...core.files import write_atomically
+from ...core.outputs import protecting, write_output
 from ...kg import Kind
 from ...kg import vocabulary as v
 from ...kg.names import mint_iri
@@ -19,19 +19,21 @@ from ...kg.sources import RDF_FORMATS
 from .label_graph import LabelGraph
 
 _LABEL = "urn:rskg:label:"
+_OUTPUT = "label graph"
 _MOST_DRAWN = 100
 _ARROWS_A_LABEL = 3
 
 
-def write_label_graph(graph: LabelGraph, path: str | os.PathLike[str]) -> None:
+def write_label_graph(graph: LabelGraph, path: str | os.PathLike[str], *, force: bool = False) -> None:
     path = Path(path)
-    if path.suffix.lower() in (".svg", ".png"):
-        _draw(graph, path)
-    elif form := RDF_FORMATS.get(path.suffix.lower()):
-        prefixes = {name: v.PREFIXES[name] for name in ("", "rdfs", "rskg", "skos", "xsd")} | {"label": _LABEL}
-        write_atomically(path, ox.serialize(_triples(graph), format=form, prefixes=prefixes) or b"")
-    else:
-        raise InputError(f"Can't write {path}: its extension must be .svg, .png, {', '.join(RDF_FORMATS)}.")
+    with protecting(force=force):
+        if path.suffix.lower() in (".svg", ".png"):
+            _draw(graph, path)
+        elif form := RDF_FORMATS.get(path.suffix.lower()):
+            prefixes = {name: v.PREFIXES[name] for name in ("", "rdfs", "rskg", "skos", "xsd")} | {"label": _LABEL}
+            write_output(path, _OUTPUT, ox.serialize(_triples(graph), format=form, prefixes=prefixes) or b"")
+        else:
+            raise InputError(f"Can't write {path}: its extension must be .svg, .png, {', '.join(RDF_FORMATS)}.")
 
 
 def _triples(graph: LabelGraph) -> list[ox.Triple]:
@@ -65,7 +67,7 @@ def _draw(graph: LabelGraph, path: Path) -> None:
     radius, angles = max(1.8, 0.2 * count), np.linspace(0, 2 * math.pi, count, endpoint=False)
     places, reach = radius * np.stack([np.sin(angles), np.cos(angles)], axis=1), radius + 0.7
     weights = graph.probabilities * (1 - np.eye(count))
-    with picture(path, 2 * reach, 2 * reach, ()) as axes:
+    with picture(path, 2 * reach, 2 * reach, (), _OUTPUT) as axes:
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
         boxes = []
         for (x, y), label, entity in zip(places, graph.labels, graph.entities, strict=True):
