@@ -15,7 +15,7 @@ from .precision import wanted_precision
 def choose_device(name: str = "auto") -> torch.device:
     """The named device. `auto` takes CUDA, then Apple's MPS, then the CPU."""
     available: dict[str, Callable[[], bool]] = {
-        "cuda": torch.cuda.is_available,
+        "cuda": _cuda_works,
         "mps": torch.backends.mps.is_available,
         "cpu": lambda: True,
     }
@@ -29,6 +29,14 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name, place.local_rank) if name == "cuda" and place.processes > 1 else torch.device(name)
 
 
+def _cuda_works() -> bool:
+    """torch calls a card available even if it is older than any that this build has kernels for."""
+    try:
+        return torch.cuda.is_available() and bool(torch.ones(1, device=f"cuda:{own_place().local_rank}").add(1).item())
+    except (RuntimeError, AssertionError):
+        return False
+
+
 def choose_precision(device: torch.device) -> str:
     """bfloat16 on processors with instructions for it, unless `$RSKG_PRECISION` says otherwise."""
     if (chosen := wanted_precision()) != "auto":
@@ -39,6 +47,8 @@ def choose_precision(device: torch.device) -> str:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch for the block, then give the caller's random state back."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+    # Reading a card's state starts CUDA, which fails on one that torch counts but can't use.
+    cards = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(devices=cards, device_type="cuda"):
         torch.manual_seed(seed)
         yield

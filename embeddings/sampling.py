@@ -63,7 +63,7 @@ class Batches:
             heads, relations, tails = positives[:, :, None].unbind(dim=1)
             strangers = torch.randint(self._entities, (self._negatives,), generator=random, device=device)
             places = self._places(strangers, relations, tails) if side else self._places(heads, relations, strangers)
-            yield Batch(positives, strangers, side, self._is_true.take(places))
+            yield Batch(positives, strangers, side, self._is_true[places])
 
     def _places(self, heads: Tensor, relations: Tensor, tails: Tensor) -> Tensor:
         return ((heads * self._relations + relations) * self._entities + tails) % len(self._is_true)

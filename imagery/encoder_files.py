@@ -16,6 +16,8 @@ from ..core.files import cache_folder, write_atomically
 from ..core.saved_model import EncoderRecord
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
+# The bundled models were made on this commit, and any later edit of its config would change its fingerprint.
+_DEFAULT_REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 #: What the LD-GCN and DKD papers use.
 RESNET_101 = "timm/resnet101.tv_in1k"
 
@@ -39,7 +41,8 @@ class EncoderFiles:
 
 
 def find_encoder(name: str | os.PathLike[str] | None = None) -> EncoderFiles:
-    """The encoder in a folder, or of a Hugging Face name. The default is `$RSKG_ENCODER`, else SigLIP 2."""
+    """The encoder in a folder, or of a Hugging Face name, which may end in `@revision`.
+    The default is `$RSKG_ENCODER`, else SigLIP 2."""
     name = os.fspath(name or os.environ.get("RSKG_ENCODER") or DEFAULT_ENCODER)
     folder = Path(name).expanduser()
     if folder.is_dir():
@@ -47,7 +50,8 @@ def find_encoder(name: str | os.PathLike[str] | None = None) -> EncoderFiles:
     elif folder.is_absolute() or name.startswith(".") or folder.exists():
         raise ModelError(f"The encoder '{name}' is not a folder. Give a model's folder or its hub name.")
     else:
-        folder = _download(name)
+        name, _, wanted = name.partition("@")
+        folder = _download(name, wanted or (_DEFAULT_REVISION if name == DEFAULT_ENCODER else "main"))
         revision = folder.name
     weights = _weight_files(folder)
     config = read_settings(folder / "config.json")
@@ -64,10 +68,11 @@ def find_encoder(name: str | os.PathLike[str] | None = None) -> EncoderFiles:
     return EncoderFiles(folder, config, record)
 
 
-def _download(name: str) -> Path:
+def _download(name: str, revision: str) -> Path:
     """The model's folder in the hub's cache. The network is used only until one download has finished."""
     # The hub's cache can't tell a finished download from an interrupted one without the network.
-    finished = cache_folder() / "encoders" / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.download"
+    key = hashlib.sha256(f"{name}@{revision}".encode()).hexdigest()[:32]
+    finished = cache_folder() / "encoders" / f"{key}.download"
     with suppress(OSError, ValueError):
         folder = Path(os.fsdecode(finished.read_bytes()))
         if _weight_files(folder):
@@ -77,14 +82,17 @@ def _download(name: str) -> Path:
     # The hub client raises its HTTP library's errors as well as its own.
     reason = None
     try:
-        repo_info(name, timeout=_ANSWER_SECONDS)  # the download would wait for good on a network that is silent
+        # The download would wait for good on a network that is silent.
+        repo_info(name, revision=revision, timeout=_ANSWER_SECONDS)
     except Exception as error:
         reason = first_line(error)
     try:
         for pattern in _WEIGHT_PATTERNS:
             wanted = [*_SETTINGS_PATTERNS, pattern]
             folder = Path(
-                snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*", local_files_only=bool(reason))
+                snapshot_download(
+                    name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*", local_files_only=bool(reason)
+                )
             )
             if _weight_files(folder):
                 with suppress(OSError):

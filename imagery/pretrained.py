@@ -192,4 +192,4 @@ def as_pretrained(source: PretrainedSource, device: str = "auto") -> PretrainedE
 
 def encoder_for(trained_on: EncoderRecord, given: Source | None) -> Source | str:
     """The encoder that a saved model should run on: the one given, else `$RSKG_ENCODER`, else its own."""
-    return given or os.environ.get("RSKG_ENCODER") or trained_on.name
+    return given or os.environ.get("RSKG_ENCODER") or trained_on.source

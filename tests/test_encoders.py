@@ -125,3 +125,46 @@ def test_a_damaged_cache_heals(tmp_path):
     assert cache.get([b"k"]) == {}
     cache.put({b"k": np.ones(2, np.float32)})
     assert list(cache.get([b"k"])[b"k"]) == [1, 1]
+
+
+def test_siglip_1_reads_short_and_long_texts(tiny_encoders, tmp_path):
+    import sentencepiece
+    import transformers
+
+    folder = shutil.copytree(tiny_encoders["siglip"], tmp_path / "e", ignore=shutil.ignore_patterns("tokenizer*"))
+    options = {"vocab_size": 20, "model_type": "char", "hard_vocab_limit": False, "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["a sandy beach", "a forest"]), model_prefix=tmp_path / "spiece", **options
+    )
+    tokenizer = transformers.SiglipTokenizer(str(tmp_path / "spiece.model"))
+    tokenizer.save_pretrained(folder)
+    tokens = tokenizer(["a beach"], padding="max_length", max_length=64, return_tensors="pt")["input_ids"]
+    wanted = transformers.AutoModel.from_pretrained(folder).get_text_features(tokens).pooler_output.detach().numpy()
+    found = PretrainedEncoder(folder, "cpu").encode_texts(["A beach", "a forest " * 30])
+    assert found[0] @ wanted[0] / np.linalg.norm(wanted) > 0.999
+    assert np.linalg.norm(found[1]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("name", "revision"),
+    [
+        (None, "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"),
+        ("google/siglip2-base-patch16-224@v2", "v2"),
+        ("someone/other", "main"),
+    ],
+)
+def test_the_default_encoder_is_pinned_and_any_revision_can_be_named(
+    name, revision, tiny_encoders, empty_cache, monkeypatch
+):
+    import huggingface_hub
+
+    asked = []
+
+    def download(repository, revision, **_):
+        asked.append(revision)
+        return tiny_encoders["siglip"]
+
+    monkeypatch.setattr(huggingface_hub, "repo_info", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    assert "@" not in PretrainedEncoder(name).record.name
+    assert asked == [revision]

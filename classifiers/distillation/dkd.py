@@ -7,6 +7,7 @@ CBAM (Woo et al., 2018) and relational distillation (Park et al., 2019).
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -75,11 +76,22 @@ def attention_loss(student: Outputs, teacher: Outputs) -> Tensor:
     channels = min(student.channel.shape[1], teacher.channel.shape[1])
 
     def attentions(outputs: Outputs) -> Tensor:
-        spatial = F.adaptive_avg_pool2d(outputs.spatial.float(), side).flatten(1)
-        channel = F.adaptive_avg_pool1d(outputs.channel.float(), channels)
+        spatial = _averaged(_averaged(outputs.spatial, side).mT, side).flatten(1)
+        channel = _averaged(outputs.channel, channels)
         return torch.cat([F.normalize(spatial), F.normalize(channel)], dim=1)
 
     return (attentions(student) - attentions(teacher)).square().sum(dim=1).mean()
+
+
+@cache
+def _pooling_weights(length: int, size: int, device: torch.device) -> Tensor:
+    return F.adaptive_avg_pool1d(torch.eye(length), size).to(device)
+
+
+def _averaged(values: Tensor, size: int) -> Tensor:
+    """Adaptive average pooling of the last axis, as a product. MPS pools only to sizes that divide."""
+    with torch.autocast(values.device.type, enabled=False):
+        return values.float() @ _pooling_weights(values.shape[-1], size, values.device)
 
 
 def structure_loss(student: Tensor, teacher: Tensor) -> Tensor:
@@ -97,4 +109,6 @@ def _structure(points: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _distances(points: Tensor) -> Tensor:
-    return torch.cdist(points, points, compute_mode="donot_use_mm_for_euclid_dist")
+    """Not `torch.cdist`, whose gradient MPS lacks."""
+    distances: Tensor = torch.linalg.vector_norm(points[None] - points[:, None], dim=2)
+    return distances

@@ -23,7 +23,9 @@ def random_views(count: int) -> Tensor:
 def in_view(batch: Tensor, views: Tensor, side: int | None = None) -> Tensor:
     """It takes images and attention maps alike, so that a cached map still lies over its image."""
     grid = F.affine_grid(views.to(batch.device), [len(batch), 1, *[side or batch.shape[-1]] * 2], align_corners=False)
-    return F.grid_sample(batch.float(), grid, padding_mode="border", align_corners=False)
+    # Staying between the outermost pixels' centres is border padding, which MPS lacks.
+    reach = 1 - 1 / batch.shape[-1]
+    return F.grid_sample(batch.float(), grid.clamp(-reach, reach), align_corners=False)
 
 
 def jitter_colours(pixels: Tensor) -> Tensor:
