@@ -123,6 +123,8 @@ def _show(context: typer.Context, result: Evaluation | TagEvaluation, report: Pa
     elif as_json:
         print_json({**result.metrics, "labels": result.labels, "record": result.record})
     else:
+        if vectors := result.record.get("vectors"):
+            print_note(f"Vectors: {vectors}")
         print_table((name.replace("_", " "), f"{value:.3f}") for name, value in result.metrics.items())
         if not isinstance(result, Evaluation):
             rows = [

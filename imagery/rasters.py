@@ -66,7 +66,7 @@ class Raster:
             bands = [band for n, part in enumerate(scene.parts) for band in _bands(self._files[n], n, part)]
             self._check(bands, most_pixels)
             is_picture = len(bands) == 3 and all(set(file.dtypes) == {"uint8"} for file in self._files)
-            rendering = Rendering() if scene.rendering.is_borrowed and is_picture else scene.rendering
+            rendering = scene.rendering.for_pictures if is_picture else scene.rendering
             self._bands = choose_bands(bands, rendering.bands, scene.name)
             # Bands may differ in resolution, as Sentinel-2's do.
             finest = max((self._files[band.file] for band in self._bands), key=lambda file: file.width)
