@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
-from typer.core import TyperCommand
 
 from ..core.errors import InputError
 from . import options as o
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from ..mapping import MapResult
 
 
-class MapCommand(TyperCommand):
+class MapCommand(o.OutputCommand):
     """Typer has no option whose value may be left out."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -36,7 +35,10 @@ def map_rasters(
     ] = None,
     labels: o.LabelsOption = None,
     categories: o.CategoriesOption = None,
-    tile: Annotated[str, Option(metavar="SIZE", help="In pixels, or in metres as 150m.")] = "256",
+    tile: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="In pixels, or in metres as 150m.", show_default="a student's own, else 256"),
+    ] = None,
     stride: Annotated[str | None, Option(metavar="SIZE", help="The step.", show_default="the tile's size")] = None,
     polygons: Annotated[Path | None, Option(metavar="FILE", help="Label these parcels in place of tiles.")] = None,
     layer: Annotated[str | None, Option(metavar="NAME", help="Their layer, if the file has several.")] = None,
@@ -54,6 +56,7 @@ def map_rasters(
     encoder: o.EncoderOption = None,
     graph: o.GraphOption = None,
     device: o.DeviceOption = o.Device.AUTO,
+    force: o.ForceOption = False,
     as_json: o.JsonOption = False,
 ) -> None:
     """Map a scene into categories, tile by tile. The map opens in QGIS."""
@@ -65,11 +68,6 @@ def map_rasters(
         raise InputError("Say where to write the map with --out, such as --out map.tif.")
     layout = mapping.Layout(tile, stride, bands, stretch, nodata, polygons, layer)
     described = as_categories(categories)
-    if preview:
-        mapping.preview(rasters, preview, layout)
-        print_note(f"Wrote {preview}") if out else print_written(preview, as_json)
-    if not out:
-        return
 
     def prepare() -> Any:
         classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
@@ -80,8 +78,23 @@ def map_rasters(
             print_note(f"Note: {note}")
         return task
 
+    # A user's model may know how to read the rasters. The bundled one loads only once the input has passed.
+    task = prepare() if model else None
+    if preview:
+        mapping.preview(rasters, preview, layout, task=task)
+        print_note(f"Wrote {preview}") if out else print_written(preview, as_json)
+    if not out:
+        return
     result = mapping.make_map(
-        rasters, out, prepare, layout=layout, exact=exact, collection=collection, ray=ray, device=device, progress=True
+        rasters,
+        out,
+        task or prepare,
+        layout=layout,
+        exact=exact,
+        collection=collection,
+        ray=ray,
+        device=device,
+        progress=True,
     )
     if as_json:
         print_json(result)
@@ -102,5 +115,7 @@ def _print_result(result: MapResult, unit: str) -> None:
     )
     if result.without_data:
         print_line(f"{result.without_data:,} have no data under them.")
+    if result.vectors:
+        print_note(f"Vectors: {result.vectors}")
     for path in result.files:
         print_line(f"Wrote {path}")

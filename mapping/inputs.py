@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import shapely
 from PIL import ExifTags, Image, ImageOps
 
 from ..core import limits
@@ -22,12 +22,20 @@ from ..imagery.rasters import Raster, is_url
 from ..imagery.scenes import Bands, Stretch
 from .areas import Sheet, Tiles
 from .grid import Length, lay_grid
-from .ground import is_on_earth, reproject, to_map
-from .legend import MAP_MARK
+from .ground import is_on_earth
+from .legend import has_map_mark
+from .overlaps import Overlaps
 from .parcels import Layer, Parcels, place_parcels, read_layer
+from .remote import forget_downloads
+
+if TYPE_CHECKING:
+    from ..classifiers import Task
+    from ..classifiers.distillation.inference import StudentTask
 
 RasterSource = str | os.PathLike[str] | Image.Image | np.ndarray
 Rasters = RasterSource | Iterable[RasterSource]
+
+DEFAULT_TILE = 256
 
 _OTHER_RASTERS = {".img", ".vrt", ".ntf", ".nitf", ".ecw", ".sid", ".hdf", ".h5", ".nc", ".bil", ".bsq", ".dat"}
 _METRES = re.compile(r"[_R](\d+)m\b")
@@ -45,13 +53,15 @@ class Plan:
     renderings: dict[str, str]
     #: All that the rasters are read from.
     files: list[Path]
+    overlaps: Overlaps
 
 
 @dataclass(frozen=True)
 class Layout:
     """How rasters are read and cut up. A length is a number of pixels, or text such as '150m'."""
 
-    tile: Length = 256
+    #: None is the size that a student was trained on, or else 256 pixels.
+    tile: Length | None = None
     #: None is the tile's size.
     stride: Length | None = None
     bands: Bands = None
@@ -63,9 +73,15 @@ class Layout:
     layer: str | None = None
 
 
-def make_plan(rasters: Rasters, layout: Layout) -> Plan:
-    scenes = _find_scenes(rasters, replace(Rendering.parse(layout.bands, layout.stretch), nodata=layout.nodata))
-    sheets, grids, renderings, files, footprints, crs = list[Sheet](), [], {}, [], [], None
+def make_plan(rasters: Rasters, layout: Layout, task: Task | StudentTask | None = None) -> Plan:
+    """The task's bands, scaling and tile size supply what the layout leaves out."""
+    rendering = replace(Rendering.parse(layout.bands, layout.stretch), nodata=layout.nodata)
+    scenes = _find_scenes(rasters, _filled_in(rendering, task.rendering) if task else rendering)
+    forget_downloads(scenes)
+    tile = layout.tile
+    if tile is None:
+        tile = (None if layout.polygons else getattr(task, "tile", None)) or DEFAULT_TILE
+    sheets, grids, renderings, files, crs = list[Sheet](), [], {}, [], None
     for scene in map(_upright, scenes):
         with Raster(scene, any_format=True) as raster:
             if raster.is_unrectified:
@@ -76,9 +92,8 @@ def make_plan(rasters: Rasters, layout: Layout) -> Plan:
                 )
             if not sheets and not is_on_earth(raster):
                 _log.info("Note: %s isn't placed on the Earth, so its map has no areas or longitudes.", scene.name)
-            crs, outline = crs or raster.crs, to_map(raster, np.array([shapely.box(0, 0, raster.width, raster.height)]))
-            footprints += list(reproject(outline, raster.crs, crs)) if crs else []
-            grids.append(lay_grid(raster, layout.tile, layout.stride))
+            crs = raster.crs
+            grids.append(lay_grid(raster, tile, layout.stride))
             # Absolute, because a worker has another working folder.
             parts = tuple(part.absolute() if isinstance(part, Path) else part for part in scene.parts)
             sheets.append(
@@ -86,17 +101,22 @@ def make_plan(rasters: Rasters, layout: Layout) -> Plan:
             )
             renderings[scene.name] = raster.rendering
             files += raster.paths
+    overlaps = Overlaps(sheets)
     if layout.polygons:
         layer = read_layer(Path(layout.polygons), layout.layer)
-        return Plan(place_parcels(layer, sheets, str(layout.polygons)), layer, renderings, files)
-    footprints = [shape for shape in footprints if shape.is_valid]
-    if shapely.area(footprints).sum() > 1.001 * shapely.union_all(footprints).area:
-        _log.warning(
-            "The rasters overlap, and the shared ground is mapped and counted for each. "
-            "Join them with gdalbuildvrt to count it once."
-        )
+        return Plan(place_parcels(layer, sheets, overlaps, str(layout.polygons)), layer, renderings, files, overlaps)
     limits.check_limit(sum(map(len, grids)), limits.TILES, "tiles")
-    return Plan(Tiles(sheets, grids), None, renderings, files)
+    return Plan(Tiles(sheets, grids), None, renderings, files, overlaps)
+
+
+def _filled_in(given: Rendering, fallback: Rendering) -> Rendering:
+    return replace(
+        fallback,
+        bands=given.bands or fallback.bands,
+        stretch=given.stretch or fallback.stretch,
+        nodata=fallback.nodata if given.nodata is None else given.nodata,
+        given=_filled_in(given, fallback.for_pictures) if fallback.is_borrowed else None,
+    )
 
 
 def _find_scenes(rasters: Rasters, rendering: Rendering) -> list[Scene]:
@@ -110,7 +130,7 @@ def _find_scenes(rasters: Rasters, rendering: Rendering) -> list[Scene]:
             sources[raster] = raster
         else:
             found = find_images([raster])
-            sources |= {path.resolve(): path for path in found.images if path == Path(raster) or not _is_a_map(path)}
+            sources |= {path.resolve(): path for path in found.images if path == Path(raster) or not has_map_mark(path)}
             if others := [path for path in found.skipped if path.suffix.lower() in _OTHER_RASTERS]:
                 _log.warning(
                     "%d file(s) such as %s are mapped only if they are named one by one.", len(others), others[0]
@@ -130,15 +150,6 @@ def _find_scenes(rasters: Rasters, rendering: Rendering) -> list[Scene]:
     if extras:
         _log.info("Note: leaving out %d mask(s) and coarser copies of a scene, such as %s", len(extras), min(extras))
     return [scene for scene in scenes if scene.name not in extras]
-
-
-def _is_a_map(path: Path) -> bool:
-    """Whether rskg wrote it."""
-    try:
-        with path.open("rb") as file:
-            return MAP_MARK.encode() in file.read(2**20)
-    except OSError:
-        return False
 
 
 def _upright(scene: Scene) -> Scene:

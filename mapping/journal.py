@@ -79,7 +79,7 @@ def _is_sound(rows: NDArray[Any], labels: int) -> bool:
 
 
 @contextmanager
-def open_journal(identity: str, count: int, labels: int) -> Iterator[Journal]:
+def open_journal(identity: str, count: int, labels: int, *, resume: bool) -> Iterator[Journal]:
     """It is deleted once the block has finished without an error."""
     folder = cache_folder() / "maps-under-way" / hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:24]
     folder.mkdir(parents=True, exist_ok=True)
@@ -89,6 +89,12 @@ def open_journal(identity: str, count: int, labels: int) -> Iterator[Journal]:
     except filelock.Timeout as error:
         raise InputError("Another rskg is making this same map. Wait for it, or stop it.") from error
     try:
+        if not resume and (stale := [path for path in folder.iterdir() if path.is_file() and path.name != "lock"]):
+            logging.getLogger(__name__).warning(
+                "Nothing tells whether a remote raster changed, so the map starts again."
+            )
+            for path in stale:
+                path.unlink()
         journal = Journal(folder, count, labels)
         if done := count - journal.count(Source.PENDING):
             logging.getLogger(__name__).info("Resuming an interrupted map: %d of %d areas are done.", done, count)

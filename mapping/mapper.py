@@ -21,6 +21,7 @@ from ..classifiers.fast import small_viewer_for
 from ..classifiers.viewers import large_viewer, student_viewer
 from ..core.errors import InputError
 from ..core.files import FilePath, file_stamps
+from ..core.outputs import check_output, protecting
 from ..core.progress import work_bar
 from ..core.saved_model import MANIFEST_FILE
 from ..kg import GraphSource, KnowledgeGraph
@@ -29,8 +30,10 @@ from .areas import Tiles, gdal_environment
 from .inputs import Layout, Plan, Rasters, make_plan
 from .journal import Source, open_journal
 from .labelling import Labelling
-from .outputs import check_not_inputs, check_outputs, write_outputs
+from .legend import PREVIEW
+from .outputs import check_outputs, write_outputs
 from .pictures import write_preview
+from .remote import remote_stamps
 from .runners import LocalRunner, Runner
 from .summary import ClassArea, class_areas
 
@@ -50,6 +53,8 @@ class MapResult:
     #: Each raster's bands and scaling.
     renderings: dict[str, str]
     notes: list[str]
+    #: The graph vectors that were used: `bundled`, or their folder. None if the model reads none.
+    vectors: str | None
 
 
 @dataclass(frozen=True)
@@ -74,25 +79,38 @@ def make_map(
     ray: str | None = None,
     device: str = "auto",
     progress: bool = False,
+    force: bool = False,
 ) -> MapResult:
     """Map files, folders or a COG's URL into each `out`, whose extension picks the format. `task` is a list of
-    labels, for `model` on `graph`, or else what a classifier's `prepare` gives.
-    `ray` is a cluster's address, or `local`."""
+    labels, for `model` on `graph`, or else what a classifier's `prepare` gives. Its bands, scaling and tile size
+    apply where `layout` has none. A function that gives a task is called after the rasters are planned, so it has no
+    say in those.
+    `ray` is a cluster's address, or `local`. `force` lets an output replace a file that is not an earlier map."""
     started, layout = time.perf_counter(), layout or Layout()
     paths = [Path(path) for path in ([out] if isinstance(out, str | os.PathLike) else out)]
-    with gdal_environment(), ExitStack() as stack:
-        plan = make_plan(rasters, layout)
-        check_outputs(paths, plan, layout.polygons)
-        stack.enter_context(gdal_environment(plan.areas.sheets))
-        task = task() if callable(task) else task  # only now, so that bad input is refused before a model loads
+
+    def prepare() -> Task | StudentTask:
+        if callable(task):
+            return task()
         if isinstance(task, str | os.PathLike) and os.path.isfile(Path(task, MANIFEST_FILE)):  # noqa: PTH113
             raise InputError(f"{task} is a model, where the labels belong. Give it as model=.")
         if task is None or isinstance(task, Iterable):
-            task = open_classifier(model, graph=graph, device=device, progress=progress).prepare(task, categories)
-        elif categories or graph or model or not hasattr(task, "notes"):
+            classifier = open_classifier(model, graph=graph, device=device, progress=progress)
+            return classifier.prepare(task, categories, bands=layout.bands, stretch=layout.stretch)
+        if categories or graph or model or not hasattr(task, "notes"):
             raise InputError(
                 "Give make_map either labels, with any categories, graph and model, or classifier.prepare(...)."
             )
+        return task
+
+    with gdal_environment(), protecting(layout.polygons, categories, graph, model, force=force), ExitStack() as stack:
+        # A user's model may know how to read the rasters. The bundled one loads only once the input has passed.
+        prepared = prepare() if model or hasattr(task, "notes") else None
+        plan = make_plan(rasters, layout, prepared)
+        stack.enter_context(protecting(*plan.files))
+        check_outputs(paths, plan)
+        task = prepared or prepare()
+        stack.enter_context(gdal_environment(plan.areas.sheets))
         method = _choose_method(task, len(plan.areas), exact, collection, device)
         runner: Runner = LocalRunner(plan.areas)
         if ray:
@@ -100,14 +118,15 @@ def make_map(
 
             stack.enter_context(connected(ray))
             runner = RayRunner(plan.areas, device)
-        journal = stack.enter_context(
-            open_journal(_identity(plan, task.labels, method), len(plan.areas), len(task.labels))
-        )
+        stamps = remote_stamps([sheet.scene for sheet in plan.areas.sheets])
+        identity = f"{_identity(plan, task.labels, method)} {stamps}"
+        journal = stack.enter_context(open_journal(identity, len(plan.areas), len(task.labels), resume=all(stamps)))
         with work_bar(
             "Mapping", len(plan.areas), len(plan.areas) - journal.count(Source.PENDING), show=progress
         ) as advance:
             method.run(Labelling(runner, journal, advance))
-        classes, empty = class_areas(plan.areas, journal.rows, task.labels), journal.count(Source.NO_DATA)
+        classes = class_areas(plan.areas, plan.overlaps, journal.rows, task.labels)
+        empty = journal.count(Source.NO_DATA)
         files = write_outputs(paths, plan, journal.rows, task.labels, classes, method.name)
         notes = task.notes + ["No pixel has data, so the map is empty."] * (empty == len(plan.areas))
         outside = len(plan.layer.shapes) - len(plan.areas) if plan.layer else 0
@@ -120,17 +139,27 @@ def make_map(
             files=list(map(str, files)),
             renderings=plan.renderings,
             notes=notes,
+            vectors=task.vectors,
         )
 
 
-def preview(rasters: Rasters, out: FilePath, layout: Layout | None = None) -> None:
-    """Write a PNG of what the model would see."""
+def preview(
+    rasters: Rasters,
+    out: FilePath,
+    layout: Layout | None = None,
+    *,
+    task: Task | StudentTask | None = None,
+    force: bool = False,
+) -> None:
+    """Write a PNG of what the model would see, with any bands, scaling and tile size that `task` has."""
     if Path(out).suffix.lower() != ".png":
         raise InputError(f"Can't write the preview to {out}: it must end in .png.")
+    layout = layout or Layout()
     with gdal_environment():
-        areas = (plan := make_plan(rasters, layout or Layout())).areas
-        check_not_inputs([Path(out)], plan.files)
-        write_preview(Path(out), areas, areas.grids[0] if isinstance(areas, Tiles) else None)
+        plan = make_plan(rasters, layout, task)
+        with protecting(*plan.files, layout.polygons, force=force):
+            check_output(Path(out), PREVIEW)
+            write_preview(Path(out), plan.areas, plan.areas.grids[0] if isinstance(plan.areas, Tiles) else None)
 
 
 def _choose_method(task: Task | StudentTask, count: int, exact: bool, collection: bool, device: str) -> _Method:

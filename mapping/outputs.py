@@ -2,47 +2,55 @@
 
 from __future__ import annotations
 
-import os
-import sqlite3
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from ..core.errors import InputError
-from ..core.files import clear_drafts
+from ..core.outputs import Recogniser, check_output
 from .areas import Areas, Tiles
-from .geotiff import write_geotiff
+from .geotiff import confidence_path, is_legend, legend_path, write_geotiff
 from .inputs import Plan
-from .legend import MAP_MARK
+from .legend import AREAS, CONFIDENCE, LEGEND, MAP, MAP_MARK, is_map
 from .pictures import write_overlay
-from .summary import ClassArea, write_areas
-from .vector_files import write_parcels, write_tiles
+from .summary import ClassArea, is_table_of_areas, write_areas
+from .vector_files import is_vector_map, write_parcels, write_tiles
 
 _VECTORS = (".geojson", ".json", ".gpkg", ".parquet", ".geoparquet")
 _PICTURES = (".tif", ".tiff", ".png")
 
 
-def check_outputs(paths: Sequence[Path], plan: Plan, polygons: str | os.PathLike[str] | None) -> None:
+def check_outputs(paths: Sequence[Path], plan: Plan) -> None:
     """Before the long work starts."""
-    allowed = (*_VECTORS, *(() if polygons else _PICTURES), ".csv")
+    allowed = (*_VECTORS, *(() if plan.layer else _PICTURES), ".csv")
+    kinds: dict[Path, str] = {}
     for path in paths:
         if path.suffix.lower() not in allowed or path.is_dir():
             raise InputError(f"Can't write {path}: it must be a file that ends in one of {', '.join(allowed)}.")
         if any("\ud800" <= character <= "\udfff" for character in str(path.absolute())):
             raise InputError(f"Can't write {path}: GDAL needs a path that is valid UTF-8.")
-        is_one_each = isinstance(plan.areas, Tiles) and path.suffix.lower() in _PICTURES
-        own = own_paths(path, plan.areas) if is_one_each else [path]
-        check_not_inputs(own, [*plan.files, Path(polygons)] if polygons else plan.files)
-        _check_geopackage(path)
+        if path.suffix.lower() == ".gpkg" and path.exists() and path.with_name(f"{path.name}-wal").exists():
+            raise InputError(f"{path} is open in another program, such as QGIS. Close it there, and run this again.")
+        for file, kind, recognise in _files(path, plan.areas):
+            check_output(file, kind, recognise)
+            if kinds.setdefault(file.resolve(), kind) != kind:
+                raise InputError(f"{file} would be both a map and its confidence. Choose another name.")
 
 
-def check_not_inputs(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
-    read = {path.resolve() for path in inputs}
-    if clash := [path for path in paths if path.resolve() in read]:
-        raise InputError(f"{clash[0]} is one of the files to map. Write the map somewhere else.")
+def _files(path: Path, areas: Areas) -> Iterator[tuple[Path, str, Recogniser | None]]:
+    """All that is written for one output, each with its kind and the way to recognise it."""
+    if path.suffix.lower() == ".csv":
+        yield path, AREAS, is_table_of_areas
+    elif path.suffix.lower() in _VECTORS:
+        yield path, MAP, is_vector_map
+    else:
+        for own in own_paths(path, areas):
+            yield own, MAP, is_map
+            if path.suffix.lower() != ".png":
+                yield confidence_path(own), CONFIDENCE, None
+                yield legend_path(own), LEGEND, is_legend
 
 
 def write_outputs(
@@ -54,20 +62,18 @@ def write_outputs(
     method: str,
 ) -> list[Path]:
     written, areas = [], plan.areas
+    tags = {MAP_MARK: method, "rendering": "; ".join(dict.fromkeys(plan.renderings.values()))}
     for path in paths:
-        _check_geopackage(path)  # again: it may have been opened since
-        clear_drafts([path])
-        tags = {MAP_MARK: method, "rendering": "; ".join(dict.fromkeys(plan.renderings.values()))}
+        check_outputs([path], plan)  # again: it may have been made or opened since
         if path.suffix.lower() == ".csv":
             write_areas(path, classes)
         elif not isinstance(areas, Tiles):
             assert plan.layer is not None
             write_parcels(path, plan.layer, areas, answers, labels, tags)
         elif path.suffix.lower() in _VECTORS:
-            write_tiles(path, areas, answers, labels, tags)
+            write_tiles(path, areas, plan.overlaps, answers, labels, tags)
         else:
             each = own_paths(path, areas)
-            clear_drafts([*each, *(own.with_name(f"{own.name}.aux.xml") for own in each)])
             for own, sheet, grid, start in zip(each, areas.sheets, areas.grids, areas.starts, strict=False):
                 with sheet.open() as raster:
                     part = answers[start : start + len(grid)]
@@ -75,9 +81,7 @@ def write_outputs(
                         write_overlay(own, raster, grid, part, labels)
                     else:
                         write_geotiff(own, raster, grid, part, labels, tags | {"rendering": raster.rendering})
-                written.append(own)
-            continue
-        written.append(path)
+        written += [file for file, kind, _ in _files(path, areas) if kind != LEGEND]
     return written
 
 
@@ -87,23 +91,3 @@ def own_paths(path: Path, tiles: Areas) -> list[Path]:
     if len(set(map(str.casefold, stems))) < len(stems):
         stems = [f"{number}_{stem}" for number, stem in enumerate(stems, 1)]
     return [path.with_stem(f"{path.stem}_{stem}") for stem in stems] if len(stems) > 1 else [path]
-
-
-def _check_geopackage(path: Path) -> None:
-    if path.suffix.lower() != ".gpkg" or not path.exists():
-        return
-    if path.with_name(f"{path.name}-wal").exists():
-        raise InputError(f"{path} is open in another program, such as QGIS. Close it there, and run this again.")
-    address = f"{path.resolve().as_uri()}?immutable=1"
-    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as database:
-        tables = {name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")}
-        with suppress(sqlite3.OperationalError):
-            marked = (
-                "SELECT table_name FROM gpkg_metadata_reference "
-                "JOIN gpkg_metadata ON id = md_file_id WHERE instr(metadata, ?)"
-            )
-            tables -= {name for (name,) in database.execute(marked, (MAP_MARK,))}
-        if tables:
-            raise InputError(
-                f"{path} holds other data ({', '.join(sorted(tables))}), which would be lost. Choose another file."
-            )

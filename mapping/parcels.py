@@ -25,8 +25,11 @@ from ..core.errors import InputError, first_line
 from ..imagery.scaling import fill_gaps
 from .areas import LONGEST_SIDE, Sheet, View, by_sheet
 from .ground import Shapes, reproject, square_metres, to_map
+from .overlaps import Overlaps, within_data
 
 _POLYGONS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
+# Shares of a parcel that differ by less than this differ only by rounding.
+_SAME_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Parcels:
 
     sheets: Sequence[Sheet]
     #: For each parcel: its row in the layer, its raster, its part in that raster's pixels, the share of it that
-    #: this part is, and its area on all the rasters.
+    #: this part is, and its area. Of several rasters, that is the area where any of them has data.
     rows: Indices
     owners: Indices
     outlines: Shapes
@@ -112,11 +115,11 @@ class Parcels:
             )
 
 
-def place_parcels(layer: Layer, sheets: Sequence[Sheet], name: str) -> Parcels:
-    """A parcel that several rasters cover goes to the one that covers most of it."""
+def place_parcels(layer: Layer, sheets: Sequence[Sheet], overlaps: Overlaps, name: str) -> Parcels:
+    """A parcel that several rasters cover goes to the first of those that have the most data under it."""
     count = len(layer.shapes)
     owners, shares, outlines, sizes = np.full(count, -1), np.zeros(count), np.full(count, None), np.zeros(count)
-    shapes, counted = shapely.force_2d(layer.shapes), np.zeros(count)
+    shapes, most_data = shapely.force_2d(layer.shapes), np.full(count, -1.0)
     shapes[~np.isin(shapely.get_type_id(shapes), _POLYGONS)] = None
 
     @cache
@@ -141,12 +144,12 @@ def place_parcels(layer: Layer, sheets: Sequence[Sheet], name: str) -> Parcels:
             parts = shapely.intersection(pixels, frame)
             covered = np.nan_to_num(shapely.area(parts)) / np.nan_to_num(shapely.area(pixels)).clip(min=1e-12)
             on, parts, covered = near[covered > 0], parts[covered > 0], covered[covered > 0]
-            better = covered > shares[on]
+            with_data = within_data(raster, parts) if len(sheets) > 1 else parts
+            data = covered * shapely.area(with_data) / shapely.area(parts)
+            better = data > most_data[on] + _SAME_SHARE
+            most_data[on[better]] = data[better]
             owners[on[better]], shares[on[better]], outlines[on[better]] = position, covered[better], parts[better]
-            # Where rasters overlap, no more than the whole parcel is counted.
-            added = np.minimum(covered, 1 - counted[on]).clip(min=0)
-            sizes[on] += square_metres(raster, parts) * added / covered
-            counted[on] += added
+            sizes[on] += square_metres(raster, overlaps.without_earlier(position, raster, with_data))
     rows = np.flatnonzero(owners >= 0)
     if not len(rows):
         raise InputError(f"No polygon of {name} overlaps the raster. Check its coordinate system.")

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
-from ..core.files import atomic_path
+from ..core.outputs import Recogniser, mark, output_path
 from ..imagery.fonts import caption_font
 from ..imagery.rasters import Raster
 from .areas import Areas
 from .grid import TileGrid
-from .legend import MAP_MARK, class_colours
+from .legend import MAP, MAP_MARK, PREVIEW, class_colours, is_map
 
 _LONGEST_SIDE = 1_600
 _SHORTEST_LONG_SIDE = 600
@@ -49,7 +49,7 @@ def write_overlay(path: Path, raster: Raster, grid: TileGrid, answers: NDArray[A
         left, top = picture.width + 16, 12 + _LINE * line
         pen.rectangle((left, top, left + 18, top + 18), colours[number])
         pen.text((left + 28, top), caption, "black", font)
-    _save(path, sheet)
+    _save(path, sheet, MAP, is_map)
 
 
 def write_preview(path: Path, areas: Areas, grid: TileGrid | None) -> None:
@@ -70,7 +70,7 @@ def write_preview(path: Path, areas: Areas, grid: TileGrid | None) -> None:
     sheet.alpha_composite(picture, (0, _LINE))
     for number, sample in enumerate(samples):
         sheet.paste(sample.resize((_SAMPLE_SIDE, _SAMPLE_SIDE)), (number * step, _LINE + picture.height + 8))
-    _save(path, sheet)
+    _save(path, sheet, PREVIEW)
 
 
 def _whole(raster: Raster) -> Image.Image:
@@ -80,8 +80,9 @@ def _whole(raster: Raster) -> Image.Image:
     return picture.resize((picture.width * factor, picture.height * factor), Image.Resampling.NEAREST)
 
 
-def _save(path: Path, sheet: Image.Image) -> None:
+def _save(path: Path, sheet: Image.Image, kind: str, recognise: Recogniser | None = None) -> None:
     text = PngInfo()
     text.add_text(MAP_MARK, "picture")
-    with atomic_path(path) as draft:
+    text.add_text("rskg_output", mark(kind))
+    with output_path(path, kind, recognise) as draft:
         sheet.convert("RGB").save(draft, "PNG", pnginfo=text)

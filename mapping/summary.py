@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +12,16 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from ..core.files import write_atomically
+from ..core.outputs import output_path
 from ..core.tables import delimited_text
 from .areas import Tiles
 from .ground import square_metres
+from .legend import AREAS
+from .overlaps import Overlaps, tile_shapes
 from .parcels import Parcels
 
-_BATCH = 20_000
+_COLUMNS = ["label", "count", "square_metres", "share"]
+_ROW = re.compile(rb".+,\d+,(\d+\.\d)?,\d\.\d{6}\r?\n")
 
 
 @dataclass(frozen=True)
@@ -30,16 +34,14 @@ class ClassArea:
     share: float
 
 
-def class_areas(areas: Tiles | Parcels, answers: NDArray[Any], labels: Sequence[str]) -> list[ClassArea]:
+def class_areas(
+    areas: Tiles | Parcels, overlaps: Overlaps, answers: NDArray[Any], labels: Sequence[str]
+) -> list[ClassArea]:
     """Largest first."""
     totals = np.zeros((3, len(labels)))
-    for start, pixels, metres in _sizes(areas):
-        part = answers[start : start + len(pixels)]
-        kept = part["label"] >= 0
-        for total, weights in zip(
-            totals, (np.ones(len(part)), pixels * part["valid"], metres * part["valid"]), strict=True
-        ):
-            total += np.bincount(part["label"][kept], weights[kept], len(labels))
+    for classes, pixels, metres in _sizes(areas, overlaps, answers):
+        for total, weights in zip(totals, (None, pixels, metres), strict=True):
+            total += np.bincount(classes, weights, len(labels))
     counts, pixels, metres = totals
     is_placed = not np.isnan(metres).any()
     sizes = metres if is_placed else pixels
@@ -59,16 +61,24 @@ def write_areas(path: Path, classes: Sequence[ClassArea]) -> None:
         [c.label, str(c.count), "" if c.square_metres is None else f"{c.square_metres:.1f}", f"{c.share:.6f}"]
         for c in classes
     ]
-    write_atomically(path, delimited_text([["label", "count", "square_metres", "share"], *rows]).encode())
+    with output_path(path, AREAS, is_table_of_areas) as draft:
+        draft.write_bytes(delimited_text([_COLUMNS, *rows]).encode())
 
 
-def _sizes(areas: Tiles | Parcels) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
-    """For runs of areas: the first one's number, and their sizes in pixels and in square metres."""
+def is_table_of_areas(path: Path) -> bool:
+    """A CSV file has no place for a mark, so it is known by its exact form."""
+    header = delimited_text([_COLUMNS]).encode()
+    with path.open("rb") as file:
+        return file.read(len(header)) == header and all(map(_ROW.fullmatch, file))
+
+
+def _sizes(areas: Tiles | Parcels, overlaps: Overlaps, answers: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
+    """For runs of labelled areas: their classes, and the size of their data in pixels and in square metres."""
     if isinstance(areas, Parcels):
-        yield 0, shapely.area(areas.outlines), areas.square_metres
+        kept, valid = answers["label"] >= 0, answers["valid"]
+        metres = areas.square_metres * valid if len(areas.sheets) == 1 else areas.square_metres
+        yield answers["label"][kept], (shapely.area(areas.outlines) * valid)[kept], metres[kept]
         return
-    for sheet, grid, offset in zip(areas.sheets, areas.grids, areas.starts, strict=False):
-        with sheet.open() as raster:
-            for start in range(0, len(grid), _BATCH):
-                cells = shapely.box(*grid.cell_bounds(np.arange(start, min(start + _BATCH, len(grid)))))
-                yield int(offset + start), shapely.area(cells), square_metres(raster, cells)
+    for run in tile_shapes(areas, overlaps, answers):
+        pixels, metres = shapely.area(run.shapes), square_metres(run.raster, run.shapes)
+        yield run.answers["label"], pixels * run.valid, metres * run.valid

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,41 +17,39 @@ import shapely
 from numpy.typing import NDArray
 
 from ..core.errors import InputError, first_line
-from ..core.files import atomic_path
+from ..core.outputs import output_path
 from ..core.threads import without_warnings
 from ..imagery.rasters import Raster
 from .areas import Tiles
 from .ground import Shapes, is_on_earth, reproject, to_map
+from .legend import MAP, MAP_MARK, is_map
+from .overlaps import Overlaps, tile_shapes
 from .parcels import Layer, Parcels
-
-_BATCH = 20_000
 
 Batch = tuple[dict[str, Any], Shapes]
 
 
 def write_tiles(
-    path: Path, tiles: Tiles, answers: NDArray[Any], labels: Sequence[str], tags: Mapping[str, str]
+    path: Path, tiles: Tiles, overlaps: Overlaps, answers: NDArray[Any], labels: Sequence[str], tags: Mapping[str, str]
 ) -> None:
     with tiles.sheets[0].open() as first:
         crs = _file_crs(path, first.crs, first)
+    # Another raster can cut a tile into pieces.
+    kind = "MultiPolygon" if any(overlaps.is_overlapped) else "Polygon"
 
     def batches() -> Iterator[Batch]:
-        for sheet, grid, offset in zip(tiles.sheets, tiles.grids, tiles.starts, strict=False):
-            with sheet.open() as raster:
-                for start in range(0, len(grid), _BATCH):
-                    numbers = np.arange(start, min(start + _BATCH, len(grid)))
-                    numbers = numbers[answers["label"][offset + numbers] >= 0]
-                    row, column = np.divmod(numbers, len(grid.columns))
-                    fields = _answer_fields(answers[offset + numbers], labels) | {
-                        "row": pa.array(row),
-                        "col": pa.array(column),
-                    }
-                    if len(tiles.sheets) > 1:
-                        fields["raster"] = pa.array([raster.name] * len(numbers), pa.string())
-                    shapes = to_map(raster, shapely.box(*grid.cell_bounds(numbers)))
-                    yield fields, shapely.orient_polygons(reproject(shapes, raster.crs, crs) if crs else shapes)
+        for run in tile_shapes(tiles, overlaps, answers):
+            row, column = run.places
+            fields = _answer_fields(run.answers, labels) | {"row": pa.array(row), "col": pa.array(column)}
+            if len(tiles.sheets) > 1:
+                fields["raster"] = pa.array([run.raster.name] * len(row), pa.string())
+            shapes = to_map(run.raster, run.shapes)
+            if kind == "MultiPolygon" and len(shapes):
+                pieces, owners = shapely.get_parts(shapes, return_index=True)
+                shapes = shapely.multipolygons(pieces, indices=owners)
+            yield fields, shapely.orient_polygons(reproject(shapes, run.raster.crs, crs) if crs else shapes)
 
-    _write(path, batches(), crs, "Polygon", tags)
+    _write(path, batches(), crs, kind, tags)
 
 
 def write_parcels(
@@ -76,6 +76,27 @@ def write_parcels(
     _write(path, [(fields, shapes)], crs, kinds.pop() if len(kinds) == 1 else "Unknown", tags)
 
 
+def is_vector_map(path: Path) -> bool:
+    """Raises for a GeoPackage that holds other layers, to name them."""
+    if path.suffix.lower() != ".gpkg":
+        return is_map(path)
+    tables, maps = set(), set()
+    address = f"{path.resolve().as_uri()}?immutable=1"
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as database:
+        tables = {name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")}
+        marked = (
+            "SELECT table_name FROM gpkg_metadata_reference "
+            "JOIN gpkg_metadata ON id = md_file_id WHERE instr(metadata, ?)"
+        )
+        maps = {name for (name,) in database.execute(marked, (MAP_MARK,))}
+    if others := tables - maps:
+        raise InputError(
+            f"{path} holds other data ({', '.join(sorted(others))}), which would be lost. "
+            "Choose another name, or replace it with --force (force=True in Python)."
+        )
+    return bool(maps)
+
+
 def _answer_fields(answers: NDArray[Any], labels: Sequence[str]) -> dict[str, Any]:
     is_empty = answers["label"] < 0
     names = pa.array(labels, pa.string()).take(pa.array(np.ascontiguousarray(answers["label"]), mask=is_empty))
@@ -98,7 +119,7 @@ def _write(path: Path, batches: Iterable[Batch], crs: Any, kind: str, tags: Mapp
         for fields, shapes in batches
     )
     first = next(rest)
-    with atomic_path(path) as draft, without_warnings():
+    with output_path(path, MAP, is_vector_map) as draft, without_warnings():
         if path.suffix.lower().endswith("parquet"):
             column = {
                 "encoding": "WKB",
