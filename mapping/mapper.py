@@ -53,7 +53,7 @@ class MapResult:
     #: Each raster's bands and scaling.
     renderings: dict[str, str]
     notes: list[str]
-    #: The graph vectors that were used: `bundled`, or their folder. None if the model reads none.
+    #: The graph vectors that were used: `bundled`, or the folder that holds them. None if the model reads none.
     vectors: str | None
 
 

@@ -175,4 +175,4 @@ def test_a_prepared_task_gives_its_bands_and_names_its_vectors(five_bands, tiny_
     task = ZeroShotClassifier(model=tiny_dans["siglip"]).prepare(["beach", "forest"], bands="5,4,3")
     result = make_map(five_bands, [], task)
     assert result.renderings[str(five_bands)].startswith("bands 5,4,3")
-    assert result.vectors == "bundled"
+    assert result.vectors == str(tiny_dans["siglip"])
