@@ -6,6 +6,7 @@ import asyncio
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import anyio
@@ -16,6 +17,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..core import limits
+from ..core.progress import step_guard
 from .problems import problem
 
 Result = TypeVar("Result")
@@ -50,6 +52,7 @@ def make_lanes(queue: int) -> dict[str, Lane]:
 async def in_lane(request: Request, work: Callable[[], Result]) -> Result:
     """Run on one of the lane's threads, unless the client has given up by then."""
     request.state.has_left = False
+    step_guard.set(partial(while_wanted, request))  # each request has a context of its own
 
     async def watch() -> None:
         while not await request.is_disconnected():

@@ -12,14 +12,13 @@ from ..classifiers import ZeroShotClassifier
 from ..core import InputError, limits
 from ..core.arrays import Floats
 from ..imagery import ImageBytes
-from ..imagery.encoding import in_chunks, raise_unreadable
+from ..imagery.encoding import raise_unreadable
 from .admission import in_lane, while_wanted
 from .dependencies import Served, as_response, check_pixels, new_router
 
 router = new_router("embeddings")
 
 _SPACES = ("graph", "text", "image")
-_TEXTS_AT_ONCE = 32
 _EXAMPLES = [
     {"model": "graph", "input": ["harbor", "tennis court"]},
     {"model": "text", "input": "an aerial photo of a port"},
@@ -109,8 +108,7 @@ def _vectors(request: Request, classifier: ZeroShotClassifier, model: str, input
         return list(map(classifier.space.vector, inputs))
     if model == "text":
         limits.check_limit(max(map(len, inputs)), limits.DEFINITION_CHARACTERS, "characters in a text")
-        chunks = while_wanted(request, in_chunks(inputs, _TEXTS_AT_ONCE))
-        return [vector for chunk in chunks for vector in classifier.features.of_texts(chunk)]
+        return list(classifier.features.of_texts(inputs))
     if model == "image":
         limits.check_limit(len(inputs), limits.REQUEST_IMAGES, "images in one request")
         files = [_decoded(text, index) for index, text in enumerate(inputs)]

@@ -11,6 +11,7 @@ from fastapi.responses import Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..classifiers import Classification, Method, Tagging
+from ..classifiers.candidates import IsKnown, known_names, split_text
 from ..core import InputError, limits
 from ..imagery import ImageBytes, Rendering, Scene, gather_scenes
 from ..imagery.encoding import raise_unreadable
@@ -74,11 +75,9 @@ class ClassifyForm(CandidatesForm):
     )
     example_labels: list[str] = Field([], description="The label of each example, in order. Comma-separated.")
 
-    def examples(self) -> dict[str, list[ImageBytes]]:
-        labels, grouped = (
-            [label for text in self.example_labels for label in text.split(",", limits.REQUEST_IMAGES)],
-            defaultdict(list),
-        )
+    def examples(self, is_known: IsKnown) -> dict[str, list[ImageBytes]]:
+        labels = [label for text in self.example_labels for label in split_text(text, is_known)]
+        grouped = defaultdict(list)
         if len(labels) != len(self.example):
             raise InputError(
                 f"There are {len(self.example)} examples and {len(labels)} example_labels. Give one for each."
@@ -105,12 +104,12 @@ async def classify(request: Request, models: Served, form: Annotated[ClassifyFor
     """Rank the labels and categories for each image. With neither, rank the graph's scene categories."""
 
     def run() -> Response:
-        classifier, labels = models.classifier(form.model), ",".join(form.labels)
-        task = classifier.prepare(
-            labels,
-            form.described(),
+        described = form.described()
+        task = models.classifier(form.model).prepare(
+            ",".join(form.labels),
+            described,
             form.method,
-            examples=form.examples() or None,
+            examples=form.examples(known_names(models.zero_shot.graph, described)) or None,
             explain=form.explain,
             bands=form.bands,
             stretch=form.stretch,
@@ -129,7 +128,9 @@ async def tag(request: Request, models: Served, form: Annotated[TagForm, _MULTIP
     """Score every label of the tagger in each image, or only the labels and categories given."""
 
     def run() -> Response:
-        task = models.tagger(form.model).prepare(",".join(form.labels), form.described())
+        task = models.tagger(form.model).prepare(
+            ",".join(form.labels), form.described(), bands=form.bands, stretch=form.stretch
+        )
         if form.heat_maps:
             grids = len(form.image) * (len(task.columns) + len(task.zero_shot_labels))
             limits.check_limit(grids, limits.REQUEST_HEAT_MAPS, "heat maps in one request")

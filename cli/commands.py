@@ -23,10 +23,6 @@ from . import (
 from .map import MapCommand, map_rasters
 from .options import OutputCommand
 
-
-class _MapCommand(MapCommand, OutputCommand): ...
-
-
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(classify.classify)
 app.command()(tag.tag)
@@ -50,7 +46,7 @@ app.add_typer(train, name="train")
 
 for group in (app, kg_read.app, vectors.app, train):
     for command in group.registered_commands:
-        command.cls = _MapCommand if command.name == "map" else OutputCommand
+        command.cls = MapCommand if command.name == "map" else OutputCommand
 
 
 def _print_version(wanted: bool) -> None:

@@ -103,10 +103,6 @@ def naming(path: Path) -> Iterator[None]:
         raise
 
 
-def clear_drafts(paths: Iterable[Path]) -> None:
-    pass
-
-
 def write_atomically(path: Path, content: bytes, expected: bytes | None = None) -> None:
     with atomic_path(path, expected) as draft:
         draft.write_bytes(content)

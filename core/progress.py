@@ -5,11 +5,15 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 from tqdm import tqdm
 
 Item = TypeVar("Item")
+
+#: Tracked items pass through it. The service sets it, to stop work whose client has left.
+step_guard: ContextVar[Callable[[Iterable[Any]], Iterable[Any]] | None] = ContextVar("step_guard", default=None)
 
 
 def track(
@@ -17,7 +21,8 @@ def track(
 ) -> Iterable[Item]:
     """Yield the items. The bar appears on a terminal, once the work has taken a second."""
     bar = tqdm(items, description, total, leave=False, unit=unit, delay=1, disable=None if show else True)
-    return cast(Iterable[Item], bar)
+    guard = step_guard.get()
+    return cast(Iterable[Item], guard(bar) if guard else bar)
 
 
 @contextmanager

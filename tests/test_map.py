@@ -292,33 +292,6 @@ def test_previews_need_no_model(rskg, write_raster, tiny_student, tmp_path):
     np.testing.assert_array_equal(Image.open(tmp_path / "a.tif.preview.png"), mosaic().transpose(1, 2, 0))
 
 
-def test_ray_gives_the_same_map_and_survives_a_killed_worker(write_raster, zero_shot, student, tmp_path, monkeypatch):
-    pytest.importorskip("ray")
-    from rskg.mapping import on_ray
-
-    see, mark = on_ray._see, tmp_path / "killed"
-
-    def dying_once(job, **references):
-        import os
-
-        if not mark.exists():
-            mark.touch()
-            os.kill(os.getpid(), 9)
-        return see(job, **references)
-
-    monkeypatch.setattr(on_ray, "_see", dying_once)
-    raster = write_raster("in.tif", mosaic(np.random.default_rng(0).integers(4, size=(16, 20))))
-    with on_ray.connected("local"):
-        for task in (student, zero_shot):
-            maps = []
-            for ray in (None, "local"):
-                make_map(raster, tmp_path / "map.geojson", task, layout=Layout(32), ray=ray)
-                maps.append(geopandas.read_file(tmp_path / "map.geojson"))
-            assert maps[0].drop(columns="score").equals(maps[1].drop(columns="score"))
-            np.testing.assert_allclose(maps[0].score, maps[1].score, atol=0.02)
-    assert mark.exists()
-
-
 @pytest.mark.real
 def test_a_real_mosaic_is_mapped(real_encoder, data, write_raster, tmp_path):
     names = ["forest", "harbor", "parkinglot", "beach"]

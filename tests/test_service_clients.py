@@ -137,7 +137,8 @@ def test_waiting_callers_share_a_batch_and_take_turns():
     assert batcher([2]) == [0.5]
 
 
-def test_work_stops_once_its_client_has_left(tiny_dans, monkeypatch):
+@pytest.mark.parametrize("route", ["embeddings", "classify"])
+def test_work_stops_once_its_client_has_left(tiny_dans, monkeypatch, route):
     live = LiveModels("default", models=[tiny_dans["siglip"]])
     batches = []
 
@@ -147,8 +148,12 @@ def test_work_stops_once_its_client_has_left(tiny_dans, monkeypatch):
         return np.ones((len(texts), 32), np.float32)
 
     monkeypatch.setattr(live.current().zero_shot.features.encoder, "encode_texts", encode_slowly)
-    texts = [f"abandoned {number}" for number in range(2_000)]
-    request = httpx2.Request("POST", "http://localhost/v1/embeddings", json={"model": "text", "input": texts})
+    texts = [f"abandoned {route} {number}" for number in range(1_000)]
+    bodies = {
+        "embeddings": {"json": {"model": "text", "input": texts}},
+        "classify": {"data": {"labels": ",".join(texts)}, "files": {"image": b"never read"}},
+    }
+    request = httpx2.Request("POST", f"http://localhost/v1/{route}", **bodies[route])
     asyncio.run(send_and_leave(create_app(live), request, lambda: bool(batches)))
     assert 0 < len(batches) < 10
 
