@@ -20,8 +20,8 @@ from threadpoolctl import threadpool_limits
 from ..classifiers.live import LiveModels
 from ..core.cores import release_helper_threads
 from ..core.errors import InputError
-from ..kg.query_process import QueryPool
 from ..kg.sources import locate
+from ..kg.sparql.pool import QueryPool
 from . import category_routes, embedding_routes, graph_routes, image_routes, service_routes, sparql_routes
 from .admission import Admission, make_lanes
 from .guard import Guard, is_loopback

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..core import InputError, RskgError, limits
 from ..kg import GraphSource, Kind
 from ..kg.categories import Category, Name
-from ..kg.category_edits import CategoryEdit, as_category, delete_category, save_category, update_category
+from ..kg.editing.category_edits import CategoryEdit, as_category, delete_category, save_category, update_category
 from ..kg.names import name_key
 from .admission import in_lane
 from .dependencies import Served, as_response, current_models, new_router

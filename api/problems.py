@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from ..core.errors import ConflictError, InputError, RskgError, UnknownNameError, describe_invalid
 from ..kg.categories import CATEGORY_FORM
-from ..kg.query_process import QueryBusyError, QueryTimeoutError
+from ..kg.sparql.pool import QueryBusyError, QueryTimeoutError
 
 MEDIA_TYPE = "application/problem+json"
 _LONGEST_DETAIL = 4_000

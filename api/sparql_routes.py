@@ -8,8 +8,8 @@ from fastapi import Depends, HTTPException, Query, Request, Response
 from starlette.datastructures import ImmutableMultiDict, QueryParams
 
 from ..core import InputError
-from ..kg.query_formats import GRAPH_TYPES, TABLE_TYPES
-from ..kg.query_process import QueryPool
+from ..kg.sparql.formats import GRAPH_TYPES, TABLE_TYPES
+from ..kg.sparql.pool import QueryPool
 from .admission import in_lane
 from .dependencies import current_models, new_router
 

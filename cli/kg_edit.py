@@ -15,7 +15,7 @@ from .options import GraphOption, JsonOption
 from .output import print_diff, print_json, print_line, print_note, print_written
 
 if TYPE_CHECKING:
-    from ..kg.editor import GraphEditor
+    from ..kg.editing.editor import GraphEditor
 
 app = typer.Typer()
 

@@ -60,8 +60,8 @@ def validate(
 ) -> None:
     """Report every problem of the graph, each with its fix."""
     from ..kg import validate_graph
-    from ..kg.problems import Severity
     from ..kg.sources import locate
+    from ..kg.validation.problems import Severity
 
     report = validate_graph(file or graph)
     if as_json:

@@ -12,14 +12,14 @@ from .vocabulary import Kind
 
 if TYPE_CHECKING:
     from .categories import Category
-    from .diff import diff_graphs
     from .drawing import draw_graph
-    from .exporting import export_graph
-    from .importing import add_categories, import_file
-    from .query import SparqlEngine
-    from .saving import edit_graph, format_graph, init_graph
+    from .editing.diff import diff_graphs
+    from .editing.saving import edit_graph, format_graph, init_graph
+    from .exchange.exporting import export_graph
+    from .exchange.importing import add_categories, import_file
+    from .sparql.engine import SparqlEngine
     from .structure import graph_stats, neighbourhood, shortest_path, to_networkx
-    from .validation import validate_graph
+    from .validation.report import validate_graph
 
 __all__ = [
     "Category",
@@ -48,14 +48,14 @@ __all__ = [
 
 _LAZY = {
     "categories": ["Category"],
-    "diff": ["diff_graphs"],
+    "editing.diff": ["diff_graphs"],
     "drawing": ["draw_graph"],
-    "exporting": ["export_graph"],
-    "importing": ["add_categories", "import_file"],
-    "query": ["SparqlEngine"],
-    "saving": ["edit_graph", "format_graph", "init_graph"],
+    "exchange.exporting": ["export_graph"],
+    "exchange.importing": ["add_categories", "import_file"],
+    "sparql.engine": ["SparqlEngine"],
+    "editing.saving": ["edit_graph", "format_graph", "init_graph"],
     "structure": ["graph_stats", "neighbourhood", "shortest_path", "to_networkx"],
-    "validation": ["validate_graph"],
+    "validation.report": ["validate_graph"],
 }
 
 

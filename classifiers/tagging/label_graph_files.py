@@ -12,8 +12,7 @@ import pyoxigraph as ox
 
 from ...core.errors import InputError
 from ...core.outputs import protecting, write_output
-from ...kg import Kind
-from ...kg import vocabulary as v
+from ...kg import Kind, vocabulary as v
 from ...kg.names import mint_iri
 from ...kg.sources import RDF_FORMATS
 from .label_graph import LabelGraph

@@ -1,0 +1,1 @@
+"""Changing a graph file: edits by name, validated and saved together."""

@@ -1,0 +1,119 @@
+"""Keeping, changing and deleting one category of a graph file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from ...core.errors import ConflictError, InputError, UnknownNameError
+from ..categories import Category
+from ..exchange.importing import add_categories
+from ..graph import Entity, Fact, KnowledgeGraph
+from ..names import NameIndex, name_key
+from ..sources import GraphSource
+from ..vocabulary import Kind
+from .editor import GraphEditor
+from .saving import edit_graph
+
+_FIELDS = ("synonyms", "definition", "facts")
+
+
+@dataclass(frozen=True)
+class CategoryEdit:
+    iri: str
+    is_new: bool
+    #: The entities that it created, with near misses, and validation's new warnings.
+    notes: list[str]
+
+
+def as_category(graph: KnowledgeGraph, name: str) -> Category:
+    """All that `save_category` replaces, in the form that it takes."""
+    entity = _scene(graph.entity_names, graph.entity(name).iri)
+    facts = tuple(map(graph.named, _own_facts(graph, entity)))
+    return Category.model_construct(
+        name=entity.label, synonyms=entity.synonyms, definition=entity.definition, facts=facts
+    )
+
+
+def save_category(source: GraphSource, category: Category, *, replace: bool = False) -> CategoryEdit:
+    """With `replace`, an old category's synonyms, definition and facts give way. Its place in the hierarchy, its
+    translations and its comments stay."""
+    with edit_graph(source) as editor:
+        if old := editor.entities.own(category.name):
+            if not replace:
+                raise ConflictError(f"The graph already has '{old.name}'. Replace it, or choose another name.")
+            _clear(editor, _scene(editor.entities, old.iri), category, _FIELDS)
+        elif re.search(r"^urn:|://|/(similar|suggestions|embedding)$", category.name):
+            raise InputError(f"'{category.name}' would read as an address. Give the category a plain name.")
+        iri = _state(editor, category)
+    return CategoryEdit(iri, not old, _notes(editor))
+
+
+def update_category(source: GraphSource, changes: Category) -> CategoryEdit:
+    """Replace only the fields that `changes` was made with, in a category that exists."""
+    with edit_graph(source) as editor:
+        _clear(editor, _scene(editor.entities, changes.name), changes, changes.model_fields_set)
+        iri = _state(editor, changes)
+    return CategoryEdit(iri, False, _notes(editor))
+
+
+def delete_category(source: GraphSource, name: str) -> None:
+    with edit_graph(source) as editor:
+        _scene(editor.entities, name)
+        editor.remove(name)
+
+
+def _scene(entities: NameIndex[Entity], name: str) -> Entity:
+    entity = entities.get(name)
+    if not entities.own(name):
+        raise UnknownNameError(f"'{name}' is only a synonym of '{entity.name}'. Give that name, if it is meant.")
+    if entity.kind != Kind.SCENE:
+        raise ConflictError(f"'{entity.name}' is an {entity.kind}, not a scene category.")
+    return entity
+
+
+def _own_facts(graph: KnowledgeGraph, entity: Entity) -> list[Fact]:
+    """'beach near harbor' describes the beach, so it is not the harbor's to replace."""
+    return [f for f in graph.facts_about(entity) if f.head == entity.iri or graph.entities[f.head].kind != Kind.SCENE]
+
+
+def _state(editor: GraphEditor, category: Category) -> str:
+    """Add the category's words and facts to what the graph has. Returns its IRI."""
+    entity = editor.define(category.name, Kind.SCENE)
+    names = set(map(name_key, (entity.name, entity.label, *entity.synonyms, *category.synonyms)))
+    ends = {name_key(end) for head, _, tail in category.facts for end in (head, tail)}
+    if ends and names.isdisjoint(ends):
+        raise InputError(f"No fact is about '{category.name}'. Name it as the head or the tail of one.")
+    add_categories(editor, [category])
+    return entity.iri
+
+
+def _notes(editor: GraphEditor) -> list[str]:
+    return editor.notes + [problem.message for problem in editor.warnings]
+
+
+def _clear(editor: GraphEditor, old: Entity, new: Category, fields: Collection[str]) -> None:
+    """Remove what `new` lacks in these fields. What it states again stays where it is, with any comment on it."""
+    if "facts" in fields:
+        _clear_facts(editor, old, new)
+    if "synonyms" in fields:
+        kept = set(map(name_key, new.synonyms))
+        unwanted = {name_key(synonym): synonym for synonym in old.synonyms if name_key(synonym) not in kept}
+        editor.define(old.iri, remove_synonyms=unwanted.values())
+    if "definition" in fields:
+        editor.define(old.iri, definition=new.definition or "")
+
+
+def _clear_facts(editor: GraphEditor, old: Entity, new: Category) -> None:
+    kept_facts = {
+        tuple(
+            term and term.iri
+            for term in (editor.entities.find(head), editor.relations.find(relation), editor.entities.find(tail))
+        )
+        for head, relation, tail in new.facts
+    }
+    for fact in _own_facts(editor.original, old):
+        if fact not in kept_facts:
+            editor.remove(*fact)
+            editor.notes.append(f"Removed the fact '{' '.join(editor.original.named(fact))}'.")

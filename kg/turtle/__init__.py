@@ -1,0 +1,1 @@
+"""Turtle files that can be edited without losing their comments or layout."""
