@@ -51,7 +51,7 @@ class CategoryNames(BaseModel):
 class SavedCategory(BaseModel):
     name: str
     iri: str
-    #: The entities that it created, with near misses, and validation's new warnings.
+    #: The other entities that it created, with near misses, and validation's new warnings.
     notes: list[str]
 
 
@@ -116,14 +116,13 @@ def _save(request: Request, category: Category, save: Callable[[GraphSource, Cat
     current_models(request)  # a broken file is not the client's fault
     edit = save(request.app.state.live.graph_source, category)
     _reload(request)
-    response = as_response(
-        SavedCategory(name=category.name, iri=edit.iri, notes=edit.notes), 201 if edit.is_new else 200
-    )
+    saved = SavedCategory(name=category.name, iri=edit.iri, notes=list(edit.notes))
+    response = as_response(saved, 201 if edit.is_new else 200)
     response.headers["Location"] = f"/v1/categories/{quote(category.name, safe='')}"
     return response
 
 
 def _reload(request: Request) -> None:
-    """Now, so that the next request doesn't wait for it. The edit is on disk, whatever comes of this."""
+    """Reload now, so that the next request need not wait. A failure is ignored, because the edit is saved."""
     with suppress(RskgError, OSError):
         request.app.state.live.current()

@@ -9,8 +9,7 @@ from pydantic import BaseModel
 
 from ..embeddings import similar, suggest
 from ..embeddings.exploring import Neighbour, Suggestion
-from ..kg import Kind
-from ..kg.structure import shortest_path
+from ..kg import Kind, shortest_path
 from .dependencies import Served, new_router
 
 router = new_router("graph")

@@ -8,15 +8,16 @@ from fastapi import Depends, HTTPException, Query, Request, Response
 from starlette.datastructures import ImmutableMultiDict, QueryParams
 
 from ..core import InputError
-from ..kg.sparql.formats import GRAPH_TYPES, TABLE_TYPES
 from ..kg.sparql.pool import QueryPool
+from ..kg.sparql.results import GRAPH_TYPES, TABLE_TYPES
 from .admission import in_lane
 from .dependencies import current_models, new_router
 
 router = new_router("sparql")
 router.dependencies.append(Depends(current_models))  # a broken file is not the client's fault
 
-_FORM, _DIRECT = "application/x-www-form-urlencoded", "application/sparql-query"
+_FORM = "application/x-www-form-urlencoded"
+_DIRECT = "application/sparql-query"
 _READ_ONLY = "This endpoint only answers queries. Edit the graph at /v1/categories."
 _EXAMPLE = "SELECT ?what WHERE { :harbor rel:have ?what }"
 _TEXT = {"type": "string", "examples": [_EXAMPLE]}
@@ -42,8 +43,10 @@ async def query_by_post(request: Request) -> Response:
     if media_type not in (_FORM, _DIRECT):
         raise HTTPException(415, f"Send the query as {_FORM} or as {_DIRECT}.")
     text = (await request.body()).decode(errors="replace")
-    fields = request.query_params if media_type == _DIRECT else QueryParams(f"{text}&{request.url.query}")
-    return await _answer(request, text if media_type == _DIRECT else fields.get("query", ""), fields)
+    if media_type == _DIRECT:
+        return await _answer(request, text, request.query_params)
+    fields = QueryParams(f"{text}&{request.url.query}")
+    return await _answer(request, fields.get("query", ""), fields)
 
 
 async def _answer(request: Request, query: str, fields: ImmutableMultiDict[str, str]) -> Response:

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
+from .. import kg
 from ..core.errors import InputError
+from ..core.notes import NoteKind
 from .options import GraphOption, JsonOption
 from .output import print_diff, print_json, print_line, print_note, print_written
-
-if TYPE_CHECKING:
-    from ..kg.editing.editor import GraphEditor
 
 app = typer.Typer()
 
@@ -23,18 +22,18 @@ _MOST_LINES = 200
 
 
 @contextmanager
-def _editing(graph: str | None, as_json: bool) -> Iterator[GraphEditor]:
-    from ..kg import edit_graph
-
-    with edit_graph(graph) as editor:
+def _editing(graph: str | None, as_json: bool) -> Iterator[kg.GraphEditor]:
+    with kg.edit_graph(graph) as editor:
         yield editor
     if as_json:
         print_json({**vars(editor.changes), "notes": editor.notes, "warnings": editor.warnings})
         return
     if editor.changes is not None:
         print_diff(editor.changes, _MOST_LINES)
-    for line in editor.notes + [f"Warning: {w.message} {w.fix}" for w in editor.warnings[:_MOST_LINES]]:
-        print_note(line)
+    for note in editor.notes:
+        print_note(f"Warning: {note}" if note.kind == NoteKind.WARNING else note)
+    for problem in editor.warnings[:_MOST_LINES]:
+        print_note(f"Warning: {problem.message} {problem.fix}")
 
 
 @app.command()
@@ -44,9 +43,7 @@ def init(
     as_json: JsonOption = False,
 ) -> None:
     """Write a copy of the default graph, to edit with --graph and keep in git."""
-    from ..kg import init_graph
-
-    init_graph(path, empty=empty)
+    kg.init_graph(path, empty=empty)
     print_written(path, as_json)
     print_note(f"To use it, give --graph {path} to each command, or set RSKG_GRAPH.")
 
@@ -70,9 +67,8 @@ def define(
     """Make an entity or a relation, or change the words of one."""
     with _editing(graph, as_json) as editor:
         added, dropped = synonym or (), remove_synonym or ()
-        if kind == "relation" or (
-            not kind and (group or (editor.relations.own(name) and not editor.entities.own(name)))
-        ):
+        names_a_relation = editor.relations.own(name) and not editor.entities.own(name)
+        if kind == "relation" or (not kind and (group or names_a_relation)):
             if broader:
                 raise InputError("A relation has a --group, and no --broader.")
             editor.define_relation(name, group, synonyms=added, definition=definition, remove_synonyms=dropped)
@@ -111,7 +107,7 @@ def rename(old: str, new: str, graph: GraphOption = None, as_json: JsonOption = 
 
 @app.command()
 def merge(source: str, target: str, graph: GraphOption = None, as_json: JsonOption = False) -> None:
-    """Fold one entity or relation into another. To join two graph files, use import."""
+    """Merge one entity or relation into another. To join two graph files, use import."""
     with _editing(graph, as_json) as editor:
         editor.merge(source, target)
 
@@ -123,10 +119,8 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Add a file's facts and words to the graph, creating the entities that it lacks."""
-    from ..kg import import_file
-
     with _editing(graph, as_json) as editor:
-        import_file(editor, file)
+        kg.import_file(editor, file)
 
 
 @app.command()
@@ -137,13 +131,11 @@ def fmt(
     as_json: JsonOption = False,
 ) -> None:
     """Put the graph file in the standard form, keeping its comments."""
-    from ..kg import format_graph
-
-    was_formatted = format_graph(file or graph, check=check)
+    was_formatted = kg.format_graph(file or graph, check=check)
     if as_json:
         print_json({"was_formatted": was_formatted})
+    elif was_formatted:
+        print_line("Already formatted.")
     else:
-        print_line(
-            "Already formatted." if was_formatted else "Not formatted. Run 'rskg kg fmt'." if check else "Formatted."
-        )
+        print_line("Not formatted. Run 'rskg kg fmt'." if check else "Formatted.")
     raise typer.Exit(int(check and not was_formatted))

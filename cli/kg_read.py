@@ -11,6 +11,9 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from .. import kg
+from ..core import limits
+from ..core.files import as_text, read_text
 from .options import ForceOption, GraphOption, JsonOption
 from .output import print_diff, print_json, print_line, print_table, print_written
 
@@ -26,9 +29,7 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Show an entity or a relation, with its words and facts."""
-    from ..kg import load_graph
-
-    profile = load_graph(graph).profile(name)
+    profile = kg.load_graph(graph).profile(name)
     if as_json:
         return print_json(profile)
     fields = {key.replace("_", " "): value for key, value in profile.items() if value and key != "facts"}
@@ -40,9 +41,7 @@ def show(
 @app.command()
 def stats(graph: GraphOption = None, as_json: JsonOption = False) -> None:
     """Count the entities, relations and facts, and describe how they connect."""
-    from ..kg import graph_stats, load_graph
-
-    found = graph_stats(load_graph(graph))
+    found = kg.graph_stats(graph)
     if as_json:
         return print_json(found)
     print_table(
@@ -59,11 +58,9 @@ def validate(
     as_json: JsonOption = False,
 ) -> None:
     """Report every problem of the graph, each with its fix."""
-    from ..kg import validate_graph
     from ..kg.sources import locate
-    from ..kg.validation.problems import Severity
 
-    report = validate_graph(file or graph)
+    report = kg.validate_graph(file or graph)
     if as_json:
         print_json(report)
     else:
@@ -71,7 +68,7 @@ def validate(
         counts = Counter(problem.severity for problem in report.problems)
         found = ", ".join(f"{count} {severity}(s)" for severity, count in counts.items()) or "no problems"
         print_line(f"The graph '{locate(file or graph).name}' is {'valid' if report.valid else 'not valid'}: {found}.")
-    raise typer.Exit(int(report.reaches(Severity(fail_on))))
+    raise typer.Exit(int(any(problem.severity.rank <= kg.Severity(fail_on).rank for problem in report.problems)))
 
 
 @app.command()
@@ -83,9 +80,7 @@ def diff(
     as_json: JsonOption = False,
 ) -> None:
     """Show what differs between two graphs in meaning."""
-    from ..kg import diff_graphs
-
-    changes = diff_graphs(old, new or graph)
+    changes = kg.diff_graphs(old, new or graph)
     if as_json:
         print_json(changes)
     else:
@@ -101,10 +96,6 @@ def query(
     as_json: JsonOption = False,
 ) -> None:
     """Run a read-only SPARQL 1.1 query. The prefixes :, rel:, rskg:, rdf:, rdfs:, skos: and the file's are declared."""
-    from ..core import limits
-    from ..core.files import as_text, read_text
-    from ..kg import SparqlEngine
-
     if sparql == "-":
         sparql = as_text(sys.stdin.buffer.read(), "Standard input")
     elif sparql.lower().endswith((".rq", ".sparql")):
@@ -112,7 +103,7 @@ def query(
     # Python handles no signal while Oxigraph computes, so Ctrl-C must end the process itself.
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        result = SparqlEngine(graph).query(sparql)
+        result = kg.SparqlEngine(graph).query(sparql)
     finally:
         signal.signal(signal.SIGINT, handler)
     if as_json:
@@ -126,24 +117,22 @@ def query(
 @app.command()
 def path(start: str, end: str, graph: GraphOption = None, as_json: JsonOption = False) -> None:
     """Show the fewest facts that lead from one entity to another. Exits with 1 if none do."""
-    from ..kg import load_graph, shortest_path
-
-    loaded = load_graph(graph)
-    found = shortest_path(loaded, start, end)
+    loaded = kg.load_graph(graph)
+    found = kg.shortest_path(loaded, start, end)
     facts = None if found is None else [loaded.named(fact) for fact in found]
     if as_json:
         print_json({"path": facts})
+    elif facts is None:
+        print_line("No facts lead from one to the other.")
     else:
-        print_table(facts or [["No facts lead from one to the other." if facts is None else "They are one entity."]])
+        print_table(facts or [["They are one entity."]])
     raise typer.Exit(int(facts is None))
 
 
 @app.command()
 def neighbours(name: str, depth: DepthOption = 1, graph: GraphOption = None, as_json: JsonOption = False) -> None:
     """Show the facts around an entity."""
-    from ..kg import load_graph, neighbourhood
-
-    near = neighbourhood(load_graph(graph), name, depth)
+    near = kg.neighbourhood(graph, name, depth)
     facts = [near.named(fact) for fact in near.facts]
     if as_json:
         return print_json({"entities": [entity.name for entity in near.entities.values()], "facts": facts})
@@ -152,17 +141,15 @@ def neighbours(name: str, depth: DepthOption = 1, graph: GraphOption = None, as_
 
 @app.command()
 def draw(
-    name: Annotated[str | None, Argument(help="Draw only this entity's neighbourhood.")] = None,
+    name: Annotated[str | None, Argument(help="Draw only this entity's kg.neighbourhood.")] = None,
     out: Annotated[Path, Option(metavar="FILE", help="An .svg or .png file.")] = Path("graph.svg"),
     depth: DepthOption = 1,
     force: ForceOption = False,
     graph: GraphOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Draw the graph or a neighbourhood, coloured by kind."""
-    from ..kg import draw_graph, load_graph
-
-    draw_graph(load_graph(graph), out, name, depth)
+    """Draw the graph or a kg.neighbourhood, coloured by kind."""
+    kg.draw_graph(graph, out, name, depth)
     print_written(out, as_json)
 
 
@@ -175,7 +162,5 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write the graph in the format that the file's extension names."""
-    from ..kg import export_graph
-
-    export_graph(file, graph, table=table)
+    kg.export_graph(graph, file, table=table)
     print_written(file, as_json)

@@ -20,13 +20,13 @@ from pydantic import (
     model_validator,
 )
 
-from ..core import limits, tables
+from ..core import limits
 from ..core.errors import InputError, describe_invalid
 from ..core.files import FilePath, read_text
 from .names import check_definition, name_key
 
 
-def _has_a_name_in_it(name: str) -> str:
+def _not_empty(name: str) -> str:
     if not name_key(name):
         raise ValueError("a name can't be empty")
     return name
@@ -40,7 +40,7 @@ def _is_printable(text: str) -> str:
 
 
 Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, max_length=limits.NAME_CHARACTERS), AfterValidator(_has_a_name_in_it)
+    str, StringConstraints(strip_whitespace=True, max_length=limits.NAME_CHARACTERS), AfterValidator(_not_empty)
 ]
 Definition = Annotated[
     str,
@@ -55,7 +55,16 @@ CATEGORY_FORM = (
 
 
 class Category(BaseModel):
-    """Every field but `name` is optional. A fact is a head, a relation and a tail."""
+    """A category that a user describes, which the graph need not have.
+
+    Args:
+        name, synonyms: What it is called.
+        definition: What it looks like from above, in one line.
+        facts: Each is a head, a relation and a tail.
+
+    Example:
+        >>> category = Category(name="oyster farm", facts=[("oyster farm", "on", "tidal flat")])
+    """
 
     # A misspelt field would otherwise be dropped, and the category classified without it.
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -67,8 +76,8 @@ class Category(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _few_fields(cls, given: object) -> object:
-        """Listing a million unknown fields one by one would take seconds."""
+    def _limit_fields(cls, given: object) -> object:
+        """Keep only the first fields, because reporting a million unknown ones would take seconds."""
         return dict(islice(given.items(), 20)) if isinstance(given, dict) else given
 
 
@@ -82,7 +91,12 @@ def as_categories(described: Categories, origin: str = "categories") -> list[Cat
     if isinstance(described, str) and described.lstrip().startswith(("[", "{")):
         return parse_categories(described, origin)
     if isinstance(described, str | os.PathLike):
-        return _read_categories(Path(described))
+        path = Path(described)
+        if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+            raise InputError(
+                f"Categories are given as JSON. Add the spreadsheet {path} to a graph with 'rskg kg import'."
+            )
+        return parse_categories(read_text(path, limits.CATEGORIES_BYTES), str(path))
     items = [described] if isinstance(described, Mapping | Category) else list(described or ())
     limits.check_limit(len(items), limits.CANDIDATES, "categories")
     given = [{k: v for k, v in item.items() if v is not None} if isinstance(item, Mapping) else item for item in items]
@@ -99,9 +113,3 @@ def parse_categories(text: str | bytes, origin: str = "categories") -> list[Cate
     except (ValueError, RecursionError) as error:
         raise InputError(f"{origin} is not valid JSON: {error}.") from error
     return as_categories(content if isinstance(content, list) else [content], origin)
-
-
-def _read_categories(path: Path) -> list[Category]:
-    if path.suffix.lower() in tables.SUFFIXES and path.suffix.lower() != ".txt":
-        raise InputError(f"Categories are given as JSON. Add the spreadsheet {path} to a graph with 'rskg kg import'.")
-    return parse_categories(read_text(path, limits.CATEGORIES_BYTES), str(path))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import textwrap
 from collections import defaultdict
 from pathlib import Path
@@ -20,9 +19,12 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ..core.errors import InputError
+from ..core.files import FilePath
 from ..core.outputs import protecting
 from .figures import FILLS, LINES, picture
 from .graph import KnowledgeGraph
+from .reader import load_graph
+from .sources import GraphSource
 from .structure import neighbourhood, undirected
 
 _MOST_ENTITIES = 1_000
@@ -34,14 +36,25 @@ Places = dict[str, NDArray[np.float64]]
 
 
 def draw_graph(
-    graph: KnowledgeGraph,
-    path: str | os.PathLike[str],
+    graph: KnowledgeGraph | GraphSource,
+    path: FilePath,
     around: str | None = None,
     depth: int = 1,
     *,
     force: bool = False,
 ) -> None:
-    """Write an SVG or PNG. Relations are named on the arrows where there are few enough to read."""
+    """Draw a graph, coloured by kind. A small one gets arrows and relation names.
+
+    Args:
+        graph: A graph, or what `load_graph` takes.
+        path: An .svg or .png file.
+        around, depth: Draw only what is within `depth` facts of the entity `around`.
+        force: Replace a file that is not an earlier drawing.
+
+    Example:
+        >>> draw_graph("my.ttl", "harbor.svg", around="harbor")
+    """
+    graph = load_graph(graph)
     centre = graph.entity(around).iri if around else None
     graph = neighbourhood(graph, centre, depth) if centre else graph
     if not graph.entities:
@@ -55,10 +68,11 @@ def draw_graph(
         edges[fact.head, fact.tail].append(graph.relations[fact.relation].label)
     is_small = len(edges) <= _MOST_NAMED_EDGES
     is_star = centre is not None and depth == 1 and len(graph.entities) <= 32
-    places = _star(graph, centre) if centre and is_star else _spread(graph, 1.6 if is_small else 1.0)
+    spacing = 1.6 if is_small else 1.0
+    places = _star_layout(graph, centre) if centre and is_star else _grid_layout(graph, spacing)
     points = np.array(list(places.values()))
-    low, high = points.min(axis=0) - _CELL / 1.5, points.max(axis=0) + _CELL / 1.5
-
+    low = points.min(axis=0) - _CELL / 1.5
+    high = points.max(axis=0) + _CELL / 1.5
     width, height = high - low
     # On a grid, a straight line would run through other labels and seem to join them.
     bend = 0.0 if is_star else 0.12
@@ -80,13 +94,8 @@ def draw_graph(
                 axes.add_artist(PathPatch(curve, fill=False, color=LINES[graph.entities[tail].kind], lw=0.6, alpha=0.4))
                 continue
             arrow = {"arrowstyle": "-|>", "color": "#777777", "connectionstyle": f"arc3,rad={bend}"}
-            axes.annotate(
-                "",
-                tuple(end),
-                tuple(start),
-                arrowprops=arrow | {"patchA": boxes[head], "patchB": boxes[tail]},
-                zorder=4,
-            )
+            arrow_ends = {"patchA": boxes[head], "patchB": boxes[tail]}
+            axes.annotate("", tuple(end), tuple(start), arrowprops=arrow | arrow_ends, zorder=4)
             # Facts in both directions may share a line, so each is named nearer its own head.
             t = 0.35 if (tail, head) in edges else 0.5
             middle = (1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end
@@ -98,7 +107,7 @@ def _write(axes: Axes, place: NDArray[np.float64], text: str, **style: Any) -> T
     return axes.text(place[0], place[1], text, ha="center", va="center", **style)
 
 
-def _star(graph: KnowledgeGraph, centre: str) -> Places:
+def _star_layout(graph: KnowledgeGraph, centre: str) -> Places:
     others = sorted((e for e in graph.entities.values() if e.iri != centre), key=lambda entity: entity.kind)
     radius = max(2.4, 0.24 * len(others))
     angles = np.linspace(0, 2 * math.pi, len(others), endpoint=False)
@@ -108,10 +117,10 @@ def _star(graph: KnowledgeGraph, centre: str) -> Places:
     return ring | {centre: np.zeros(2)}
 
 
-def _spread(graph: KnowledgeGraph, spacing: float) -> Places:
+def _grid_layout(graph: KnowledgeGraph, spacing: float) -> Places:
     """A force layout, snapped to the cells of a brick pattern so that no two labels overlap."""
     layout = np.array(list(nx.spring_layout(undirected(graph), seed=0, iterations=200).values()))
-    # By rank, or a few stray entities would squeeze all the others into the middle.
+    # Positions become ranks, so that a few outliers do not squeeze the others into the middle.
     layout = layout.argsort(axis=0).argsort(axis=0) / max(len(layout) - 1, 1)
     columns = math.ceil(math.sqrt(1.1 * len(layout)))
     rows = math.ceil(1.8 * len(layout) / columns)

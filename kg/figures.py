@@ -1,4 +1,4 @@
-"""What the pictures of a graph and of its vectors share."""
+"""The colours, fonts and saving of the figures of a graph and of its vectors."""
 
 from __future__ import annotations
 

@@ -16,6 +16,8 @@ from .vocabulary import GROUPS, HEAD_INSIDE, PART_OF, TAIL_INSIDE, Kind
 
 @dataclass(frozen=True, kw_only=True)
 class Entity(Term):
+    """A scene category, an element or an attribute value, with its words."""
+
     kind: Kind
     #: The IRIs of the entities that this is a kind of.
     broader: tuple[str, ...] = ()
@@ -23,6 +25,8 @@ class Entity(Term):
 
 @dataclass(frozen=True, kw_only=True)
 class Relation(Term):
+    """What joins the head of a fact to its tail, such as `have` or `near`."""
+
     #: Every property above this one in the hierarchy, nearest first.
     groups: tuple[str, ...] = ()
     #: Its own classes, and those of the properties above it.
@@ -40,7 +44,9 @@ class Relation(Term):
     @property
     def inner_end(self) -> Literal["head", "tail"] | None:
         """Which end is found in the other: the head of 'ship dock_at harbor', the tail of 'park have tree'."""
-        return "tail" if TAIL_INSIDE in self.classes else "head" if HEAD_INSIDE in self.classes else None
+        if TAIL_INSIDE in self.classes:
+            return "tail"
+        return "head" if HEAD_INSIDE in self.classes else None
 
     def accepts(self, head: Kind, tail: Kind) -> bool:
         """Whether shapes.ttl allows a fact between entities of these kinds."""
@@ -51,7 +57,7 @@ class Relation(Term):
 
 
 class Fact(NamedTuple):
-    """Three IRIs."""
+    """The IRIs of a head, a relation and a tail."""
 
     head: str
     relation: str
@@ -59,7 +65,7 @@ class Fact(NamedTuple):
 
 
 class KnowledgeGraph:
-    """Immutable, and ordered by IRI whatever the order of its file."""
+    """The entities, relations and facts that `load_graph` reads. Immutable, and ordered by IRI."""
 
     def __init__(
         self, entities: Iterable[Entity], relations: Iterable[Relation], facts: Iterable[Fact], source: str
@@ -97,28 +103,17 @@ class KnowledgeGraph:
 
     def profile(self, name: str) -> dict[str, Any]:
         """An entity's or a relation's words and facts, by name and ready for JSON."""
-        relation = None if self.entity_names.find(name) else self.relation_names.find(name)
-        term: Term = relation or self.entity(name)
+        term = self.entity_names.find(name) or self.relation_names.find(name) or self.entity(name)
+        profile: dict[str, Any] = {"name": term.name, "iri": term.iri, "label": term.label}
+        profile.update(synonyms=list(term.synonyms), hidden_names=list(term.hidden_names), definition=term.definition)
         if isinstance(term, Entity):
             narrower = [entity.name for entity in self.entities.values() if term.iri in entity.broader]
-            own = {"kind": term.kind, "broader": list(map(local_name, term.broader)), "narrower": narrower}
+            profile.update(kind=term.kind, broader=list(map(local_name, term.broader)), narrower=narrower)
             facts = self.facts_about(term)
         else:
-            own = {"kind": "relation", "groups": [local_name(group) for group in self.relations[term.iri].groups]}
+            profile.update(kind="relation", groups=list(map(local_name, term.groups)))
             facts = [fact for fact in self.facts if fact.relation == term.iri]
-        words = {
-            "synonyms": list(term.synonyms),
-            "hidden_names": list(term.hidden_names),
-            "definition": term.definition,
-        }
-        return {
-            "name": term.name,
-            "iri": term.iri,
-            "label": term.label,
-            **words,
-            **own,
-            "facts": list(map(self.named, facts)),
-        }
+        return profile | {"facts": list(map(self.named, facts))}
 
     @cached_property
     def fingerprint(self) -> str:

@@ -63,7 +63,7 @@ class Term:
     iri: str
     label: str
     synonyms: tuple[str, ...] = ()
-    #: Names that match but don't describe: other languages, and data sets' folder names.
+    #: Names that match but are never used in prompts: other languages, and data sets' folder names.
     hidden_names: tuple[str, ...] = ()
     definition: str | None = None
 
@@ -88,16 +88,17 @@ class NameIndex(Generic[T]):
     def __init__(self, terms: Iterable[T], noun: str) -> None:
         self._noun = noun
         self._terms: dict[str, T] = {}
-        #: A name's key, to the IRIs that bear it, to the name's rank among theirs.
+        #: For each name's key, the IRIs that have the name, each with its rank from `ranked_names`.
         self._bearers: dict[str, dict[str, int]] = {}
         self._spellings: dict[str, str] = {}
         for term in terms:
             self.add(term)
 
     def add(self, term: T) -> None:
-        """Index a term, in place of an earlier state of it."""
-        for _, name in self._terms[term.iri].ranked_names() if term.iri in self._terms else ():
-            self._bearers[name_key(name)].pop(term.iri, None)
+        """Index a term, replacing any with the same IRI."""
+        if old := self._terms.get(term.iri):
+            for _, name in old.ranked_names():
+                self._bearers[name_key(name)].pop(term.iri, None)
         self._terms[term.iri] = term
         for rank, name in term.ranked_names():
             key = name_key(name)
@@ -118,7 +119,7 @@ class NameIndex(Generic[T]):
         return self._terms[best[0]] if best else None
 
     def own(self, name: str) -> T | None:
-        """The term that this is the name, label or IRI of, and not just a synonym."""
+        """Like `find`, but only by name, label or IRI. A synonym gives None."""
         is_own = name in self._terms or any(self._terms[iri].is_called(name) for iri in self.bearers(name))
         return self.find(name) if is_own else None
 
@@ -130,7 +131,7 @@ class NameIndex(Generic[T]):
         return term
 
     def search(self, part: str) -> list[T]:
-        """The terms that have it in a name or a synonym. Names that start with it come first, then short ones."""
+        """The terms that have `part` in a name or a synonym. Names that start with it come first, then short ones."""
         wanted = name_key(part)
         hits = (
             (rank > 1, not key.startswith(wanted), len(key), iri)
@@ -141,7 +142,7 @@ class NameIndex(Generic[T]):
         return [self._terms[iri] for iri in dict.fromkeys(hit[-1] for hit in sorted(hits))]
 
     def did_you_mean(self, name: str) -> str:
-        """A sentence that offers near misses, after a space; or nothing."""
+        """A sentence that suggests similar names, with a leading space. Empty if there are none."""
         from rapidfuzz import fuzz, process
 
         key = name_key(name)

@@ -13,23 +13,33 @@ from ..core.errors import InputError
 from . import vocabulary as v
 from .graph import Entity, Fact, KnowledgeGraph, Relation
 from .names import as_words, local_name
-from .sources import GraphSource, locate
+from .sources import GraphSource, locate, parse_turtle
 
 
-def load_graph(source: KnowledgeGraph | GraphSource = None) -> KnowledgeGraph:
-    """Read a Turtle file, `published` or `default`. Without a source: `$RSKG_GRAPH`, else `default`."""
-    if isinstance(source, KnowledgeGraph):
-        return source
-    files = locate(source)
-    reading = Reading(files.triples(), files.name)
-    if not reading.graph.entities and not reading.graph.relations:
-        raise InputError(f"{files.name} has no rskg entities. Start a graph with 'rskg kg init'.")
+def load_graph(graph: KnowledgeGraph | GraphSource = None) -> KnowledgeGraph:
+    """Read a graph. One that is already loaded is returned as it is.
+
+    Args:
+        graph: A Turtle file, `default` or `published`. Without one: `$RSKG_GRAPH`, else `default`.
+
+    Example:
+        >>> harbor = load_graph("my.ttl").entity("harbor")
+    """
+    if isinstance(graph, KnowledgeGraph):
+        return graph
+    parsed = parse_graph(graph)
+    name = parsed.graph.source
+    if not parsed.graph.entities and not parsed.graph.relations:
+        raise InputError(f"{name} has no rskg entities. Start a graph with 'rskg kg init'.")
     # Leaving these out would silently give results for a graph other than the one the user wrote.
-    if reading.broken_facts:
-        raise InputError(
-            f"{files.name}: {reading.why_broken(reading.broken_facts[0])} 'rskg kg validate' lists every problem."
-        )
-    return reading.graph
+    if parsed.broken_facts:
+        raise InputError(f"{name}: {parsed.why_broken(parsed.broken_facts[0])} 'rskg kg validate' lists every problem.")
+    return parsed.graph
+
+
+def parse_graph(graph: GraphSource) -> ParsedGraph:
+    files = locate(graph)
+    return ParsedGraph(parse_turtle(files.turtle(), files.name), files.name)
 
 
 @cache
@@ -37,10 +47,10 @@ def default_graph() -> KnowledgeGraph:
     return load_graph("default")
 
 
-class Reading:
-    """What a set of triples says, and which of its facts can't be understood."""
+class ParsedGraph:
+    """RDF triples, the graph that they state, and the facts in them that use undefined names."""
 
-    def __init__(self, triples: Sequence[ox.Triple], source: str) -> None:
+    def __init__(self, triples: Sequence[ox.Triple], source: str = "") -> None:
         self.triples = triples
         #: Subject to predicate IRI to objects.
         self.index: dict[Any, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
@@ -49,12 +59,14 @@ class Reading:
         self.index = dict(self.index)
         self._ancestors: dict[tuple[Any, str], tuple[str, ...]] = {}
 
-        entities, relations = {}, {}
+        entities = {}
+        relations = {}
         for node in self.index:
             if isinstance(node, ox.NamedNode):
                 classes = self.classes(node)
                 if kind := next((kind for kind, iri in v.KIND_CLASSES.items() if iri in classes), None):
-                    entities[node] = Entity(kind=kind, broader=self._iris(node, v.BROADER), **self.words(node))
+                    broader = sorted({o.value for o in self.objects(node, v.BROADER) if isinstance(o, ox.NamedNode)})
+                    entities[node] = Entity(kind=kind, broader=tuple(broader), **self.words(node))
                 elif v.RELATION_CLASS in classes:
                     groups = self.ancestors(node, v.SUB_PROPERTY)
                     classes.update(*(self.classes(ox.NamedNode(group)) for group in groups))
@@ -91,11 +103,10 @@ class Reading:
     def ancestors(self, node: Any, predicate: str) -> tuple[str, ...]:
         """The IRIs reached by following the predicate, nearest first."""
         if (node, predicate) not in self._ancestors:
-            reached, seen = [node], {node}
+            reached = [node]
             for current in reached:
                 parents = {p for p in self.objects(current, predicate) if isinstance(p, ox.NamedNode)}
-                reached += sorted(parents - seen, key=str)
-                seen |= parents
+                reached += sorted(parents.difference(reached), key=str)
             self._ancestors[node, predicate] = tuple(parent.value for parent in reached[1:])
         return self._ancestors[node, predicate]
 
@@ -109,9 +120,6 @@ class Reading:
         unknown = tail if is_head_known else head
         hint = self.graph.entity_names.did_you_mean(unknown)
         return f"{stated} names '{unknown}', which is not defined as an entity.{hint}"
-
-    def _iris(self, node: Any, predicate: str) -> tuple[str, ...]:
-        return tuple(sorted({o.value for o in self.objects(node, predicate) if isinstance(o, ox.NamedNode)}))
 
     def words(self, node: ox.NamedNode) -> dict[str, Any]:
         labels, foreign_labels = self._texts(node, v.PREFERRED_LABEL, v.LABEL)
@@ -147,3 +155,7 @@ def node_name(node: Any) -> str:
     if isinstance(node, ox.NamedNode):
         return local_name(node.value)
     return "[]" if isinstance(node, ox.BlankNode) else str(node)
+
+
+def fact_text(fact: ox.Triple) -> str:
+    return " ".join(map(node_name, fact))

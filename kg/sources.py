@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,9 +43,6 @@ class GraphFiles:
     def turtle(self) -> str:
         return "\n".join(read_text(path, limits.GRAPH_BYTES) for path in self.paths)
 
-    def triples(self) -> list[ox.Triple]:
-        return parse_turtle(self.turtle(), self.name)
-
 
 def locate(source: GraphSource = None) -> GraphFiles:
     """`source` is a file, `published` or `default`. Without one: `$RSKG_GRAPH`, else `default`."""
@@ -60,17 +59,19 @@ def locate(source: GraphSource = None) -> GraphFiles:
 
 
 def parse_turtle(turtle: str, origin: str) -> list[ox.Triple]:
-    return parse_with_prefixes(turtle, origin)[0]
+    with rdf_parser(turtle, origin) as parser:
+        return [quad.triple for quad in parser]
 
 
-def parse_with_prefixes(turtle: str, origin: str) -> tuple[list[ox.Triple], dict[str, str]]:
+@contextmanager
+def rdf_parser(text: str, origin: str, form: ox.RdfFormat = ox.RdfFormat.TURTLE) -> Iterator[ox.QuadParser]:
+    """A parser whose syntax errors become `InputError`s that name `origin`."""
     try:
-        parser = ox.parse(turtle, ox.RdfFormat.TURTLE)
-        return [quad.triple for quad in parser], parser.prefixes
+        yield ox.parse(text, form)
     except SyntaxError as error:
-        raise invalid_turtle(origin, error) from error
-
-
-def invalid_turtle(origin: str, error: SyntaxError) -> InputError:
-    hint = ". A relative IRI, such as <>, needs an @base line above it." if "No scheme" in error.msg else ""
-    return InputError(f"{origin} is not valid Turtle. {error.msg}{hint}")
+        message = f"{origin} is not valid {form.name}. {error.msg}"
+        if "No scheme" in error.msg and form == ox.RdfFormat.TURTLE:
+            message += ". A relative IRI, such as <>, needs an @base line above it."
+        if "remote context" in error.msg:
+            message += " A remote @context is never fetched: put it in the file."
+        raise InputError(message) from error

@@ -9,11 +9,15 @@ from itertools import pairwise
 import networkx as nx
 
 from .graph import Fact, KnowledgeGraph
+from .reader import load_graph
+from .sources import GraphSource
 from .vocabulary import Kind
 
 
 @dataclass(frozen=True)
 class Stats:
+    """Counts of a graph's contents, and how they connect."""
+
     entities: int
     relations: int
     facts: int
@@ -28,16 +32,6 @@ class Stats:
     without_definition: int
 
 
-def to_networkx(graph: KnowledgeGraph) -> nx.MultiDiGraph:
-    """A node an entity, keyed by IRI, and an edge a fact."""
-    network = nx.MultiDiGraph()
-    for iri, entity in graph.entities.items():
-        network.add_node(iri, name=entity.name, label=entity.label, kind=str(entity.kind))
-    for number, (head, relation, tail) in enumerate(graph.facts):
-        network.add_edge(head, tail, key=number, relation=graph.relations[relation].name)
-    return network
-
-
 def undirected(graph: KnowledgeGraph) -> nx.Graph:
     network = nx.Graph()
     network.add_nodes_from(graph.entities)
@@ -45,7 +39,16 @@ def undirected(graph: KnowledgeGraph) -> nx.Graph:
     return network
 
 
-def graph_stats(graph: KnowledgeGraph) -> Stats:
+def graph_stats(graph: KnowledgeGraph | GraphSource = None) -> Stats:
+    """Count the entities, relations and facts, and find the hubs and connected components.
+
+    Args:
+        graph: A graph, or what `load_graph` takes.
+
+    Example:
+        >>> hubs = graph_stats("my.ttl").hubs
+    """
+    graph = load_graph(graph)
     by_relation = Counter(fact.relation for fact in graph.facts)
     degrees = Counter({entity: len(graph.facts_about(entity)) for entity in graph.entities.values()})
     scenes = graph.of_kind(Kind.SCENE)
@@ -65,8 +68,17 @@ def graph_stats(graph: KnowledgeGraph) -> Stats:
     )
 
 
-def shortest_path(graph: KnowledgeGraph, start: str, end: str) -> list[Fact] | None:
-    """The fewest facts, followed in either direction, that lead from one entity to another."""
+def shortest_path(graph: KnowledgeGraph | GraphSource, start: str, end: str) -> list[Fact] | None:
+    """The fewest facts, followed in either direction, that join two entities. None if none do.
+
+    Args:
+        graph: A graph, or what `load_graph` takes.
+        start, end: The entities' names.
+
+    Example:
+        >>> facts = shortest_path("my.ttl", "harbor", "forest")
+    """
+    graph = load_graph(graph)
     try:
         iris = nx.shortest_path(undirected(graph), graph.entity(start).iri, graph.entity(end).iri)
     except nx.NetworkXNoPath:
@@ -77,8 +89,17 @@ def shortest_path(graph: KnowledgeGraph, start: str, end: str) -> list[Fact] | N
     ]
 
 
-def neighbourhood(graph: KnowledgeGraph, name: str, depth: int = 1) -> KnowledgeGraph:
-    """The entities within `depth` facts of one, with the facts that lead to them."""
+def neighbourhood(graph: KnowledgeGraph | GraphSource, name: str, depth: int = 1) -> KnowledgeGraph:
+    """The entities near one entity, with the facts that lead to them.
+
+    Args:
+        graph: A graph, or what `load_graph` takes.
+        name, depth: The entity, and how many facts away from it to reach.
+
+    Example:
+        >>> near = neighbourhood("my.ttl", "harbor", depth=2)
+    """
+    graph = load_graph(graph)
     distances = nx.single_source_shortest_path_length(undirected(graph), graph.entity(name).iri, cutoff=depth)
     inner = [graph.entities[iri] for iri, distance in distances.items() if distance < depth]
     facts = [fact for entity in inner for fact in graph.facts_about(entity)]

@@ -46,6 +46,8 @@ GROUPS = {
 
 
 class Kind(StrEnum):
+    """What an entity is: a scene category, an element of scenes, or an attribute value such as a colour."""
+
     SCENE = "scene"
     ELEMENT = "element"
     ATTRIBUTE = "attribute"

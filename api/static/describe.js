@@ -117,7 +117,7 @@ async function save() {
     const { notes } = await (isNew ? send("POST", "v1/categories", category) : send("PATCH", address(category.name), Object.fromEntries(changes)));
     saved = fields;
     await queueLoad();
-    show(byId("describe-status"), html("p", {}, "Saved ", entityLink(category.name), " to the graph."), notes.slice(isNew ? 1 : 0).map(hint));
+    show(byId("describe-status"), html("p", {}, "Saved ", entityLink(category.name), " to the graph."), notes.map(hint));
     addLabel(category.name);
     classifyAll(null);
   } catch (error) {

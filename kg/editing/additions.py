@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ...core.errors import InputError
+from ...core.notes import Note, NoteKind
 from .. import vocabulary as v
-from ..graph import Relation
+from ..categories import Category
+from ..graph import Entity, Relation
 from ..names import name_key
 from .editor import GraphEditor
 
@@ -34,20 +36,17 @@ class Description:
     definition: str | None = None
     broader: Sequence[Text] = ()
     hidden_names: Sequence[str] = ()
-    #: Whether it is no more than a name in a list, whose kind the facts must tell.
-    is_bare: bool = False
 
 
 @dataclass
 class Additions:
-    relations: list[Description] = field(default_factory=list)
     entities: list[Description] = field(default_factory=list)
     facts: list[tuple[Text, Text, Text]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
     @contextmanager
-    def blaming(self, text: Text) -> Iterator[None]:
-        """Collect an error with its place, and go on, so that one run reports them all."""
+    def errors_at(self, text: Text) -> Iterator[None]:
+        """Record an error with the place of `text`, and continue, so that one run reports them all."""
         try:
             yield
         except InputError as error:
@@ -57,95 +56,92 @@ class Additions:
 
     def raise_errors(self) -> None:
         if self.errors:
-            more = ["and more"] * (len(self.errors) > _MOST_ERRORS)
-            raise InputError("\n  ".join(["Nothing was imported:", *self.errors[:_MOST_ERRORS], *more]))
+            lines = ["Nothing was imported:", *self.errors[:_MOST_ERRORS]]
+            if len(self.errors) > _MOST_ERRORS:
+                lines.append("and more")
+            raise InputError("\n  ".join(lines))
 
 
-def add_relations(editor: GraphEditor, additions: Additions) -> None:
-    for item in additions.relations:
-        with additions.blaming(item.name):
-            if not (item.is_bare and editor.relations.find(item.name.value)):
-                group = name_key(item.kind.value) if item.kind else None
-                editor.define_relation(item.name.value, group, synonyms=item.synonyms, definition=item.definition)
+def add_categories(editor: GraphEditor, categories: Iterable[Category], origin: str = "categories") -> None:
+    additions = Additions()
+    for category in categories:
+        place = f"{origin}, category '{category.name}'"
+        name = Text(category.name, place)
+        additions.entities.append(Description(name, synonyms=category.synonyms, definition=category.definition or None))
+        additions.facts += [(Text(h, place), Text(r, place), Text(t, place)) for h, r, t in category.facts]
+    apply_additions(editor, additions)
 
 
-def add_entities_and_facts(editor: GraphEditor, additions: Additions) -> None:
+def apply_additions(editor: GraphEditor, additions: Additions) -> None:
+    """Create the entities first, because descriptions and facts may name one that comes further down."""
     facts = []
-    for head, relation, tail in additions.facts:
-        with additions.blaming(relation):
-            facts.append((head, editor.relations.get(relation.value), tail))
+    for head, relation_name, tail in additions.facts:
+        with additions.errors_at(relation_name):
+            facts.append((head, editor.relations.get(relation_name.value), tail))
     kinds = infer_kinds((name_key(head.value), relation, name_key(tail.value)) for head, relation, tail in facts)
-
-    def ensure(name: Text, kind: v.Kind) -> None:
-        if not editor.entities.find(name.value):
-            editor.define(name.value, kind)
-
     for item in additions.entities:
-        with additions.blaming(item.kind or item.name):
-            given = _kind(item.kind.value) if item.kind else None
-            inferred = kinds.get(name_key(item.name.value), v.Kind.SCENE)
-            if item.is_bare:
-                ensure(item.name, inferred)
+        with additions.errors_at(item.kind or item.name):
+            if item.kind:
+                editor.define(item.name.value, _kind(item.kind.value))
             elif not editor.entities.own(item.name.value):
-                kind = given or (inferred if inferred == v.Kind.ATTRIBUTE else v.Kind.SCENE)
-                editor.define(item.name.value, kind)
-            elif given:
-                editor.define(item.name.value, given)
-    definitions: dict[str, str] = {}
-    parents: dict[str, list[str]] = defaultdict(list)  # an entity may have a row for each
-    for item in additions.entities:
-        with additions.blaming(item.name):
-            if (
-                item.definition
-                and definitions.setdefault(name_key(item.name.value), item.definition) != item.definition
-            ):
-                raise InputError(f"'{item.name.value}' has another definition further up. Keep one.")
-            if not item.is_bare and (entity := editor.entities.own(item.name.value)):
-                for parent in item.broader:
-                    ensure(parent, entity.kind)
-                    parents[entity.iri].append(parent.value)
-                if item.definition and entity.definition not in (None, " ".join(item.definition.split())):
-                    editor.notes.append(f"The graph already had '{entity.name}', and its definition was replaced.")
-                editor.define(
-                    entity.iri,
-                    synonyms=item.synonyms,
-                    definition=item.definition,
-                    broader=parents.get(entity.iri),
-                    label=item.label,
-                    hidden_names=item.hidden_names,
-                )
-    for head, known_relation, tail in facts:
-        with additions.blaming(head):
-            for end in (head, tail):
-                ensure(end, kinds[name_key(end.value)])
-            editor.add(head.value, known_relation.iri, tail.value)
-        with additions.blaming(tail):
-            check_kinds(editor, head.value, known_relation, tail.value)
+                is_attribute = kinds.get(name_key(item.name.value)) == v.Kind.ATTRIBUTE
+                editor.define(item.name.value, v.Kind.ATTRIBUTE if is_attribute else v.Kind.SCENE)
+    _describe_entities(editor, additions)
+    for head, relation, tail in facts:
+        with additions.errors_at(head):
+            first, second = (_find_or_create(editor, end.value, kinds[name_key(end.value)]) for end in (head, tail))
+            editor.add(first.iri, relation.iri, second.iri)
+            # Validation would refuse such a fact too, but could not name its row.
+            if not relation.accepts(first.kind, second.kind):
+                ends = f"from the {first.kind} '{head.value}' to the {second.kind} '{tail.value}'"
+                additions.errors.append(f"{tail.place}: '{relation.name}' can't lead {ends}.")
     additions.raise_errors()
 
 
-def check_kinds(editor: GraphEditor, head: str, relation: Relation, tail: str) -> None:
-    """Validation would refuse such a fact too, but could not name its row."""
-    ends = editor.entities.find(head), editor.entities.find(tail)
-    if ends[0] and ends[1] and not relation.accepts(ends[0].kind, ends[1].kind):
-        raise InputError(
-            f"'{relation.name}' can't lead from the {ends[0].kind} '{head}' to the {ends[1].kind} '{tail}'."
-        )
+def _describe_entities(editor: GraphEditor, additions: Additions) -> None:
+    definitions: dict[str, str] = {}
+    parents: dict[str, list[str]] = defaultdict(list)  # an entity may have a row for each
+    for item in additions.entities:
+        with additions.errors_at(item.name):
+            if not (entity := editor.entities.own(item.name.value)):
+                continue  # creating it failed, and that error is recorded
+            if item.definition and definitions.setdefault(entity.iri, item.definition) != item.definition:
+                raise InputError(f"'{item.name.value}' has another definition further up. Keep one.")
+            for parent in item.broader:
+                parents[entity.iri].append(_find_or_create(editor, parent.value, entity.kind).iri)
+            if item.definition and entity.definition not in (None, " ".join(item.definition.split())):
+                message = f"The graph already had '{entity.name}', and its definition was replaced."
+                editor.notes.append(Note(message, NoteKind.EDIT))
+            editor.define(
+                entity.iri,
+                synonyms=item.synonyms,
+                definition=item.definition,
+                broader=parents.get(entity.iri),
+                label=item.label,
+                hidden_names=item.hidden_names,
+            )
+
+
+def _find_or_create(editor: GraphEditor, name: str, kind: v.Kind) -> Entity:
+    return editor.entities.find(name) or editor.define(name, kind)
 
 
 def infer_kinds(facts: Iterable[tuple[str, Relation, str]]) -> dict[str, v.Kind]:
     """A data relation's tail is an attribute value. What is inside something, or is only ever the tail of a
     relation such as `near`, is an element. Anything else is a scene category."""
-    values, inside, described, names = set(), set(), set(), set()
+    kinds: dict[str, v.Kind] = {}
+    inside = set()
+    values = set()
     for head, relation, tail in facts:
-        names |= {head, tail}
-        described |= {head, tail} if relation.inner_end == "head" else {head}
+        kinds[head] = v.Kind.SCENE
+        if relation.inner_end == "head":
+            kinds[tail] = v.Kind.SCENE
+        kinds.setdefault(tail, v.Kind.ELEMENT)
         if relation.takes_attribute:
             values.add(tail)
         elif relation.inner_end:
             inside.add(head if relation.inner_end == "head" else tail)
-    scenes = described - inside
-    return {n: v.Kind.ATTRIBUTE if n in values else v.Kind.SCENE if n in scenes else v.Kind.ELEMENT for n in names}
+    return kinds | dict.fromkeys(inside, v.Kind.ELEMENT) | dict.fromkeys(values, v.Kind.ATTRIBUTE)
 
 
 def _kind(text: str) -> v.Kind:

@@ -1,4 +1,4 @@
-"""Keeping, changing and deleting one category of a graph file."""
+"""Saving, changing and deleting one category of a graph file."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ...core.errors import ConflictError, InputError, UnknownNameError
+from ...core.notes import Note, NoteKind
 from ..categories import Category
-from ..exchange.importing import add_categories
 from ..graph import Entity, Fact, KnowledgeGraph
 from ..names import NameIndex, name_key
 from ..sources import GraphSource
 from ..vocabulary import Kind
+from .additions import add_categories
 from .editor import GraphEditor
 from .saving import edit_graph
 
@@ -23,12 +24,12 @@ _FIELDS = ("synonyms", "definition", "facts")
 class CategoryEdit:
     iri: str
     is_new: bool
-    #: The entities that it created, with near misses, and validation's new warnings.
-    notes: list[str]
+    #: The other entities that it created, with near misses, and validation's new warnings.
+    notes: list[Note]
 
 
 def as_category(graph: KnowledgeGraph, name: str) -> Category:
-    """All that `save_category` replaces, in the form that it takes."""
+    """The fields of a category that `save_category` replaces."""
     entity = _scene(graph.entity_names, graph.entity(name).iri)
     facts = tuple(map(graph.named, _own_facts(graph, entity)))
     return Category.model_construct(
@@ -36,30 +37,31 @@ def as_category(graph: KnowledgeGraph, name: str) -> Category:
     )
 
 
-def save_category(source: GraphSource, category: Category, *, replace: bool = False) -> CategoryEdit:
-    """With `replace`, an old category's synonyms, definition and facts give way. Its place in the hierarchy, its
-    translations and its comments stay."""
-    with edit_graph(source) as editor:
+def save_category(graph: GraphSource, category: Category, *, replace: bool = False) -> CategoryEdit:
+    """Add a category. With `replace`, an existing one's synonyms, definition and facts are replaced. Its broader
+    entities, translations and comments stay.
+    """
+    with edit_graph(graph) as editor:
         if old := editor.entities.own(category.name):
             if not replace:
                 raise ConflictError(f"The graph already has '{old.name}'. Replace it, or choose another name.")
             _clear(editor, _scene(editor.entities, old.iri), category, _FIELDS)
         elif re.search(r"^urn:|://|/(similar|suggestions|embedding)$", category.name):
             raise InputError(f"'{category.name}' would read as an address. Give the category a plain name.")
-        iri = _state(editor, category)
-    return CategoryEdit(iri, not old, _notes(editor))
+        iri = _add(editor, category)
+    return CategoryEdit(iri, not old, _notes(editor, category))
 
 
-def update_category(source: GraphSource, changes: Category) -> CategoryEdit:
-    """Replace only the fields that `changes` was made with, in a category that exists."""
-    with edit_graph(source) as editor:
+def update_category(graph: GraphSource, changes: Category) -> CategoryEdit:
+    """Replace only the fields that are set in `changes`, in a category that exists."""
+    with edit_graph(graph) as editor:
         _clear(editor, _scene(editor.entities, changes.name), changes, changes.model_fields_set)
-        iri = _state(editor, changes)
-    return CategoryEdit(iri, False, _notes(editor))
+        iri = _add(editor, changes)
+    return CategoryEdit(iri, False, _notes(editor, changes))
 
 
-def delete_category(source: GraphSource, name: str) -> None:
-    with edit_graph(source) as editor:
+def delete_category(graph: GraphSource, name: str) -> None:
+    with edit_graph(graph) as editor:
         _scene(editor.entities, name)
         editor.remove(name)
 
@@ -78,7 +80,7 @@ def _own_facts(graph: KnowledgeGraph, entity: Entity) -> list[Fact]:
     return [f for f in graph.facts_about(entity) if f.head == entity.iri or graph.entities[f.head].kind != Kind.SCENE]
 
 
-def _state(editor: GraphEditor, category: Category) -> str:
+def _add(editor: GraphEditor, category: Category) -> str:
     """Add the category's words and facts to what the graph has. Returns its IRI."""
     entity = editor.define(category.name, Kind.SCENE)
     names = set(map(name_key, (entity.name, entity.label, *entity.synonyms, *category.synonyms)))
@@ -89,12 +91,14 @@ def _state(editor: GraphEditor, category: Category) -> str:
     return entity.iri
 
 
-def _notes(editor: GraphEditor) -> list[str]:
-    return editor.notes + [problem.message for problem in editor.warnings]
+def _notes(editor: GraphEditor, category: Category) -> list[Note]:
+    """The caller knows that the category itself was created, so that note is left out."""
+    notes = [note for note in editor.notes if note.subject != category.name]
+    return notes + [Note(problem.message, NoteKind.WARNING) for problem in editor.warnings]
 
 
 def _clear(editor: GraphEditor, old: Entity, new: Category, fields: Collection[str]) -> None:
-    """Remove what `new` lacks in these fields. What it states again stays where it is, with any comment on it."""
+    """Remove what `new` lacks in these fields. Statements that it repeats are untouched, and keep their comments."""
     if "facts" in fields:
         _clear_facts(editor, old, new)
     if "synonyms" in fields:
@@ -106,14 +110,11 @@ def _clear(editor: GraphEditor, old: Entity, new: Category, fields: Collection[s
 
 
 def _clear_facts(editor: GraphEditor, old: Entity, new: Category) -> None:
-    kept_facts = {
-        tuple(
-            term and term.iri
-            for term in (editor.entities.find(head), editor.relations.find(relation), editor.entities.find(tail))
-        )
-        for head, relation, tail in new.facts
-    }
+    kept_facts = set()
+    for head, relation, tail in new.facts:
+        terms = editor.entities.find(head), editor.relations.find(relation), editor.entities.find(tail)
+        kept_facts.add(tuple(term.iri for term in terms if term))
     for fact in _own_facts(editor.original, old):
         if fact not in kept_facts:
             editor.remove(*fact)
-            editor.notes.append(f"Removed the fact '{' '.join(editor.original.named(fact))}'.")
+            editor.notes.append(Note(f"Removed the fact '{' '.join(editor.original.named(fact))}'.", NoteKind.EDIT))

@@ -8,8 +8,8 @@ import pyoxigraph as ox
 
 from .. import vocabulary as v
 from ..graph import Fact, KnowledgeGraph
-from ..reader import Reading, node_name
-from ..sources import GraphSource, locate
+from ..reader import ParsedGraph, node_name, parse_graph
+from ..sources import GraphSource
 from ..turtle.blank_nodes import differences
 
 _FIELDS = {
@@ -42,6 +42,8 @@ class Changes:
 
 @dataclass(frozen=True)
 class GraphDiff:
+    """What was added and removed between two graphs. It is false if nothing was."""
+
     added: Changes
     removed: Changes
 
@@ -50,26 +52,30 @@ class GraphDiff:
 
 
 def diff_graphs(old: GraphSource, new: GraphSource = None) -> GraphDiff:
-    return diff_readings(*(Reading(files.triples(), files.name) for files in (locate(old), locate(new))))
+    """Compare two graphs in meaning. Layout, comments and blank node labels don't count.
+
+    Args:
+        old, new: Each is a Turtle file, `default` or `published`. Without `new`: `$RSKG_GRAPH`, else `default`.
+
+    Example:
+        >>> new_facts = diff_graphs("published", "my.ttl").added.facts
+    """
+    return diff_parsed(parse_graph(old), parse_graph(new))
 
 
-def diff_readings(old: Reading, new: Reading) -> GraphDiff:
+def diff_parsed(old: ParsedGraph, new: ParsedGraph) -> GraphDiff:
     removed, added = differences(old.triples, new.triples)
     return GraphDiff(_changes(added, new.graph, old.graph), _changes(removed, old.graph, new.graph))
 
 
 def _changes(triples: set[ox.Triple], graph: KnowledgeGraph, other: KnowledgeGraph) -> Changes:
-    changes = Changes(
-        entities=[entity.name for iri, entity in graph.entities.items() if iri not in other.entities],
-        relations=[relation.name for iri, relation in graph.relations.items() if iri not in other.relations],
-        facts=[],
-        words=[],
-        other=[],
-    )
+    entities = [entity.name for iri, entity in graph.entities.items() if iri not in other.entities]
+    relations = [relation.name for iri, relation in graph.relations.items() if iri not in other.relations]
+    changes = Changes(entities, relations, facts=[], words=[], other=[])
     for triple in sorted(triples, key=str):
         fact = Fact(*(getattr(node, "value", "") for node in triple))
         term = graph.entities.get(fact.head) or graph.relations.get(fact.head)
-        if term and fact.relation in graph.relations and fact.tail in graph.entities and fact.head in graph.entities:
+        if fact.head in graph.entities and fact.relation in graph.relations and fact.tail in graph.entities:
             changes.facts.append(graph.named(fact))
         elif term and fact.relation in _FIELDS:
             changes.words.append((term.name, _FIELDS[fact.relation], node_name(triple.object)))

@@ -12,30 +12,30 @@ import pyoxigraph as ox
 
 from ...core import limits
 from ...core.errors import ConflictError, InputError
-from ...core.files import as_text, read_bytes, write_atomically
+from ...core.files import FilePath, as_text, read_bytes, write_atomically
 from .. import vocabulary as v
-from ..reader import Reading
+from ..reader import ParsedGraph
 from ..sources import GraphFiles, GraphSource, locate, parse_turtle
 from ..turtle.blank_nodes import differences
 from ..turtle.document import Document
-from ..validation.problems import Problem, Severity
-from ..validation.report import find_problems
-from .diff import diff_readings
+from ..validation.problems import Severity
+from ..validation.rules import find_problems
+from .diff import diff_parsed
 from .editor import GraphEditor
 
 _LOCK_SECONDS = 120
 
 
-class InvalidEditError(InputError):
-    """The edit would leave the graph with errors that it didn't have."""
+def init_graph(path: FilePath, *, empty: bool = False) -> None:
+    """Write a copy of the default graph, to edit.
 
-    def __init__(self, problems: list[Problem]) -> None:
-        lines = [f"{problem.message} {problem.fix}" for problem in problems[:20]]
-        super().__init__("\n  ".join(["Nothing was written, because the graph would be invalid:", *lines]))
+    Args:
+        path: The Turtle file to create.
+        empty: Copy only the ontology and the relations.
 
-
-def init_graph(path: str | os.PathLike[str], *, empty: bool = False) -> None:
-    """Write a full copy of the default graph or, if `empty`, only its ontology and relations."""
+    Example:
+        >>> init_graph("new.ttl", empty=True)
+    """
     path = Path(path)
     if path.exists() and path.stat().st_size:
         raise InputError(f"{path} already exists. Choose another path, or delete it first.")
@@ -44,25 +44,29 @@ def init_graph(path: str | os.PathLike[str], *, empty: bool = False) -> None:
 
 
 def standard_form(files: GraphFiles) -> Document:
-    turtle = files.turtle()
-    document = Document(turtle, files.name)
+    document = Document(files.turtle(), files.name)
     document.format()
-    if "{|" in turtle or "<<" in turtle:  # annotations become statements, which need sorting too
-        document = Document(document.turtle(), files.name)
-        document.format()
     return document
 
 
 @contextmanager
-def edit_graph(source: GraphSource = None) -> Iterator[GraphEditor]:
-    """Edit a graph file. The edits are saved together when the block ends, or not at all."""
-    with _exclusive(locate(source)) as file:
+def edit_graph(graph: GraphSource = None) -> Iterator[GraphEditor]:
+    """Edit a graph file. When the block ends, the edits are validated and saved together, or not at all.
+
+    Args:
+        graph: A Turtle file. Without one: `$RSKG_GRAPH`.
+
+    Example:
+        >>> with edit_graph("my.ttl") as editor:
+        ...     entity = editor.define("oyster farm", definition="rows of racks on a tidal flat")
+    """
+    with _locked(locate(graph)) as file:
         document = Document(file.turtle if file.turtle.strip() else _without_entities().turtle(), file.name)
-        before = Reading(document.triples(), file.name)
+        before = ParsedGraph(document.triples(), file.name)
         editor = GraphEditor(document, before)
         yield editor
-        after = Reading(document.triples(), file.name)
-        editor.changes = diff_readings(before, after)
+        after = ParsedGraph(document.triples(), file.name)
+        editor.changes = diff_parsed(before, after)
         if not editor.changes:
             return
         problems = [problem for problem in find_problems(after) if problem.severity != Severity.INFO]
@@ -70,19 +74,28 @@ def edit_graph(source: GraphSource = None) -> Iterator[GraphEditor]:
         old = {problem.identity for problem in find_problems(before)} if problems else set()
         problems = [problem for problem in problems if problem.identity not in old]
         if errors := [problem for problem in problems if problem.severity == Severity.ERROR]:
-            raise InvalidEditError(errors)
+            lines = [f"{error.message} {error.fix}" for error in errors[:20]]
+            raise InputError("\n  ".join(["Nothing was written, because the graph would be invalid:", *lines]))
         editor.warnings = problems
         document.declare({name: v.PREFIXES[name] for name in ("", "rdfs", "rel", "rskg", "skos")})
         file.save(document)
 
 
-def format_graph(source: GraphSource = None, *, check: bool = False) -> bool:
-    """Put a graph file in the standard form, or with `check` only look. True if it was in it already."""
-    files = locate(source)
+def format_graph(graph: GraphSource = None, *, check: bool = False) -> bool:
+    """Put a graph file in the standard form. Returns whether it was in that form already.
+
+    Args:
+        graph: A Turtle file. Without one: `$RSKG_GRAPH`.
+        check: Write nothing.
+
+    Example:
+        >>> was_formatted = format_graph("my.ttl", check=True)
+    """
+    files = locate(graph)
     if check:
         parts = [GraphFiles(files.name, (path,)) for path in files.paths]
         return all(standard_form(part).turtle() == part.turtle() for part in parts)
-    with _exclusive(files) as file:
+    with _locked(files) as file:
         document = standard_form(files)
         if document.turtle() == file.turtle:
             return True
@@ -90,16 +103,16 @@ def format_graph(source: GraphSource = None, *, check: bool = False) -> bool:
         return False
 
 
-class _OpenGraph:
+class _LockedFile:
     def __init__(self, files: GraphFiles) -> None:
-        self.name, self._path = files.name, files.paths[0]
+        self.name = files.name
+        self._path = files.paths[0]
         self._content = read_bytes(self._path, limits.GRAPH_BYTES)
         self.turtle = as_text(self._content, str(self._path))
 
     def save(self, document: Document) -> None:
         turtle = document.turtle()
-        written, meant = parse_turtle(turtle, f"The new text of {self.name}"), document.triples()
-        if any(differences(written, meant)):
+        if any(differences(parse_turtle(turtle, f"The new text of {self.name}"), document.triples())):
             raise InputError(f"{self.name} uses Turtle that rskg can't write back whole, so nothing was written.")
         if b"\r\n" in self._content:
             turtle = turtle.replace("\n", "\r\n")
@@ -107,7 +120,7 @@ class _OpenGraph:
 
 
 @contextmanager
-def _exclusive(files: GraphFiles) -> Iterator[_OpenGraph]:
+def _locked(files: GraphFiles) -> Iterator[_LockedFile]:
     if files.is_bundled:
         raise ConflictError(
             f"The bundled graph '{files.name}' is read-only. Make your own with 'rskg kg init my.ttl', "
@@ -124,9 +137,9 @@ def _exclusive(files: GraphFiles) -> Iterator[_OpenGraph]:
     try:
         with filelock.FileLock(lock_file, timeout=_LOCK_SECONDS):
             try:
-                yield _OpenGraph(files)
+                yield _LockedFile(files)
             finally:
-                # Keeps the user's repository clean. A waiter sees that its file is gone and opens a new one.
+                # Leave no lock file in the user's repository. A waiting process then makes a new one.
                 with suppress(OSError):
                     lock_file.unlink()
     except filelock.Timeout as error:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ...core.errors import InputError
-from ...core.tables import SPREADSHEET_ERRORS, Row, Table, without_brackets
+from ...core.tables import SPREADSHEET_ERRORS, Row, Table
 from ..editing.additions import Text
 
 
@@ -34,7 +34,7 @@ def join_names(synonyms: tuple[str, ...]) -> str:
 
 def split_names(cell: str) -> list[str]:
     if re.fullmatch(r"""\[(?:['"].*['"])?\]""", cell):  # as pandas writes a list
-        return [name for part in without_brackets(cell).split(",") if (name := part.strip(" '\""))]
+        return [name for part in cell[1:-1].split(",") if (name := part.strip(" '\""))]
     parts = re.findall(r"(?:\\.|[^;,|\n\uff1b\uff0c\u3001])+", cell)
     return [re.sub(r"\\(.)", r"\1", part.strip()) for part in parts if part.strip()]
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import io
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pyoxigraph as ox
 
 from ...core.errors import InputError
+from ...core.files import FilePath
 from ...core.outputs import protecting, write_output
 from ...core.tables import delimited_text, workbook_bytes
 from .. import vocabulary as v
@@ -18,7 +18,7 @@ from ..editing.saving import standard_form
 from ..graph import KnowledgeGraph
 from ..names import local_name
 from ..reader import load_graph
-from ..sources import RDF_FORMATS, GraphFiles, GraphSource, locate, parse_with_prefixes
+from ..sources import RDF_FORMATS, GraphFiles, GraphSource, locate, rdf_parser
 from ..turtle.blank_nodes import canonical
 from .cells import join_entities, join_names
 
@@ -26,68 +26,68 @@ _CYPHER_BATCH = 1_000
 
 
 def export_graph(
-    path: str | os.PathLike[str], source: GraphSource = None, *, table: str = "facts", force: bool = False
+    graph: KnowledgeGraph | GraphSource, path: FilePath, *, table: str = "facts", force: bool = False
 ) -> None:
-    """Write the format that the extension names. CSV and TSV hold one `table`: facts, entities or relations.
-    Without `force`, the only file that it replaces is an earlier export that is unchanged."""
-    path, files = Path(path), locate(source)
+    """Write a graph in another format.
+
+    Args:
+        graph: A graph, or what `load_graph` takes. RDF formats need the file, because they hold all its triples.
+        path: The file to write. Its extension names the format.
+        table: What a CSV or TSV file holds: `facts`, `entities` or `relations`.
+        force: Replace a file that is not an unchanged earlier export.
+
+    Example:
+        >>> export_graph("my.ttl", "entities.csv", table="entities")
+    """
+    path = Path(path)
+    files = locate(graph.source if isinstance(graph, KnowledgeGraph) else graph)
     suffix = path.suffix.lower()
     if table not in ("facts", "entities", "relations"):
         raise InputError(f"Unknown table '{table}'. Use facts, entities or relations.")
-
-    # The byte-order mark tells Excel that the text is UTF-8. Other readers like plain ASCII without it.
-    def delimited(graph: KnowledgeGraph, separator: str) -> bytes:
-        text = delimited_text(_sheets(graph)[table], separator)
-        return text.encode("ascii" if text.isascii() else "utf-8-sig")
-
-    writers: dict[str, Callable[[KnowledgeGraph], bytes]] = {
-        ".csv": lambda graph: delimited(graph, ","),
-        ".tsv": lambda graph: delimited(graph, "\t"),
-        ".xlsx": lambda graph: workbook_bytes(_sheets(graph)),
-        ".graphml": _graphml,
-        ".cypher": lambda graph: "".join(f"{statement};\n" for statement in _cypher(graph)).encode(),
-    }
-    if suffix not in writers and suffix not in RDF_FORMATS:
-        raise InputError(f"Can't export {path}: its extension must be one of {', '.join([*RDF_FORMATS, *writers])}.")
-    content = writers[suffix](load_graph(source)) if suffix in writers else _rdf(files, RDF_FORMATS[suffix])
+    if suffix in RDF_FORMATS:
+        if isinstance(graph, KnowledgeGraph):
+            raise InputError(f"A loaded graph lacks its file's other triples. To write {path}, give `graph.source`.")
+        content = _rdf(files, RDF_FORMATS[suffix])
+    elif suffix in (".csv", ".tsv"):
+        text = delimited_text(_sheets(load_graph(graph))[table], "," if suffix == ".csv" else "\t")
+        # The byte-order mark tells Excel that the text is UTF-8. Other readers like plain ASCII without it.
+        content = text.encode("ascii" if text.isascii() else "utf-8-sig")
+    elif suffix == ".xlsx":
+        content = workbook_bytes(_sheets(load_graph(graph)))
+    elif suffix == ".graphml":
+        content = _graphml(load_graph(graph))
+    elif suffix == ".cypher":
+        content = "".join(f"{statement};\n" for statement in _cypher(load_graph(graph))).encode()
+    else:
+        known = ", ".join([*RDF_FORMATS, ".csv", ".tsv", ".xlsx", ".graphml", ".cypher"])
+        raise InputError(f"Can't export {path}: its extension must be one of {known}.")
     with protecting(*files.paths, force=force):
         write_output(path, "graph export", content)
 
 
 def _sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
-    groups = {iri: name for name, iri in v.GROUPS.items()}
-    return {
-        "facts": [
-            ["head", "relation", "tail"],
-            *([h, r, join_entities([t])] for h, r, t in map(graph.named, graph.facts)),
-        ],
-        "entities": [["name", "kind", "label", "synonyms", "definition", "broader", "hidden names"]]
-        + [
-            [
-                e.name,
-                e.kind,
-                e.label,
-                join_names(e.synonyms),
-                e.definition or "",
-                join_entities(map(local_name, e.broader)),
-                join_names(e.hidden_names),
-            ]
-            for e in graph.entities.values()
-        ],
-        "relations": [["relation", "group", "synonyms", "definition"]]
-        + [
-            [r.name, next((groups[g] for g in r.groups if g in groups), ""), join_names(r.synonyms), r.definition or ""]
-            for r in graph.relations.values()
-        ],
-    }
+    facts = [["head", "relation", "tail"]]
+    facts += [[head, relation, join_entities([tail])] for head, relation, tail in map(graph.named, graph.facts)]
+    entities = [["name", "kind", "label", "synonyms", "definition", "broader", "hidden names"]]
+    for entity in graph.entities.values():
+        words = [entity.label, join_names(entity.synonyms), entity.definition or ""]
+        broader = join_entities(map(local_name, entity.broader))
+        entities.append([entity.name, entity.kind, *words, broader, join_names(entity.hidden_names)])
+    group_names = {iri: name for name, iri in v.GROUPS.items()}
+    relations = [["relation", "group", "synonyms", "definition"]]
+    for term in graph.relations.values():
+        group = next((group_names[iri] for iri in term.groups if iri in group_names), "")
+        relations.append([term.name, group, join_names(term.synonyms), term.definition or ""])
+    return {"facts": facts, "entities": entities, "relations": relations}
 
 
 def _rdf(files: GraphFiles, rdf_format: ox.RdfFormat) -> bytes:
     if rdf_format == ox.RdfFormat.TURTLE:
         return standard_form(files).turtle().encode()
-    triples, declared = parse_with_prefixes(files.turtle(), files.name)
+    with rdf_parser(files.turtle(), files.name) as parser:
+        triples = [quad.triple for quad in parser]
     # JSON-LD has no empty prefix, and XML's would hide the RDF vocabulary.
-    prefixes = {name or "entity": iri for name, iri in declared.items() if ":" in iri}
+    prefixes = {name or "entity": iri for name, iri in parser.prefixes.items() if ":" in iri}
     content = ox.serialize(sorted(canonical(triples), key=str), format=rdf_format, prefixes=prefixes) or b""
     if rdf_format == ox.RdfFormat.RDF_XML:
         try:
@@ -100,11 +100,12 @@ def _rdf(files: GraphFiles, rdf_format: ox.RdfFormat) -> bytes:
 def _graphml(graph: KnowledgeGraph) -> bytes:
     import networkx as nx
 
-    from ..structure import to_networkx
-
-    network = to_networkx(graph)
+    network = nx.MultiDiGraph()
     for iri, entity in graph.entities.items():
+        network.add_node(iri, name=entity.name, label=entity.label, kind=str(entity.kind))
         network.nodes[iri].update(synonyms="; ".join(entity.synonyms), definition=entity.definition or "")
+    for number, (head, relation, tail) in enumerate(graph.facts):
+        network.add_edge(head, tail, key=number, relation=graph.relations[relation].name)
     content = io.BytesIO()
     nx.write_graphml(network, content)
     return content.getvalue()

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +12,30 @@ import pyoxigraph as ox
 
 from ...core import limits, tables
 from ...core.errors import InputError
-from ...core.files import read_text
+from ...core.files import FilePath, read_text
 from .. import vocabulary as v
-from ..categories import Categories, as_categories
-from ..editing.additions import Additions, Description, Text, add_entities_and_facts, infer_kinds
+from ..categories import as_categories
+from ..editing.additions import add_categories, infer_kinds
 from ..editing.editor import GraphEditor
-from ..names import local_name, name_key
-from ..reader import Reading
-from ..sources import RDF_FORMATS
-from ..turtle.blank_nodes import canonical, kept_apart
+from ..names import Term, local_name, name_key
+from ..reader import ParsedGraph
+from ..sources import RDF_FORMATS, rdf_parser
+from ..turtle.blank_nodes import canonical, standardise_apart
 from ..turtle.document import Document
 from .sheets import import_tables
 
 
-def import_file(editor: GraphEditor, path: str | os.PathLike[str]) -> None:
-    """Add RDF, a table or a JSON list of categories, told by the file's extension."""
+def import_file(editor: GraphEditor, path: FilePath) -> None:
+    """Add a file's facts and words to a graph, creating the entities that it lacks.
+
+    Args:
+        editor: What `edit_graph` gives.
+        path: RDF, a table or a JSON list of categories. The extension names the format.
+
+    Example:
+        >>> with edit_graph("my.ttl") as editor:
+        ...     import_file(editor, "categories.csv")
+    """
     path = Path(path)
     suffix = path.suffix.lower()
     if suffix in tables.SUFFIXES:
@@ -37,46 +45,31 @@ def import_file(editor: GraphEditor, path: str | os.PathLike[str]) -> None:
         raise InputError(f"Can't import {path}: its extension must be one of {known}.")
     text = read_text(path, limits.GRAPH_BYTES)
     if suffix == ".json" and not re.search(r'"@(?:context|id|graph)"\s*:', text):
-        return add_categories(editor, path, str(path))
+        return add_categories(editor, as_categories(path), str(path))
     _import_rdf(editor, text, path)
-
-
-def add_categories(editor: GraphEditor, categories: Categories, origin: str = "categories") -> None:
-    """Keep described categories in the graph."""
-    additions = Additions()
-    for category in as_categories(categories, origin):
-        place = f"{origin}, category '{category.name}'"
-        additions.entities.append(
-            Description(Text(category.name, place), synonyms=category.synonyms, definition=category.definition or None)
-        )
-        additions.facts += [(Text(h, place), Text(r, place), Text(t, place)) for h, r, t in category.facts]
-    add_entities_and_facts(editor, additions)
 
 
 def _import_rdf(editor: GraphEditor, text: str, path: Path) -> None:
     rdf_format = RDF_FORMATS[path.suffix.lower()]
     if rdf_format == ox.RdfFormat.RDF_XML:
         _check_xml_entities(text, path)
-    try:
-        parser = ox.parse(text, rdf_format)
+    with rdf_parser(text, str(path), rdf_format) as parser:
         parsed = [quad.triple for quad in parser]
-    except SyntaxError as error:
-        hint = " A remote @context is never fetched: put it in the file." if "remote context" in error.msg else ""
-        raise InputError(f"{path} is not valid {rdf_format.name}. {error.msg}{hint}") from error
     if not parsed:
         raise InputError(f"{path} holds no triples.")
     editor.document.declare(parser.prefixes)
     renamed = _under_known_names(editor)
     incoming = canonical(map(renamed, parsed))
     present = editor.document.triples()
-    added = kept_apart(incoming - canonical(present), present)
+    added = standardise_apart(incoming - canonical(present), present)
     stated = incoming | added
     for triple in added:
         # As from a table, a definition replaces the old one.
         if triple.predicate.value == v.DEFINITION and isinstance(triple.object, ox.Literal):
-            old = {t for t in editor.document.about(triple.subject) if _is_rival(t, triple) and t not in stated}
-            editor.document.rewrite(partial(_unless_in, old), triple.subject)
-        editor.add_triple(triple)
+            old = [t for t in editor.document.about(triple.subject) if t.predicate == triple.predicate]
+            language = triple.object.language
+            editor.document.remove(t for t in old if t not in stated and getattr(t.object, "language", "") == language)
+        editor.document.add(triple)
     if rdf_format == ox.RdfFormat.TURTLE:
         source = Document(text, str(path))
         source.rewrite(renamed)
@@ -85,26 +78,18 @@ def _import_rdf(editor: GraphEditor, text: str, path: Path) -> None:
     editor.reindex()
 
 
-def _is_rival(one: ox.Triple, other: ox.Triple) -> bool:
-    return one.predicate == other.predicate and getattr(one.object, "language", 0) == getattr(
-        other.object, "language", 0
-    )
-
-
-def _unless_in(unwanted: set[ox.Triple], triple: ox.Triple) -> ox.Triple | None:
-    return None if triple in unwanted else triple
-
-
 def _under_known_names(editor: GraphEditor) -> Callable[[ox.Triple], ox.Triple]:
-    """Gives a triple with :TennisCourt as :tennis_court and rel:possess as rel:have."""
+    """A function that gives a triple the graph's own IRIs: :tennis_court for :TennisCourt, rel:have for rel:possess."""
 
     @cache
     def known(node: Any) -> Any:
         iri = node.value if isinstance(node, ox.NamedNode) else ""
-        name = local_name(iri)
-        term = editor.entities.own(name) if iri.startswith(v.ENTITY) else None
-        found = term or (editor.relations.find(name) if iri.startswith(v.RELATION) else None)
-        return ox.NamedNode(found.iri) if found else node
+        term: Term | None = None
+        if iri.startswith(v.ENTITY):
+            term = editor.entities.own(local_name(iri))
+        elif iri.startswith(v.RELATION):
+            term = editor.relations.find(local_name(iri))
+        return ox.NamedNode(term.iri) if term else node
 
     return lambda triple: ox.Triple(*map(known, triple))
 
@@ -117,11 +102,11 @@ def _check_xml_entities(text: str, path: Path) -> None:
 
 
 def _create_missing_entities(editor: GraphEditor, incoming: set[ox.Triple]) -> None:
-    reading = Reading(editor.document.triples(), "")
-    graph = reading.graph
+    parsed = ParsedGraph(editor.document.triples())
+    graph = parsed.graph
     facts = [
         (fact.subject.value, graph.relations[fact.predicate.value], fact.object.value)
-        for fact in reading.broken_facts
+        for fact in parsed.broken_facts
         if fact in incoming
         and fact.predicate.value in graph.relations
         and isinstance(fact.subject, ox.NamedNode)
@@ -130,4 +115,5 @@ def _create_missing_entities(editor: GraphEditor, incoming: set[ox.Triple]) -> N
     for iri, kind in sorted(infer_kinds(facts).items()):
         if iri not in graph.entities and name_key(local_name(iri)):
             editor.note_created(local_name(iri), kind)
-            editor.add_triple(ox.Triple(ox.NamedNode(iri), ox.NamedNode(v.TYPE), ox.NamedNode(v.KIND_CLASSES[kind])))
+            kind_class = ox.NamedNode(v.KIND_CLASSES[kind])
+            editor.document.add(ox.Triple(ox.NamedNode(iri), ox.NamedNode(v.TYPE), kind_class))

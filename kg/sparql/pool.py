@@ -11,12 +11,13 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import IO
 
 from ...core import limits
 from ...core.errors import InputError, RskgError
 from ...core.files import file_stamps
 from ..sources import locate
+from .engine import SparqlEngine
+from .results import serialise
 
 _PROCESSES = 2
 
@@ -31,7 +32,8 @@ class QueryBusyError(RskgError):
 
 class QueryPool:
     def __init__(self, source: str, seconds: float) -> None:
-        self._source, self._seconds = source, seconds
+        self._source = source
+        self._seconds = seconds
         self._started: set[subprocess.Popen[bytes]] = set()
         self._idle: queue.LifoQueue[subprocess.Popen[bytes] | None] = queue.LifoQueue()
         for _ in range(_PROCESSES):
@@ -72,12 +74,13 @@ class QueryPool:
 
 
 def _exchange(process: subprocess.Popen[bytes], request: bytes, deadline: float) -> tuple[str, bytes]:
-    """No kind means that the process has ended."""
+    """Send a request, and read the answer's media type and content. Both are empty if the process has ended."""
     assert process.stdin and process.stdout
     timer = threading.Timer(deadline - time.monotonic(), process.kill)
     timer.start()
     try:
-        _send(process.stdin, request + b"\n")
+        process.stdin.write(request + b"\n")
+        process.stdin.flush()
         kind, size = process.stdout.readline().split()
         if len(content := process.stdout.read(int(size))) == int(size):
             return kind.decode(), content
@@ -95,36 +98,30 @@ def _end(process: subprocess.Popen[bytes]) -> None:
         pass
 
 
-def _send(pipe: IO[bytes], content: bytes) -> None:
-    pipe.write(content)
-    pipe.flush()
-
-
 def _answer_queries(source: str, seconds: float) -> None:
-    from .engine import SparqlEngine
-    from .formats import serialise
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the service ends it, once its answers are out
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the service stops this process after its last answer
     if sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (limits.QUERY_MEMORY, limits.QUERY_MEMORY))
         os.nice(5)
-    engine, loaded = None, None
+    engine = loaded = None
     for line in sys.stdin.buffer:
         if sys.platform != "win32":
             signal.alarm(int(seconds) + 2)  # in case the service itself is killed
         sparql, accept = json.loads(line)
         try:
             if (stamps := file_stamps(locate(source).paths)) != loaded or engine is None:
-                engine, loaded = SparqlEngine(source), stamps
+                engine = SparqlEngine(source)
+                loaded = stamps
             kind, content = serialise(engine.query(sparql, limits.SERVED_ROWS), accept)
             limits.check_limit(len(content), limits.SERVED_BYTES, "bytes in the result")
         except (RskgError, ValueError, OSError) as error:  # some formats can't hold every kind of term
             kind, content = "error", (str(error) or "The query failed.").encode(errors="replace")
         if sys.platform != "win32":
             signal.alarm(0)
-        _send(sys.stdout.buffer, f"{kind} {len(content)}\n".encode() + content)
+        sys.stdout.buffer.write(f"{kind} {len(content)}\n".encode() + content)
+        sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

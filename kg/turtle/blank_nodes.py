@@ -13,39 +13,45 @@ from .writer import blank_nodes
 
 
 def canonical(triples: Iterable[ox.Triple]) -> set[ox.Triple]:
-    """The triples, with each blank node labelled by what is said of it and of those that it is tied to.
-    Two graphs that differ only in their labels give equal sets."""
-    result, tied = set(), []
-    for triple in dict.fromkeys(triples):
-        if isinstance(triple.subject, ox.NamedNode) and isinstance(triple.object, ox.NamedNode | ox.Literal):
-            result.add(triple)
-        elif nodes := list(blank_nodes(triple)):
-            tied.append((triple, nodes))
+    """The triples with canonical blank node labels, so that isomorphic graphs give equal sets.
+
+    Each connected group of blank nodes is labelled on its own, so a change in one leaves the others' labels alone.
+    """
+    result = set()
+    with_blanks = {}
+    for triple in triples:
+        # Most triples pass this test, which is quicker than searching them.
+        is_plain = isinstance(triple.subject, ox.NamedNode) and isinstance(triple.object, ox.NamedNode | ox.Literal)
+        if not is_plain and (nodes := list(blank_nodes(triple))):
+            with_blanks[triple] = nodes
         else:
             result.add(triple)
-    if tied:
-        from networkx.utils import UnionFind
-
-        groups = UnionFind()
-        for _, nodes in tied:
-            groups.union(*nodes)
-        clusters = defaultdict(list)
-        for triple, nodes in tied:
-            clusters[groups[nodes[0]]].append(ox.Quad(*triple))
-        copies: Counter[frozenset[ox.Triple]] = Counter()
-        for quads in clusters.values():
-            labelled = frozenset(_labelled_tree(quads) or _labelled_graph(quads))
-            # Two nodes that say the same, such as two equal readings, are still two.
-            result.update(_numbered(labelled, copies[labelled]))
-            copies[labelled] += 1
+    if not with_blanks:
+        return result
+    copies: Counter[str] = Counter()
+    for group in _connected_groups(with_blanks):
+        group.canonicalize(ox.CanonicalizationAlgorithm.RDFC_1_0)
+        digest = hashlib.sha256("\n".join(sorted(map(str, group))).encode()).hexdigest()[:16]
+        # Equal groups, such as two equal measurements, are numbered so that they stay separate.
+        rename = f"b{digest}_{copies[digest]}_{{}}".format
+        result.update(_relabelled(quad.triple, rename) for quad in group)
+        copies[digest] += 1
     return result
 
 
-def _numbered(triples: Iterable[ox.Triple], copy: int) -> list[ox.Triple]:
-    return [_relabelled(triple, lambda label: f"{label}_{copy}") for triple in triples]
+def _connected_groups(nodes_of: dict[ox.Triple, list[ox.BlankNode]]) -> Iterable[ox.Dataset]:
+    from networkx.utils import UnionFind
+
+    roots = UnionFind()
+    for nodes in nodes_of.values():
+        roots.union(*nodes)
+    groups: dict[ox.BlankNode, ox.Dataset] = defaultdict(ox.Dataset)
+    for triple, nodes in nodes_of.items():
+        groups[roots[nodes[0]]].add(ox.Quad(*triple))
+    return groups.values()
 
 
-def kept_apart(triples: Iterable[ox.Triple], others: Iterable[ox.Triple]) -> set[ox.Triple]:
+def standardise_apart(triples: Iterable[ox.Triple], others: Iterable[ox.Triple]) -> set[ox.Triple]:
     """The triples, with no blank node label that the others use."""
     taken = {node.value for triple in others for node in blank_nodes(triple)}
 
@@ -55,47 +61,6 @@ def kept_apart(triples: Iterable[ox.Triple], others: Iterable[ox.Triple]) -> set
         return label
 
     return {_relabelled(triple, free) for triple in triples} if taken else set(triples)
-
-
-def _labelled_graph(quads: list[ox.Quad]) -> list[ox.Triple]:
-    dataset = ox.Dataset(quads)
-    dataset.canonicalize(ox.CanonicalizationAlgorithm.RDFC_1_0)
-    digest = _digest(map(str, dataset))
-    return [_relabelled(quad.triple, lambda label: f"b{digest}_{label.removeprefix('c14n')}") for quad in dataset]
-
-
-def _labelled_tree(quads: list[ox.Quad]) -> list[ox.Triple] | None:
-    """Brackets and lists make trees, for which the general algorithm can take minutes. None if it is no tree."""
-    inside: dict[Any, list[Any]] = defaultdict(list)
-    parents: dict[Any, ox.Quad] = {}
-    for quad in quads:
-        is_blank = isinstance(quad.object, ox.BlankNode)
-        if isinstance(quad.object, ox.Triple) or (is_blank and parents.setdefault(quad.object, quad) != quad):
-            return None
-        inside[quad.subject].append(quad)
-    order = [subject for subject in inside if subject not in parents]
-    if len(order) != 1:
-        return None
-    for node in order:
-        order += [quad.object for quad in inside[node] if quad.object in parents]
-    content: dict[Any, str] = {}
-
-    def said(quad: ox.Quad) -> str:
-        return f"{quad.predicate} {content.get(quad.object, quad.object)}"
-
-    for node in reversed(order):
-        content[node] = _digest([*map(said, inside[node]), "" if isinstance(node, ox.BlankNode) else str(node)])
-    ranked = order[:1]
-    for node in ranked:
-        ranked += [quad.object for quad in sorted(inside[node], key=said) if quad.object in parents]
-    labels: dict[Any, Any] = {
-        n: ox.BlankNode(f"b{content[order[0]]}_{i}") for i, n in enumerate(ranked) if isinstance(n, ox.BlankNode)
-    }
-    return [ox.Triple(labels.get(q.subject, q.subject), q.predicate, labels.get(q.object, q.object)) for q in quads]
-
-
-def _digest(lines: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:16]
 
 
 def differences(first: Iterable[ox.Triple], second: Iterable[ox.Triple]) -> tuple[set[ox.Triple], set[ox.Triple]]:

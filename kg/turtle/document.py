@@ -19,7 +19,7 @@ import pyoxigraph as ox
 from .. import vocabulary as v
 from ..sources import parse_turtle
 from .scanner import Comment, Statement, comment_lines, inner_comments, split_statements
-from .writer import BlockWriter, Spelling
+from .writer import BlockWriter, TermWriter
 
 _MARK = ox.NamedNode(v.ONTOLOGY + "end-of-statement")
 _SECTIONS = (v.ONTOLOGY, v.RELATION, v.ENTITY, "")
@@ -30,7 +30,7 @@ class _Block:
     """One statement: a directive, or a subject with its triples."""
 
     lead: str = "\n\n"
-    #: None once it has changed.
+    #: The original text, or None once the statement has changed.
     text: str | None = None
     directive: Statement | None = None
     subject: Any = None
@@ -38,7 +38,7 @@ class _Block:
     comments: dict[ox.Triple, list[Comment]] = field(default_factory=lambda: defaultdict(list))
 
     def keep_above(self, lines: Iterable[str]) -> None:
-        if comments := "".join(f"{line}\n" for line in lines):
+        if comments := _as_lines(lines):
             self.lead = (self.lead if self.lead.endswith("\n") else f"{self.lead}\n") + comments
 
 
@@ -76,7 +76,7 @@ class Document:
         block.text = None
 
     def take_comments(self, other: Document, added: set[ox.Triple]) -> None:
-        """Keep what another file's comments say of the triples that came from it, and its language tags."""
+        """Copy another file's comments on the triples that were added from it, and its spelling of language tags."""
         self._languages = other._languages | self._languages
         for source in (*other._blocks, *other._new):
             if source.subject in self._by_subject and not added.isdisjoint(source.triples):
@@ -92,7 +92,9 @@ class Document:
             if all(old == new for old, new in changed.items()):
                 continue
             _drop_detached_blank_nodes(changed, self._blank_labels)
-            old_comments, block.comments, block.text = block.comments, defaultdict(list), None
+            old_comments = block.comments
+            block.comments = defaultdict(list)
+            block.text = None
             block.triples = {new: None for new in changed.values() if new}
             for old, comments in old_comments.items():
                 if new := changed[old]:
@@ -102,6 +104,11 @@ class Document:
             renamed = next((new.subject for old, new in changed.items() if new and old.subject == block.subject), None)
             if renamed and renamed != block.subject:
                 _move(block, self._block_of(renamed))
+
+    def remove(self, triples: Iterable[ox.Triple]) -> None:
+        unwanted = set(triples)
+        for subject in {triple.subject for triple in unwanted}:
+            self.rewrite(lambda triple: None if triple in unwanted else triple, subject)
 
     def declare(self, prefixes: Mapping[str, str]) -> None:
         """Declare those prefixes whose name and namespace are both new."""
@@ -129,7 +136,7 @@ class Document:
         self._blocks = [_directive_block(_without_comments(text)) for text in others]
         self._blocks += [_prefix_block(name, prefixes[name]) for name in sorted(prefixes)]
         for first in self._blocks[:1]:
-            first.lead = "".join(f"{line}\n" for line in header) + "\n" * bool(header)
+            first.lead = f"{_as_lines(header)}\n" if header else ""
         self._new = []
         self._index()
         loose = comment_lines(self._tail)
@@ -138,33 +145,35 @@ class Document:
                 _move(block, self._block_of(block.subject))
             else:
                 loose += comment_lines(block.lead)
-        self._tail = "\n" + "\n" * bool(loose) + "".join(f"{line}\n" for line in loose)
+        self._tail = f"\n\n{_as_lines(loose)}" if loose else "\n"
 
     def turtle(self) -> str:
         parts: list[str] = []
         orphaned: list[str] = []  # the comments of statements that are gone
-        spelling = Spelling({}, self._blank_labels, self._languages)
+        terms = TermWriter({}, self._blank_labels, self._languages)
         is_rewritten = False
         for block in self._in_order():
             if block.directive and block.directive.prefix:
-                prefixes = {**spelling.prefixes, block.directive.prefix[0]: block.directive.prefix[1]}
-                spelling = Spelling(prefixes, self._blank_labels, self._languages)
+                prefixes = {**terms.prefixes, block.directive.prefix[0]: block.directive.prefix[1]}
+                terms = TermWriter(prefixes, self._blank_labels, self._languages)
             if block.text is None and not block.triples:
                 orphaned += comment_lines(block.lead)
                 continue
-            lead = "\n\n" + "".join(f"{c}\n" for c in orphaned + comment_lines(block.lead)) if orphaned else block.lead
+            lead = "\n\n" + _as_lines(orphaned + comment_lines(block.lead)) if orphaned else block.lead
             # A changed statement may end in a comment, which would swallow a statement on the same line.
             if parts and "\n" not in lead and is_rewritten:
                 lead = "\n"
             is_rewritten = block.text is None
-            parts += [lead, block.text or BlockWriter(block.triples, block.comments, spelling).write()]
+            parts += [lead, block.text or BlockWriter(block.triples, block.comments, terms).write()]
             orphaned = []
-        tail = "\n\n" + "".join(f"{c}\n" for c in orphaned + comment_lines(self._tail)) if orphaned else self._tail
-        return "".join(parts) + (tail or "\n" * is_rewritten)
+        tail = "\n\n" + _as_lines(orphaned + comment_lines(self._tail)) if orphaned else self._tail
+        if is_rewritten and not tail:
+            tail = "\n"
+        return "".join(parts) + tail
 
     def _in_order(self) -> Iterator[_Block]:
         """New subjects go to their places in a sorted file, and at the end of any other."""
-        spelling = Spelling({}, self._blank_labels, self._languages)
+        terms = TermWriter({}, self._blank_labels, self._languages)
 
         def place(block: _Block) -> tuple[int, str]:
             if isinstance(block.subject, ox.NamedNode):
@@ -172,10 +181,9 @@ class Document:
                 return next(rank for rank, start in enumerate(_SECTIONS) if iri.startswith(start)), iri
             if block.directive:
                 return -1, ""
-            is_labelled = getattr(block.subject, "value", None) in self._blank_labels
-            return len(_SECTIONS), str(block.subject) if is_labelled else BlockWriter(
-                block.triples, {}, spelling
-            ).write()
+            if getattr(block.subject, "value", None) in self._blank_labels:
+                return len(_SECTIONS), str(block.subject)
+            return len(_SECTIONS), BlockWriter(block.triples, {}, terms).write()
 
         new = sorted(self._new, key=place)
         if new and all(first <= second for first, second in pairwise(map(place, self._blocks))):
@@ -214,11 +222,13 @@ def _move(source: _Block, target: _Block) -> None:
     for triple, comments in source.comments.items():
         target.comments[triple] += comments
     target.text = source.text = None
-    source.lead, source.triples, source.comments = "", {}, defaultdict(list)
+    source.lead = ""
+    source.triples = {}
+    source.comments.clear()
 
 
 def _drop_detached_blank_nodes(changed: dict[ox.Triple, ox.Triple | None], labels: set[str]) -> None:
-    """What stood in the brackets of a removed triple goes with it."""
+    """Also remove the triples that were nested in a removed triple's brackets."""
     inside = defaultdict(list)
     for triple in changed:
         inside[triple.subject].append(triple)
@@ -228,6 +238,10 @@ def _drop_detached_blank_nodes(changed: dict[ox.Triple, ox.Triple | None], label
             nested = inside.pop(triple.object, [])
             changed |= dict.fromkeys(nested)
             removed += nested
+
+
+def _as_lines(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _directive_block(text: str, prefix: tuple[str, str] | None = None) -> _Block:

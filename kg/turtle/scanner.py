@@ -51,7 +51,8 @@ class Comment:
 
 def split_statements(turtle: str) -> tuple[list[Statement], str]:
     """The statements, and the text after the last."""
-    statements, position = [], 0
+    statements = []
+    position = 0
     while match := _STATEMENT.match(turtle, position):
         prefix = (match["prefix"], match["namespace"][1:-1]) if match["namespace"] else None
         statements.append(Statement(match["lead"], match["text"], match["directive"] is not None, prefix))
@@ -65,7 +66,7 @@ def comment_lines(gap: str) -> list[str]:
 
 
 def inner_comments(text: str) -> Iterator[tuple[int, Comment]]:
-    """A statement's comments, each with the number of the subject's object that it stands by."""
+    """A statement's comments, each with the index of the object that it is beside."""
     if "#" not in text:
         return
     depth = objects = previous_end = 0

@@ -29,8 +29,8 @@ _FIRST_PREDICATES = {iri: rank for rank, iri in enumerate([v.TYPE, *v.WORDS, v.B
 
 
 @dataclass
-class Spelling:
-    """How a file writes its terms."""
+class TermWriter:
+    """Writes RDF terms in the style of one file."""
 
     prefixes: Mapping[str, str]
     #: Blank nodes that the file names. The others are written in brackets.
@@ -46,7 +46,8 @@ class Spelling:
             return f"<<( {' '.join(map(self.term, node))} )>>"
         if not isinstance(node, ox.Literal):
             return str(node)
-        quoted, datatype = str(ox.Literal(node.value)), node.datatype.value
+        quoted = str(ox.Literal(node.value))
+        datatype = node.datatype.value
         if node.language:
             tag = str(node).removeprefix(f"{quoted}@")
             return f"{quoted}@{self.languages.get(tag, tag)}"
@@ -69,48 +70,49 @@ class BlockWriter:
     """Writes triples that belong together: those of one subject, and of the blank nodes inside it."""
 
     def __init__(
-        self, triples: Iterable[ox.Triple], comments: Mapping[ox.Triple, Sequence[Comment]], spelling: Spelling
+        self, triples: Iterable[ox.Triple], comments: Mapping[ox.Triple, Sequence[Comment]], terms: TermWriter
     ) -> None:
-        self._comments, self._spelling = comments, spelling
+        self._comments = comments
+        self._terms = terms
         self._by_subject: dict[Any, list[ox.Triple]] = defaultdict(list)
         self._uses: Counter[Any] = Counter()
         for triple in triples:
             self._by_subject[triple.subject].append(triple)
-            # A node inside a triple term can't be written in brackets, and counting it twice says so.
-            is_term = isinstance(triple.object, ox.Triple)
-            self._uses.update(2 * list(blank_nodes(triple.object)) if is_term else blank_nodes(triple.object))
+            self._uses.update(blank_nodes(triple.object))
+            if isinstance(triple.object, ox.Triple):  # count its nodes twice, so that they are written with labels
+                self._uses.update(blank_nodes(triple.object))
 
     def write(self) -> str:
         roots = [node for node in self._by_subject if not (self._is_anonymous(node) and self._uses[node])]
         return "\n\n".join(sorted(map(self._statement, roots)))
 
     def _statement(self, subject: Any) -> str:
-        start = "[]" if self._is_anonymous(subject) else self._spelling.term(subject)
+        start = "[]" if self._is_anonymous(subject) else self._terms.term(subject)
         pairs = self._pairs(subject)
-        lines = []
+        lines = [start]
         for position, (text, triple) in enumerate(pairs):
             comments = list(self._comments.get(triple, ()))
             trailing = f"  {comments.pop().text}" if comments and comments[-1].trails else ""
+            end = "." if position == len(pairs) - 1 else ";"
             if position == 0 and not comments:
-                opening = f"{start} "
+                lines[0] += f" {text} {end}{trailing}"
             else:
-                lines += [start] * (position == 0) + [f"    {comment.text}" for comment in comments]
-                opening = "    "
-            lines.append(f"{opening}{text} {'.' if position == len(pairs) - 1 else ';'}{trailing}")
+                lines += [f"    {comment.text}" for comment in comments]
+                lines.append(f"    {text} {end}{trailing}")
         return "\n".join(lines)
 
     def _pairs(self, subject: Any) -> list[tuple[str, ox.Triple]]:
         ranked = []
         for triple in self._by_subject.get(subject, ()):
             predicate = triple.predicate.value
-            verb = "a" if predicate == v.TYPE else self._spelling.iri(predicate)
+            verb = "a" if predicate == v.TYPE else self._terms.iri(predicate)
             rank = _FIRST_PREDICATES.get(predicate, len(_FIRST_PREDICATES) + predicate.startswith(v.RELATION))
             ranked.append((rank, f"{verb} {self._object(triple.object)}", triple))
         return [(text, triple) for _, text, triple in sorted(ranked, key=lambda pair: pair[:2])]
 
     def _object(self, node: Any) -> str:
         if not self._is_anonymous(node):
-            return "()" if node == _NIL else self._spelling.term(node)
+            return "()" if node == _NIL else self._terms.term(node)
         if (items := self._list_items(node)) is not None:
             return f"( {' '.join(map(self._object, items))} )"
         inside = " ; ".join(text for text, _ in self._pairs(node))
@@ -128,7 +130,7 @@ class BlockWriter:
         return items if node == _NIL else None
 
     def _is_anonymous(self, node: Any) -> bool:
-        return isinstance(node, ox.BlankNode) and node.value not in self._spelling.blank_labels and self._uses[node] < 2
+        return isinstance(node, ox.BlankNode) and node.value not in self._terms.blank_labels and self._uses[node] < 2
 
 
 def blank_nodes(node: Any) -> Iterator[ox.BlankNode]:

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 
 class Severity(StrEnum):
-    """From most to least severe."""
+    """How serious a problem is, from most to least."""
 
     ERROR = "error"
     WARNING = "warning"
@@ -20,6 +20,8 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True)
 class Problem:
+    """One fault in a graph, with the rule that it breaks and its fix."""
+
     severity: Severity
     entity: str
     rule: str
@@ -30,5 +32,13 @@ class Problem:
 
     @property
     def identity(self) -> tuple[str, str, str | None]:
-        """What makes it the same problem after an edit, which may change its wording."""
+        """Identifies the problem across an edit, which may change its message."""
         return self.rule, self.entity, self.fact
+
+
+@dataclass(frozen=True)
+class Report:
+    """A graph's problems, the most severe first. It is `valid` if none is an error."""
+
+    valid: bool
+    problems: list[Problem]

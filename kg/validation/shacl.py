@@ -1,8 +1,8 @@
 """Applying shapes.ttl with pySHACL.
 
-pySHACL is slow on large graphs, but the shapes see little of a node: its classes, whether its words are
-text, the classes of what is broader than it, and the relation groups that it is a head or tail of. Nodes
-that are alike in all this pass or fail together, so pySHACL checks one of each sort.
+pySHACL is slow on large graphs, but the shapes read only a node's signature: its classes, whether its words
+are text, the classes of its broader entities, and the relation groups in which it is a head or a tail. Nodes
+with the same signature pass or fail together, so pySHACL checks one sample of each.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ import rskg_data
 
 from .. import vocabulary as v
 from ..names import local_name
-from ..reader import Reading, node_name
+from ..reader import ParsedGraph, fact_text, node_name
 from .problems import Problem, Severity
 
 _SEVERITIES = {SH.Violation: Severity.ERROR, SH.Warning: Severity.WARNING, SH.Info: Severity.INFO}
@@ -30,12 +30,12 @@ _ROLES = (SH.targetSubjectsOf, SH.targetObjectsOf)
 Roles = dict[Any, set[tuple[rdflib.URIRef, str]]]
 
 
-def shape_problems(reading: Reading) -> Iterator[Problem]:
+def shape_problems(parsed: ParsedGraph) -> Iterator[Problem]:
     shapes = rdflib.Graph().parse(rskg_data.SHAPES)
-    roles = _roles(reading, {(role, str(group)) for role in _ROLES for group in shapes.objects(None, role)})
+    roles = _roles(parsed, {(role, str(group)) for role in _ROLES for group in shapes.objects(None, role)})
     alike = defaultdict(list)
-    for node in reading.index.keys() | roles.keys():
-        alike[_sort_of(node, reading), frozenset(roles.get(node, ()))].append(node)
+    for node in parsed.index.keys() | roles.keys():
+        alike[_signature(node, parsed), frozenset(roles.get(node, ()))].append(node)
     samples = {_to_rdflib(nodes[0]): nodes for nodes in alike.values()}
 
     data = rdflib.Graph()
@@ -43,7 +43,7 @@ def shape_problems(reading: Reading) -> Iterator[Problem]:
         for role, group in roles.get(node, ()):
             for shape in list(shapes.subjects(role, rdflib.URIRef(group))):
                 shapes.add((shape, SH.targetNode, sample))
-    _copy_context([nodes[0] for nodes in samples.values()], reading, data)
+    _copy_context([nodes[0] for nodes in samples.values()], parsed, data)
 
     _, report, _ = pyshacl.validate(data, shacl_graph=shapes, inplace=True)
     for result in report.objects(report.value(None, RDF.type, SH.ValidationReport), SH.result):
@@ -53,32 +53,34 @@ def shape_problems(reading: Reading) -> Iterator[Problem]:
         cause, _, fix = str(message).partition(". ")
         for node in samples.get(focus, ()):
             name = node_name(node)
-            for fact in _offending_facts(node, shape, shapes, reading) or [None]:
+            for fact in _offending_facts(node, shape, shapes, parsed) or [None]:
                 stated = f"In '{fact}', '{name}' {cause}." if fact else f"'{name}' {cause}."
                 yield Problem(_SEVERITIES[severity], name, local_name(str(shape)), stated, fix, fact)
 
 
-def _offending_facts(node: Any, shape: Any, shapes: rdflib.Graph, reading: Reading) -> list[str | None]:
+def _offending_facts(node: Any, shape: Any, shapes: rdflib.Graph, parsed: ParsedGraph) -> list[str | None]:
     """The facts that made the node a target of the shape."""
     as_head, as_tail = ({str(group) for group in shapes.objects(shape, role)} for role in _ROLES)
+    if not as_head and not as_tail:
+        return []
     facts: list[str | None] = []
-    for fact in reading.mentions.get(node, ()) if as_head or as_tail else ():
-        if relation := reading.graph.relations.get(fact.predicate.value):
+    for fact in parsed.mentions.get(node, ()):
+        if relation := parsed.graph.relations.get(fact.predicate.value):
             groups = {v.ROOT_GROUP, *relation.groups}
             if (fact.subject == node and groups & as_head) or (fact.object == node and groups & as_tail):
-                facts.append(" ".join(map(node_name, fact)))
+                facts.append(fact_text(fact))
     return facts
 
 
-def _roles(reading: Reading, targeted: set[tuple[rdflib.URIRef, str]]) -> Roles:
+def _roles(parsed: ParsedGraph, targeted: set[tuple[rdflib.URIRef, str]]) -> Roles:
     """For each node, the targeted relation groups that it is a head or a tail of."""
-    ends: dict[str, tuple[set[Any], set[Any]]] = {iri: (set(), set()) for iri in reading.graph.relations}
-    for head, properties in reading.index.items():
+    ends: dict[str, tuple[set[Any], set[Any]]] = {iri: (set(), set()) for iri in parsed.graph.relations}
+    for head, properties in parsed.index.items():
         for iri in properties.keys() & ends.keys():
             ends[iri][0].add(head)
             ends[iri][1].update(properties[iri])
     roles: Roles = defaultdict(set)
-    for iri, relation in reading.graph.relations.items():
+    for iri, relation in parsed.graph.relations.items():
         for role, nodes in zip(_ROLES, ends[iri], strict=True):
             played = {(role, group) for group in (v.ROOT_GROUP, *relation.groups)} & targeted
             for node in nodes:
@@ -86,24 +88,24 @@ def _roles(reading: Reading, targeted: set[tuple[rdflib.URIRef, str]]) -> Roles:
     return roles
 
 
-def _sort_of(node: Any, reading: Reading) -> tuple[Any, ...]:
+def _signature(node: Any, parsed: ParsedGraph) -> tuple[Any, ...]:
     words = frozenset(
         (predicate, isinstance(text, ox.Literal) and bool(text.value.strip()))
         for predicate in v.WORDS
-        for text in reading.objects(node, predicate)
+        for text in parsed.objects(node, predicate)
     )
-    hierarchy = tuple(frozenset(reading.objects(node, predicate)) for predicate in _HIERARCHY)
-    broader = frozenset(frozenset(reading.classes(parent)) for parent in reading.objects(node, v.BROADER))
+    hierarchy = tuple(frozenset(parsed.objects(node, predicate)) for predicate in _HIERARCHY)
+    broader = frozenset(frozenset(parsed.classes(parent)) for parent in parsed.objects(node, v.BROADER))
     return type(node), words, hierarchy, broader
 
 
-def _copy_context(samples: list[Any], reading: Reading, data: rdflib.Graph) -> None:
-    """Copy what the shapes read of the samples, and the place in the hierarchy of all that it names."""
+def _copy_context(samples: list[Any], parsed: ParsedGraph, data: rdflib.Graph) -> None:
+    """Copy the samples' triples that the shapes read, and the class hierarchy of every node in them."""
     pending: list[tuple[Any, tuple[str, ...]]] = [(node, (*v.WORDS, v.BROADER, *_HIERARCHY)) for node in samples]
     copied = set(samples)
     for node, predicates in pending:
         for predicate in predicates:
-            for value in reading.objects(node, predicate):
+            for value in parsed.objects(node, predicate):
                 data.add((_to_rdflib(node), rdflib.URIRef(predicate), _to_rdflib(value)))
                 if value not in copied:
                     copied.add(value)

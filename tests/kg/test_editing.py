@@ -7,7 +7,8 @@ import pytest
 
 import rskg_data
 from rskg.core import InputError
-from rskg.kg import diff_graphs, edit_graph, format_graph, load_graph, validate_graph
+from rskg.kg import Category, diff_graphs, edit_graph, format_graph, load_graph, validate_graph
+from rskg.kg.editing.category_edits import save_category
 
 
 @pytest.fixture
@@ -198,11 +199,17 @@ def test_a_refused_definition_changes_nothing(graph_file):
 
 
 def test_lists_stay_whole(kg, append):
-    append(f"<urn:x:a> <urn:x:list> ( :beach {'0 ' * 1000}) .")
-    assert kg("define", "moon base").status == 0 and "RDF list" in kg("remove", "beach").err
+    append(f"<urn:x:a> <urn:x:list> ( :beach {' '.join(map(str, range(1000)))} ) .")
+    assert kg("define", "moon base").status == 0
+    assert "RDF list" in kg("remove", "beach").err
 
 
 @pytest.mark.parametrize("command", [("rename", "seaport", "haven"), ("merge", "seaport", "beach")])
 def test_a_synonym_cannot_take_its_entity_away(rskg, graph_file, command):
     outcome = rskg("kg", *command, "--graph", graph_file)
     assert outcome.status == 2 and "only a synonym of 'harbor'" in outcome.err
+
+
+def test_saving_a_category_notes_only_the_other_new_entities(graph_file):
+    edit = save_category(graph_file, Category(name="moon base", facts=[("airlock", "in", "moon base")]))
+    assert [note.subject for note in edit.notes] == ["airlock"]

@@ -10,7 +10,8 @@ from hypothesis import given, strategies as st
 from rdflib.compare import isomorphic
 
 from rskg.core import InputError
-from rskg.kg import diff_graphs, edit_graph, export_graph, init_graph, load_graph
+from rskg.core.notes import NoteKind
+from rskg.kg import diff_graphs, edit_graph, export_graph, import_file, init_graph, load_graph
 from rskg.kg.editing.additions import Text
 from rskg.kg.exchange.cells import join_entities, split_entities
 from rskg.kg.turtle.blank_nodes import canonical
@@ -39,7 +40,7 @@ def test_rdf_exports_are_whole_and_import_once(rskg, append, empty, tmp_path, su
         ':beach <http://example.org/at> [ <http://example.org/lat> 39.90123456789 ] ; rdfs:label "海滩"@zh .'
     )
     out = tmp_path / f"out.{suffix}"
-    export_graph(out, source)
+    export_graph(source, out)
     assert isomorphic(rdflib.Graph().parse(out, format=form), rdflib.Graph().parse(source))
     assert rskg("kg", "import", out, "--graph", empty).status == 0
     assert not diff_graphs(source, empty)
@@ -51,7 +52,7 @@ def test_a_workbook_carries_facts_words_and_relations(rskg, graph_file, empty, t
         editor.define("=cmd", synonyms=["a; b", "c, d"], definition="=1+1")
         editor.define_relation("orbit", "fuzzy")
         editor.add("=cmd", "orbit", "sea")
-    export_graph(tmp_path / "out.xlsx", graph_file)
+    export_graph(graph_file, tmp_path / "out.xlsx")
     assert rskg("kg", "import", tmp_path / "out.xlsx", "--graph", empty).status == 0
     first, second = (
         (g.facts, [(e.iri, e.kind, e.label, e.synonyms, e.definition, e.broader) for e in g.entities.values()])
@@ -141,11 +142,11 @@ def test_imports_reach_no_other_file_and_no_server(bring, tmp_path, graph_file):
 def test_graphml_and_cypher_hold_every_entity_and_fact(append, tmp_path):
     source = append(':beach skos:altLabel "it\'s \\\\ mine" .')
     graph = load_graph(source)
-    export_graph(tmp_path / "g.graphml", source)
+    export_graph(source, tmp_path / "g.graphml")
     network = nx.read_graphml(tmp_path / "g.graphml", force_multigraph=True)
     facts = {(network.nodes[h]["name"], r, network.nodes[t]["name"]) for h, t, r in network.edges(data="relation")}
     assert facts == set(map(graph.named, graph.facts)) and len(network) == len(graph.entities)
-    export_graph(tmp_path / "g.cypher", source)
+    export_graph(source, tmp_path / "g.cypher")
     cypher = (tmp_path / "g.cypher").read_text()
     assert cypher.count("  {iri:") == len(graph.entities) and r"'it\'s \\ mine'" in cypher
     assert cypher.count("  ['urn:") == len(graph.facts) + sum(len(e.broader) for e in graph.entities.values())
@@ -185,7 +186,7 @@ def test_imported_turtle_matches_names_replaces_definitions_and_keeps_comments(b
     "sheet",
     [
         'Class name,Also known as,Features,Next to,Colour\nzorb farm,zorbery,"rafts, buoys",sea,white',
-        "name,aliases,facts\nzorb farm,\"['zorbery']\",have rafts; zorb farm has buoys; next to sea; color: white",
+        "name,aliases,facts\nzorb farm,\"['zorbery']\",have rafts; has buoys; next to sea; color: white",
     ],
 )
 def test_a_row_can_hold_its_categorys_facts(rskg, graph_file, tmp_path, sheet):
@@ -220,13 +221,13 @@ def test_a_bad_cell_changes_no_words(rskg, graph_file, tmp_path, sheet, fault):
 
 def test_an_export_replaces_only_its_own_unchanged_file(graph_file, tmp_path):
     out = tmp_path / "out.csv"
-    export_graph(out, "published")
-    export_graph(out, graph_file)
+    export_graph("published", out)
+    export_graph(graph_file, out)
     out.write_text("my own work")
     with pytest.raises(InputError, match="--force"):
-        export_graph(out, graph_file)
+        export_graph(graph_file, out)
     assert out.read_text() == "my own work"
-    export_graph(out, graph_file, force=True)
+    export_graph(graph_file, out, force=True)
     assert out.read_text().startswith("head,")
     with pytest.raises(InputError, match="never replaced"):
         export_graph(graph_file, graph_file, force=True)
@@ -248,7 +249,7 @@ def count_readings(path):
 @pytest.mark.parametrize("suffix", ["ttl", "nt", "jsonld", "rdf"])
 def test_equal_blank_nodes_stay_apart_in_import_and_export(bring, graph_file, tmp_path, suffix):
     bring("in.ttl", readings(2))
-    export_graph(out := tmp_path / f"out.{suffix}", graph_file)
+    export_graph(graph_file, out := tmp_path / f"out.{suffix}")
     assert count_readings(out) == 2
     before = graph_file.read_text()
     bring("in.ttl", readings(2))
@@ -291,7 +292,7 @@ def test_tables_carry_every_broader_entity(rskg, graph_file, empty, tmp_path, su
         for parent in parents:
             editor.define(parent)
         editor.define("lido", broader=parents)
-    export_graph(out := tmp_path / f"out.{suffix}", graph_file, table="entities")
+    export_graph(graph_file, out := tmp_path / f"out.{suffix}", table="entities")
     rskg("kg", "import", out, "--graph", empty)
     graph = load_graph(empty)
     assert [graph.entities[iri].label for iri in graph.entity("lido").broader] == parents
@@ -306,3 +307,18 @@ def test_each_row_of_an_entity_may_name_a_broader_one(bring, graph_file):
 @given(st.lists(st.text("a ,;\\").map(str.strip).filter(bool)))
 def test_a_cell_of_entities_reads_back(names):
     assert [text.value for text in split_entities(Text(join_entities(names)))] == names
+
+
+def test_an_ignored_column_is_a_warning(rskg, graph_file, tmp_path):
+    (tmp_path / "t.csv").write_text("name,definition,surveyor\nlido,a pool,Ann")
+    with edit_graph(graph_file) as editor:
+        import_file(editor, tmp_path / "t.csv")
+    assert [note.kind for note in editor.notes] == [NoteKind.EDIT, NoteKind.WARNING]
+    assert "Warning: " in rskg("kg", "import", tmp_path / "t.csv", "--graph", graph_file).err
+
+
+def test_a_loaded_graph_exports_to_a_table_but_not_to_rdf(graph, tmp_path):
+    export_graph(graph, tmp_path / "out.csv")
+    assert len((tmp_path / "out.csv").read_text().splitlines()) == len(graph.facts) + 1
+    with pytest.raises(InputError, match=r"graph\.source"):
+        export_graph(graph, tmp_path / "out.ttl")

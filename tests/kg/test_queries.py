@@ -13,7 +13,7 @@ from rdflib.query import Result
 
 from rskg.core import InputError, limits
 from rskg.kg import SparqlEngine, load_graph, neighbourhood, shortest_path
-from rskg.kg.sparql.formats import TABLE_TYPES, serialise
+from rskg.kg.sparql.results import TABLE_TYPES, serialise
 
 
 @pytest.fixture(scope="module")
