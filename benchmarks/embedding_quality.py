@@ -35,10 +35,11 @@ def reciprocal_ranks(space, hidden, graph):
     iris, matrix, true = [e.iri for e in space.entities], space.matrix(space.entities), set(graph.facts)
     for category, fact in hidden:
         is_head = fact.head == category
-        answer, geometry = fact.tail if is_head else fact.head, space.vectors.geometry(fact.relation)
-        scores = (geometry if is_head else geometry.reversed()).scores(space.by_entity[category][None], matrix)[0]
-        rivals = [fact._replace(**{"tail" if is_head else "head": iri}) not in true for iri in iris]
-        yield 1 / (1 + np.sum(scores[rivals] > scores[iris.index(answer)])) if answer in iris else 0
+        answer = fact.tail if is_head else fact.head
+        geometry = space.vectors.geometry(fact.relation, inverse=not is_head)
+        scores = geometry.scores(space.by_entity[category][None], matrix)[0]
+        negatives = [fact._replace(**{"tail" if is_head else "head": iri}) not in true for iri in iris]
+        yield 1 / (1 + np.sum(scores[negatives] > scores[iris.index(answer)])) if answer in iris else 0
 
 
 def fold_in_against_retraining(graph, folds=10):

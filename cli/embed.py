@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ from typer import Option
 
 from ..core.errors import InputError
 from .options import Device, DeviceOption, ForceOption, GraphOption, JsonOption, SeedOption
-from .output import print_json, print_line, print_note
+from .output import print_json, print_line
 
 
 def embed(
@@ -31,38 +30,17 @@ def embed(
     as_json: JsonOption = False,
 ) -> None:
     """Train vectors for a graph's entities and relations. An interrupted run resumes when it is run again."""
-    from ..core.saved_model import check_destination
-    from ..embeddings import (
-        EmbeddingSettings,
-        cached_vectors_folder,
-        embed_files,
-        embed_graph,
-        store_vectors,
-        vectors_folders,
-    )
-    from ..embeddings.vectors import KIND
+    from ..embeddings import EmbeddingSettings
+    from ..embeddings.embed import embed_and_save
     from ..kg import load_graph
-    from ..kg.sources import locate
 
     if (train and graph) or ((valid or test) and not train):
         raise InputError("Give either --graph, or --train with its --valid and --test.")
     settings = EmbeddingSettings(model.lower(), dim, epochs, batch_size, learning_rate, seed=seed)
-    source = str(train.resolve()) if train else locate(graph).name
-    folder = out or vectors_folders(source)[0]
-    check_destination(folder, KIND)
-    embed_source = partial(embed_files, train, valid, test) if train else partial(embed_graph, load_graph(graph))
-    from ..core.checkpoints import in_stages  # loads torch, so only after the input is checked
-
-    with in_stages():
-        run = embed_source(settings, evaluate=evaluate, device=device, progress=True)
-        if out:
-            run.vectors.save(out)
-        else:
-            store_vectors(run.vectors, source)
-    if folder == cached_vectors_folder(source):
-        print_note(f"Note: nothing can be saved beside '{source}', so the vectors are in the cache. --out keeps them.")
-
-    counts, metrics = run.vectors.manifest.training_data, run.vectors.manifest.metrics
+    source = train or load_graph(graph)
+    run, folder = embed_and_save(source, out, settings, valid=valid, test=test, evaluate=evaluate, device=device)
+    counts = run.vectors.manifest.training_data
+    metrics = run.vectors.manifest.metrics
     if as_json:
         return print_json({"out": str(folder), "train_seconds": run.train_seconds, **counts, **metrics})
     print_line(f"Trained {settings.model} on {counts['facts']:,} facts in {run.train_seconds:.1f} s.")

@@ -29,8 +29,7 @@ def _open(graph: str | None, vectors: Path | None, as_json: bool) -> GraphSpace:
         print_note(
             f"Note: {len(space.folded):,} new or edited entities were folded in. 'rskg embed' retrains them all."
         )
-    if untrained := {fact.relation for fact in space.graph.facts} - space.vectors.relation_rows.keys():
-        names = ", ".join(sorted(space.graph.relations[iri].name for iri in untrained))
+    if names := ", ".join(space.untrained_relations):
         print_note(f"Note: facts with {names} are ignored until you run 'rskg embed'.")
     return space
 
@@ -43,12 +42,12 @@ def similar(
     graph: GraphOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the entities whose vectors are nearest to one's."""
+    """List the entities whose vectors are nearest to the named entity's."""
     from .. import embeddings
     from ..kg import Kind
 
     space = _open(graph, vectors, as_json)
-    found = embeddings.similar(space, name, top, Kind(kind) if kind else None)
+    found = embeddings.similar(space, name, top=top, kind=Kind(kind) if kind else None)
     if as_json:
         return print_json({"similar": found, "vectors": space.vectors_source})
     print_table((f"{neighbour.score:.3f}", neighbour.name, neighbour.kind) for neighbour in found)
@@ -65,7 +64,7 @@ def suggest(
     from .. import embeddings
 
     space = _open(graph, vectors, as_json)
-    found = embeddings.suggest(space, name, top)
+    found = embeddings.suggest(space, name, top=top)
     if as_json:
         return print_json({"suggestions": found, "vectors": space.vectors_source})
     print_table((f"{fact.score:.3f}", fact.head, fact.relation, fact.tail) for fact in found)
@@ -81,9 +80,9 @@ def plot(
     as_json: JsonOption = False,
 ) -> None:
     """Plot the vectors in two dimensions, coloured by kind."""
-    from ..embeddings.plotting import plot_vectors
+    from ..embeddings import plot_vectors
 
-    plot_vectors(_open(graph, vectors, as_json), out, seed)
+    plot_vectors(_open(graph, vectors, as_json), out, seed=seed)
     print_written(out, as_json)
 
 

@@ -26,10 +26,9 @@ def fold_in(
     fixed: Mapping[str, Floats],
     priors: Mapping[str, Floats] | None = None,
 ) -> dict[str, Floats]:
-    """Vectors for the entities of `facts_by_entity`.
+    """Fit vectors for the entities of `facts_by_entity`, starting from their `priors` where they have one.
 
-    A prior is a first guess. An entity is left out if it has no prior, and no
-    chain of facts with trained relations leads from it to a vector in `fixed` or to a prior.
+    An entity without a prior is left out unless a chain of facts with trained relations links it to a known vector.
     """
     priors = priors or {}
     fitted = {entity: priors[entity] for entity in facts_by_entity if entity in priors}
@@ -65,11 +64,11 @@ def _other_end(fact: Fact, entity: str) -> str:
 
 
 def _solve(vectors: GraphVectors, entity: str, facts: Sequence[Fact], known: Mapping[str, Floats]) -> Floats:
-    pulls = defaultdict(list)
+    offsets = defaultdict(list)
     for fact in sorted(facts):
-        pulls[fact.relation, fact.head == entity].append(known[_other_end(fact, entity)] - vectors.mean)
+        offsets[fact.relation, fact.head == entity].append(known[_other_end(fact, entity)] - vectors.mean)
     gradients = []
-    for (relation, is_head), own in pulls.items():
-        geometry = vectors.geometry(relation) if is_head else vectors.geometry(relation).reversed()
+    for (relation, is_head), own in offsets.items():
+        geometry = vectors.geometry(relation, inverse=not is_head)
         gradients.append(geometry.head_map.T @ (geometry.tail_map @ np.sum(own, axis=0)))
     return unit(np.sum(gradients, axis=0))

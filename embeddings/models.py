@@ -50,9 +50,12 @@ def _project(vectors: Tensor, normal: Tensor) -> Tensor:
     return vectors - (vectors * normal).sum(dim=-1, keepdim=True) * normal
 
 
+def _as_real(vectors: Tensor) -> Tensor:
+    return torch.view_as_real(vectors).flatten(-2) if vectors.is_complex() else vectors
+
+
 def _unit(vectors: Tensor) -> Tensor:
-    real = torch.view_as_real(vectors).flatten(-2) if vectors.is_complex() else vectors
-    return vectors * real.square().sum(dim=-1, keepdim=True).clamp(min=1e-12).rsqrt()
+    return vectors * _as_real(vectors).square().sum(dim=-1, keepdim=True).clamp(min=1e-12).rsqrt()
 
 
 def _random(weights: Tensor, length: float) -> Tensor:
@@ -65,7 +68,7 @@ def _identities(weights: Tensor) -> Tensor:
 
 _UNIT = {"initializer": partial(_random, length=1.0), "normalizer": _unit}
 _SHORT = {"initializer": partial(_random, length=0.3)}
-_GAINS = {"initializer": torch.randn_like}
+_GAUSSIAN = {"initializer": torch.randn_like}
 _COMPLEX = {"dtype": torch.complex64}
 
 
@@ -84,9 +87,9 @@ _RECIPES = {
         partial(modules.TransRInteraction, p=2, max_projection_norm=1e6),
         {"translation": _SHORT, "projection": {"initializer": _identities}},
     ),
-    "distmult": _Recipe(modules.DistMultInteraction, {"diagonal": _GAINS}),
-    "complex": _Recipe(modules.ComplExInteraction, {"factors": _GAINS}, is_complex=True),
-    "rotate": _Recipe(modules.RotatEInteraction, {"rotation": _GAINS | {"normalizer": torch.sgn}}, is_complex=True),
+    "distmult": _Recipe(modules.DistMultInteraction, {"diagonal": _GAUSSIAN}),
+    "complex": _Recipe(modules.ComplExInteraction, {"factors": _GAUSSIAN}, is_complex=True),
+    "rotate": _Recipe(modules.RotatEInteraction, {"rotation": _GAUSSIAN | {"normalizer": torch.sgn}}, is_complex=True),
 }
 
 
@@ -94,14 +97,13 @@ def build_model(name: str, dimensions: int, **common: Any) -> ERModel[Any, Any, 
     recipe = _RECIPES[name]
     # `unique` would sort each batch, and its backward pass adds in no fixed order.
     shared = {"shape": dimensions, "unique": False, **(_COMPLEX if recipe.is_complex else {})}
-    parts = [
-        {**shared, **part, **({"shape": (dimensions, dimensions)} if key == "projection" else {})}
-        for key, part in recipe.relation_parts.items()
-    ]
+    parts = {key: {**shared, **part} for key, part in recipe.relation_parts.items()}
+    if "projection" in parts:
+        parts["projection"]["shape"] = (dimensions, dimensions)
     return ERModel(
         interaction=recipe.interaction(),
         entity_representations_kwargs={**shared, **_UNIT},
-        relation_representations_kwargs=parts,
+        relation_representations_kwargs=list(parts.values()),
         **common,
     )
 
@@ -109,6 +111,6 @@ def build_model(name: str, dimensions: int, **common: Any) -> ERModel[Any, Any, 
 @torch.no_grad()
 def model_tensors(name: str, model: ERModel[Any, Any, Any]) -> tuple[Any, dict[str, Any]]:
     """The entity vectors and the relation tensors, as real arrays. A complex number takes two places."""
-    tensors = (part() for part in (*model.entity_representations, *model.relation_representations))
-    entities, *relations = ((torch.view_as_real(t).flatten(-2) if t.is_complex() else t).cpu().numpy() for t in tensors)
+    parts = [*model.entity_representations, *model.relation_representations]
+    entities, *relations = (_as_real(part()).cpu().numpy() for part in parts)
     return entities, dict(zip(_RECIPES[name].relation_parts, relations, strict=True))

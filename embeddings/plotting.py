@@ -2,33 +2,44 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 import numpy as np
-from sklearn.manifold import TSNE
 
 from ..core.errors import InputError
+from ..core.files import FilePath
 from ..core.outputs import protecting
 from ..kg import Kind
-from ..kg.figures import FILLS, LINES, picture
 from .space import GraphSpace
 
-_MOST_POINTS = 3_000
+_MAX_POINTS = 3_000
 #: The room that a letter of a label takes, in inches.
 _LETTER = np.array([0.062, 0.13])
 
 
-def plot_vectors(space: GraphSpace, path: str | os.PathLike[str], seed: int = 0, *, force: bool = False) -> None:
-    """A t-SNE plot as SVG or PNG, coloured by kind. Of a large graph, the entities in the most facts are
-    shown. A point is named where there is room, scene categories first."""
+def plot_vectors(space: GraphSpace, path: FilePath, *, seed: int = 0, force: bool = False) -> None:
+    """Draw a t-SNE plot of up to 3,000 entities, coloured by kind. Scene categories are labelled first.
+
+    Args:
+        space: A graph with its vectors, from `open_space`.
+        path: An `.svg` or `.png` file.
+        seed: The random seed of t-SNE.
+        force: Replace a file that is not an earlier plot.
+
+    Example:
+        >>> plot_vectors(open_space("my.ttl"), "vectors.svg")
+    """
+    from sklearn.manifold import TSNE
+
+    from ..kg.figures import FILLS, LINES, picture
+
     entities = sorted(space.entities, key=lambda e: (e.kind != Kind.SCENE, -len(space.graph.facts_about(e))))
-    entities = entities[:_MOST_POINTS]
+    entities = entities[:_MAX_POINTS]
     if len(entities) < 4:
         raise InputError("A plot needs at least four entities with vectors.")
     side = float(np.clip(0.85 * len(entities) ** 0.5, 6, 22))
     size = np.array([1.25 * side, side])
-    kinds = (entity.kind for entity in entities)
+    kinds = [entity.kind for entity in entities]
     with (
         protecting(space.graph.source, force=force),
         picture(Path(path), size[0], size[1], kinds, "vector plot") as axes,
@@ -37,8 +48,9 @@ def plot_vectors(space: GraphSpace, path: str | os.PathLike[str], seed: int = 0,
         points = TSNE(perplexity=perplexity, metric="cosine", random_state=seed).fit_transform(space.matrix(entities))
         points = (points - points.min(axis=0)) / np.ptp(points, axis=0).clip(min=1e-9) * (size - 1) + 0.5
         axes.set(xlim=(0, size[0]), ylim=(0, size[1]))
-        fills, lines = ([colours[entity.kind] for entity in entities] for colours in (FILLS, LINES))
-        axes.scatter(points[:, 0], points[:, 1], s=36, c=fills, edgecolors=lines)
+        x, y = points.T
+        axes.scatter(x, y, s=36, c=[FILLS[kind] for kind in kinds], edgecolors=[LINES[kind] for kind in kinds])
+        # The boxes that points and labels already cover, as centres and half sizes.
         centres, halves = points.copy(), np.full_like(points, 0.04)
         for entity, point in zip(entities, points, strict=True):
             half = _LETTER * (len(entity.label), 1) / 2

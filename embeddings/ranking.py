@@ -3,33 +3,31 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Indices
 from .vectors import GraphVectors
 
-HITS = (1, 3, 10)
+_HITS = (1, 3, 10)
 _SCORES_AT_ONCE = 2**24
 
 
 def rank_metrics(vectors: GraphVectors, held_out: Indices, known: Indices) -> dict[str, float | None]:
     """Filtered MRR and Hits@k over both ends of each held-out fact. `known` holds every true fact."""
     if not len(held_out):
-        return dict.fromkeys(["mrr", *(f"hits_at_{k}" for k in HITS)])
+        return dict.fromkeys(["mrr", *(f"hits_at_{k}" for k in _HITS)])
     ranks = np.concatenate([_end_ranks(vectors, held_out, known, of_heads) for of_heads in (False, True)])
-    return {"mrr": float(np.mean(1 / ranks)), **{f"hits_at_{k}": float(np.mean(ranks <= k)) for k in HITS}}
+    return {"mrr": float(np.mean(1 / ranks)), **{f"hits_at_{k}": float(np.mean(ranks <= k)) for k in _HITS}}
 
 
-def _end_ranks(vectors: GraphVectors, held_out: Indices, known: Indices, of_heads: bool) -> list[Any]:
+def _end_ranks(vectors: GraphVectors, held_out: Indices, known: Indices, of_heads: bool) -> list[float]:
     given, sought = (2, 0) if of_heads else (0, 2)
     entities = vectors.entity_vectors
     step = max(1, _SCORES_AT_ONCE // len(entities))
-    ranks: list[Any] = []
+    ranks: list[float] = []
     for relation in np.unique(held_out[:, 1]):
-        geometry = vectors.geometry(vectors.manifest.relations[relation])
-        geometry = geometry.reversed() if of_heads else geometry
+        geometry = vectors.geometry(vectors.manifest.relations[relation], inverse=of_heads)
         queries = held_out[held_out[:, 1] == relation]
         relevant = known[known[:, 1] == relation]
         answers = defaultdict(list)

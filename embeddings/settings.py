@@ -15,15 +15,27 @@ _MARGINS = {"transr": 4.0, "rotate": 0.3}
 
 @dataclass(frozen=True)
 class EmbeddingSettings:
+    """Which embedding model to train, and how.
+
+    Example:
+        >>> EmbeddingSettings(model="rotate", dimensions=32)
+    """
+
+    #: `transh`, `transe`, `transr`, `distmult`, `complex` or `rotate`.
     model: str = "transh"
+    #: The length of a vector. `complex` and `rotate` count complex numbers.
     dimensions: int = 50
+    #: Passes over the facts.
     epochs: int = 100
-    #: None chooses it by the number of facts.
+    #: Facts in a step. None chooses it by the number of facts.
     batch_size: int | None = None
+    #: Adam's rate, which falls to zero over the second half of training.
     learning_rate: float = 0.03
+    #: Negative samples that a batch shares.
     negatives: int = 32
-    #: None chooses it by the model.
+    #: The margin of the ranking loss. None chooses it by the model.
     margin: float | None = None
+    #: The random seed.
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -39,7 +51,6 @@ class EmbeddingSettings:
         return self.margin or _MARGINS.get(self.model, 1.0)
 
     def batch_size_for(self, facts: int) -> int:
-        """A step updates every entity's vector, so a large graph needs large batches to be quick."""
-        return self.batch_size or min(
-            max(512, facts // 64), 2**20 // self.dimensions if self.model != "transr" else 2_048
-        )
+        """The batch size for this many facts. A step updates every entity, so a large graph needs large batches."""
+        largest = 2_048 if self.model == "transr" else 2**20 // self.dimensions
+        return self.batch_size or min(max(512, facts // 64), largest)

@@ -30,21 +30,29 @@ class GraphSpace:
         fixed = {iri: vector for iri, vector in trained.items() if iri not in stale}
         #: The entities whose vectors were fitted here, not trained.
         self.folded = fold_in(vectors, facts, fixed)
-        # Entities that changed together may be tied only to each other; their old vectors then start them.
-        if adrift := {iri: about for iri, about in facts.items() if about and iri not in self.folded}:
-            self.folded |= fold_in(vectors, adrift, fixed | self.folded, priors=trained)
+        # Entities that changed together may be linked only to each other. They start from their old vectors.
+        if unlinked := {iri: about for iri, about in facts.items() if about and iri not in self.folded}:
+            self.folded |= fold_in(vectors, unlinked, fixed | self.folded, priors=trained)
         self.by_entity = fixed | self.folded
 
     @cached_property
     def entities(self) -> list[Entity]:
-        """Those that have a vector."""
+        """The entities that have a vector."""
         return [entity for entity in self.graph.entities.values() if entity.iri in self.by_entity]
 
+    @property
+    def untrained_relations(self) -> list[str]:
+        """The names of relations that are newer than the vectors. Their facts are ignored."""
+        iris = {fact.relation for fact in self.graph.facts} - self.vectors.relation_rows.keys()
+        return sorted(self.graph.relations[iri].name for iri in iris)
+
     def matrix(self, entities: Sequence[Entity]) -> Floats:
+        """The entities' vectors, a row each."""
         rows = [self.by_entity[entity.iri] for entity in entities]
         return np.array(rows, dtype=np.float32).reshape(len(rows), self.vectors.dimensions)
 
     def vector(self, name: str) -> Floats:
+        """The vector of the entity with this name, label, synonym or IRI."""
         entity = self.graph.entity(name)
         if entity.iri not in self.by_entity:
             raise InputError(
@@ -54,7 +62,7 @@ class GraphSpace:
         return self.by_entity[entity.iri]
 
     def _described_by(self, fact: Fact) -> list[str]:
-        """The ends that an added or removed fact moves. 'tree in orchard' moves orchard, and not tree."""
+        """The entities to fit again when this fact is added or removed. For 'tree in orchard', only orchard."""
         ends = [fact.head, fact.tail]
         added_or_gone = [e for e in ends if e not in self.vectors.by_entity or e not in self.graph.entities]
         if added_or_gone:

@@ -14,13 +14,13 @@ from pathlib import Path
 import rskg_data
 
 from ..core.errors import ModelError
-from ..core.files import cache_folder
+from ..core.files import FilePath, cache_folder
 from ..core.saved_model import MANIFEST_FILE
 from ..kg import Entity, GraphSource, Kind, KnowledgeGraph, Relation, load_graph
 from .space import GraphSpace
 from .vectors import GraphVectors
 
-VectorsSource = GraphVectors | str | os.PathLike[str] | None
+VectorsSource = GraphVectors | FilePath | None
 
 
 def cached_vectors_folder(graph_source: str) -> Path:
@@ -31,7 +31,8 @@ def cached_vectors_folder(graph_source: str) -> Path:
 
 def vectors_folders(graph_source: str) -> list[Path]:
     """Where a graph's vectors are looked for, in order. `rskg embed` writes to the first."""
-    file, cached = Path(graph_source), cached_vectors_folder(graph_source)
+    file = Path(graph_source)
+    cached = cached_vectors_folder(graph_source)
     if not file.is_absolute() or not file.is_file() or file.parent == rskg_data.FOLDER:
         return [cached]
     beside = file.with_name(file.name.removesuffix(".ttl") + ".vectors")
@@ -40,8 +41,18 @@ def vectors_folders(graph_source: str) -> list[Path]:
 
 
 def store_vectors(vectors: GraphVectors, graph_source: str) -> Path:
-    """Make these the graph's own vectors, and give their folder."""
-    folder, cached = vectors_folders(graph_source)[0], cached_vectors_folder(graph_source)
+    """Save vectors where every command finds them for this graph, and return that folder.
+
+    Args:
+        vectors: Vectors from `embed_graph`.
+        graph_source: The graph's `source`.
+
+    Example:
+        >>> space = open_space("my.ttl")
+        >>> store_vectors(space.vectors, space.graph.source)
+    """
+    folder = vectors_folders(graph_source)[0]
+    cached = cached_vectors_folder(graph_source)
     vectors.save(folder)
     if folder != cached:
         with suppress(OSError):
@@ -51,7 +62,7 @@ def store_vectors(vectors: GraphVectors, graph_source: str) -> Path:
 
 
 def _own_vectors(graph_source: str) -> GraphVectors | None:
-    """Those that are found in the cache are moved beside the graph, if that can be done."""
+    """The vectors stored for this graph. If they are in the cache, they are moved beside it where possible."""
     folders = vectors_folders(graph_source)
     folder = next((folder for folder in folders if (folder / MANIFEST_FILE).exists()), None)
     if folder is None:
@@ -82,7 +93,15 @@ def find_vectors(graph: KnowledgeGraph, source: VectorsSource = None) -> GraphVe
 
 
 def open_space(graph: KnowledgeGraph | GraphSource = None, vectors: VectorsSource = None) -> GraphSpace:
-    """A graph with its vectors. Vectors that were trained on TSV files need no graph."""
+    """Open a graph with its vectors. Entities that were edited since training are folded in.
+
+    Args:
+        graph: A graph, a Turtle file, `default` or `published`. Vectors from `embed_files` need none.
+        vectors: Vectors or their folder. By default the graph's own, else the bundled ones.
+
+    Example:
+        >>> open_space("my.ttl").vector("harbor")
+    """
     vectors = None if vectors is None else _load(vectors)
     if vectors and graph is None and vectors.manifest.graph_fingerprint is None:
         entities = (_PlainEntity(iri=name, label=name, kind=Kind.ELEMENT) for name in vectors.manifest.entities)
@@ -95,12 +114,12 @@ def open_space(graph: KnowledgeGraph | GraphSource = None, vectors: VectorsSourc
     return space
 
 
-def _load(source: GraphVectors | str | os.PathLike[str]) -> GraphVectors:
+def _load(source: GraphVectors | FilePath) -> GraphVectors:
     return source if isinstance(source, GraphVectors) else GraphVectors.load(Path(source))
 
 
 class _PlainlyNamed:
-    """A TSV file's names are not IRIs, so nothing is cut from them."""
+    """A TSV file's names are not IRIs, so they are shown whole."""
 
     iri: str
 

@@ -47,21 +47,21 @@ class _SharedNegativesLoop(SLCWATrainingLoop):
         return len(batch.positives)
 
     def _train_epoch(self, *args: Any, **kwargs: Any) -> float:
-        # The two sides are batched apart, so a batch can be larger than asked for. It must not be split.
+        # A batch can be a little larger than `batch_size`, and must not be split.
         kwargs["sub_batch_size"] = None
         return super()._train_epoch(*args, **kwargs)
 
     def _process_batch(self, batch: Any, *args: Any, **kwargs: Any) -> torch.Tensor:
-        positives, strangers, replaces_head, is_true = Batch(*batch)
-        # One look-up: each makes a gradient as large as the whole table of entities.
-        entities = self.model.entity_representations[0](torch.cat([positives[:, 0], positives[:, 2], strangers]))
-        h, t, others = entities.split([len(positives), len(positives), len(strangers)])
+        positives, negatives, replaces_head, is_true = Batch(*batch)
+        # A single look-up, because each one makes a gradient as large as the whole entity table.
+        entities = self.model.entity_representations[0](torch.cat([positives[:, 0], positives[:, 2], negatives]))
+        h, t, others = entities.split([len(positives), len(positives), len(negatives)])
         parts = tuple(part(positives[:, 1]) for part in self.model.relation_representations)
         r = parts if len(parts) > 1 else parts[0]
         scorer = self.model.interaction
-        negative = scorer.score_h(others, r, t) if replaces_head else scorer.score_t(h, r, others)
+        scores = scorer.score_h(others, r, t) if replaces_head else scorer.score_t(h, r, others)
         loss: torch.Tensor = self.loss.process_slcwa_scores(
-            scorer.score_hrt(h, r, t), negative.masked_fill(is_true, -1e9)
+            scorer.score_hrt(h, r, t), scores.masked_fill(is_true, -1e9)
         )
         return loss
 
@@ -74,28 +74,34 @@ class _AfterEpoch(TrainingCallback):
         self, loop: _SharedNegativesLoop, settings: EmbeddingSettings, checkpoint: Checkpoint, bar: Any
     ) -> None:
         TrainingCallback.__init__(self)
-        self._loop, self._batches = loop, loop.batches
-        self._settings, self._checkpoint, self._bar = settings, checkpoint, bar
+        self._loop = loop
+        self._settings = settings
+        self._checkpoint = checkpoint
+        self._bar = bar
         self._saved_at = time.monotonic()
 
     def pre_batch(self, **kwargs: Any) -> None:
-        left = 1 - self._batches.epoch / self._settings.epochs
+        left = 1 - self._loop.batches.epoch / self._settings.epochs
         self._loop.optimizer.param_groups[0]["lr"] = self._settings.learning_rate * min(1.0, 2 * left)
 
     def post_epoch(self, epoch: int, epoch_loss: float, **kwargs: Any) -> None:
-        self._batches.epoch += 1
+        self._loop.batches.epoch += 1
         if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
             self.save()
         self._bar.set_postfix(loss=epoch_loss, refresh=False)
         self._bar.update()
 
     def save(self) -> None:
-        self._checkpoint.save(self._loop.optimizer, {"epochs": self._batches.epoch})
+        self._checkpoint.save(self._loop.optimizer, {"epochs": self._loop.batches.epoch})
         self._saved_at = time.monotonic()
 
 
 def train_model(
-    numbering: Numbering, triples: Indices, settings: EmbeddingSettings, device: torch.device, progress: str | None
+    numbering: Numbering,
+    triples: Indices,
+    settings: EmbeddingSettings,
+    device: torch.device | str,
+    progress: str | None,
 ) -> ERModel[Any, Any, Any]:
     """Train, or carry on from this run's checkpoint. `progress` titles the progress bar; None hides it."""
     factory = CoreTriplesFactory(torch.from_numpy(triples), len(numbering.entities), len(numbering.relations))

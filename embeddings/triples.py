@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import dropwhile
+from itertools import chain, dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +23,11 @@ def read_triples(path: Path) -> list[tuple[str, str, str]]:
     if others:
         raise InputError(f"{path} has several sheets. Save the one with the facts as a file of its own.")
     if headed := table.find_header(_TITLES, _TITLES):
-        rows, columns = headed.rows, [headed.columns[part] for part in _TITLES]
+        rows = headed.rows
+        columns = [headed.columns[part] for part in _TITLES]
     else:
-        rows, columns = list(dropwhile(lambda row: len(row.cells) == 1, table.rows)), [0, 1, 2]
+        rows = list(dropwhile(lambda row: len(row.cells) == 1, table.rows))  # skips a title
+        columns = [0, 1, 2]
     facts = []
     for row in rows:
         head, relation, tail = map(row.cell, columns)
@@ -52,10 +53,10 @@ class Numbering:
 
     def encode(self, facts: Iterable[tuple[str, str, str]]) -> Indices:
         """Sorted, distinct rows of head, relation and tail. Facts with an unknown name are left out."""
-        entity, relation = self._numbers
-        rows = np.fromiter(
-            (n for h, r, t in facts for n in (entity.get(h, -1), relation.get(r, -1), entity.get(t, -1))), np.int64
-        ).reshape(-1, 3)
+        entity = {name: n for n, name in enumerate(self.entities)}
+        relation = {name: n for n, name in enumerate(self.relations)}
+        numbers = ((entity.get(h, -1), relation.get(r, -1), entity.get(t, -1)) for h, r, t in facts)
+        rows = np.fromiter(chain.from_iterable(numbers), np.int64).reshape(-1, 3)
         keys = np.unique(self._keys(rows[(rows >= 0).all(axis=1)]))
         return np.stack(np.unravel_index(keys, self.shape), axis=1)
 
@@ -69,10 +70,6 @@ class Numbering:
     def shape(self) -> tuple[int, int, int]:
         return len(self.entities), len(self.relations), len(self.entities)
 
-    @cached_property
-    def _numbers(self) -> list[dict[str, int]]:
-        return [{name: n for n, name in enumerate(names)} for names in (self.entities, self.relations)]
-
 
 def hold_out(triples: Indices, wanted: int, seed: int) -> tuple[Indices, Indices]:
     """Split into training and held-out rows. Every entity and relation keeps a training row, so a sparse
@@ -84,7 +81,8 @@ def hold_out(triples: Indices, wanted: int, seed: int) -> tuple[Indices, Indices
         if not wanted:
             break
         head, relation, tail = triples[row]
-        if min(entity_uses[head], entity_uses[tail]) > 1 + (head == tail) and relation_uses[relation] > 1:
+        own_uses = 2 if head == tail else 1
+        if min(entity_uses[head], entity_uses[tail]) > own_uses and relation_uses[relation] > 1:
             np.subtract.at(entity_uses, [head, tail], 1)
             relation_uses[relation] -= 1
             is_held[row] = True

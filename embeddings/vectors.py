@@ -15,17 +15,19 @@ import rskg_data
 
 from ..core.arrays import Floats, Indices
 from ..core.errors import ModelError
+from ..core.files import FilePath
 from ..core.saved_model import Manifest, SavedModel, load_model, save_model
 from ..kg import Fact
 from .geometry import GEOMETRIES, RelationGeometry
 
 KIND = "graph-vectors"
-BUNDLED = "bundled"
 _RELATION_PREFIX = "relation_"
 
 
 @dataclass(frozen=True)
 class GraphVectors:
+    """Trained vectors for entities and relations, with the record of their training."""
+
     manifest: Manifest
     #: One unit row for each of `manifest.entities`.
     entity_vectors: Floats
@@ -35,7 +37,7 @@ class GraphVectors:
     triples: Indices
     #: `bundled`, or the folder that they were read from.
     source: str = field(default="in memory", compare=False)
-    _geometries: dict[str, RelationGeometry] = field(default_factory=dict, repr=False, compare=False)
+    _geometries: dict[str, RelationGeometry] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def model(self) -> str:
@@ -70,35 +72,40 @@ class GraphVectors:
             digest.update(tensor.tobytes())
         return digest.hexdigest()[:32]
 
-    def geometry(self, relation: str) -> RelationGeometry:
+    def geometry(self, relation: str, *, inverse: bool = False) -> RelationGeometry:
+        """@private How the relation scores (head, tail), or with `inverse` (tail, head)."""
         if relation not in self._geometries:
             row = self.relation_rows[relation]
             tensors = {name: tensor[row] for name, tensor in self.relation_tensors.items()}
             self._geometries[relation] = GEOMETRIES[self.model](**tensors)
-        return self._geometries[relation]
+        return self._geometries[relation].reversed() if inverse else self._geometries[relation]
 
     def to_saved(self) -> SavedModel:
+        """@private Also used by models that store their vectors with them."""
         tensors = {_RELATION_PREFIX + name: tensor for name, tensor in self.relation_tensors.items()}
         manifest = self.manifest.model_copy(update={"vectors_fingerprint": self.fingerprint})
         return SavedModel(manifest, {"entities": self.entity_vectors, "triples": self.triples, **tensors})
 
     @classmethod
     def from_saved(cls, saved: SavedModel, folder: Path) -> GraphVectors:
+        """@private The reverse of `to_saved`."""
         relation_tensors = {
             name.removeprefix(_RELATION_PREFIX): tensor
             for name, tensor in saved.tensors.items()
             if name.startswith(_RELATION_PREFIX)
         }
-        source = BUNDLED if folder.resolve().parent == rskg_data.FOLDER else str(folder)
+        source = "bundled" if folder.resolve().parent == rskg_data.FOLDER else str(folder)
         vectors = cls(saved.manifest, saved.tensors["entities"], relation_tensors, saved.tensors["triples"], source)
         is_known_model = saved.manifest.settings.get("model") in GEOMETRIES
         if vectors.fingerprint != saved.manifest.vectors_fingerprint or not is_known_model:
             raise ModelError(f"The manifest in {folder} doesn't match its vectors. Restore it, or train again.")
         return vectors
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: FilePath) -> None:
+        """Write a folder that `load`, `open_space` and `--vectors` can read."""
         save_model(folder, self.to_saved())
 
     @classmethod
-    def load(cls, folder: str | Path) -> GraphVectors:
+    def load(cls, folder: FilePath) -> GraphVectors:
+        """Read a folder that `save` or `rskg embed` wrote."""
         return cls.from_saved(load_model(folder, KIND), Path(folder))

@@ -38,7 +38,7 @@ def umls():
 def test_every_model_learns_and_ranks_as_pykeen_does(umls, name, device, tmp_path):
     numbering, train, test = umls
     settings = EmbeddingSettings(name, dimensions=16, epochs=8)
-    model = training.train_model(numbering, train, settings, torch.device(device), None)
+    model = training.train_model(numbering, train, settings, device, None)
     assert model.device.type == device
     training.read_vectors(model, numbering, train, settings).save(tmp_path)
     vectors = GraphVectors.load(tmp_path)
@@ -47,7 +47,8 @@ def test_every_model_learns_and_ranks_as_pykeen_does(umls, name, device, tmp_pat
     theirs = RankBasedEvaluator().evaluate(
         model, torch.tensor(test), 256, additional_filter_triples=[torch.tensor(train)], use_tqdm=False
     )
-    assert ours["mrr"] == pytest.approx(theirs.get_metric("both.realistic.mrr"), abs=3e-3) and ours["mrr"] > 0.3
+    assert ours["mrr"] == pytest.approx(theirs.get_metric("both.realistic.mrr"), abs=3e-3)
+    assert ours["mrr"] > 0.3
     assert ours["hits_at_10"] == pytest.approx(theirs.get_metric("both.realistic.hits_at_10"), abs=3e-3)
 
     entities = numbering.entities[:20]
@@ -58,38 +59,42 @@ def test_every_model_learns_and_ranks_as_pykeen_does(umls, name, device, tmp_pat
 
 @pytest.mark.cuda
 def test_cuda_trains_as_well_as_the_cpu():
-    files = [UMLS / f"{name}.txt" for name in ("train", "valid", "test")]
-    cpu, cuda = (embed_files(*files, EmbeddingSettings(epochs=50), device=d).vectors for d in ("cpu", "auto"))
+    files = {name: UMLS / f"{name}.txt" for name in ("train", "valid", "test")}
+    cpu, cuda = (embed_files(**files, settings=EmbeddingSettings(epochs=50), device=d).vectors for d in ("cpu", "auto"))
     assert cuda.manifest.metrics["mrr"] == pytest.approx(cpu.manifest.metrics["mrr"], abs=0.03)
 
 
 def test_transh_reaches_its_accuracy_on_umls_from_the_train_file_alone(rskg, tmp_path, umls):
     files = [part for name in ("train", "valid", "test") for part in (f"--{name}", UMLS / f"{name}.txt")]
     report = rskg("embed", *files, "--epochs", 50, "--out", tmp_path, "--json").json
-    assert report["mrr"] > 0.72 and report["held_out"] == len(umls[2])
+    assert report["mrr"] > 0.72
+    assert report["held_out"] == len(umls[2])
     np.testing.assert_array_equal(GraphVectors.load(tmp_path).triples, umls[1])
     assert rskg("similar", "Virus", "--vectors", tmp_path, "--json").json["similar"][0]["name"] in umls[0].entities
 
 
 def test_training_facts_are_never_ranked_as_held_out(tmp_path):
     (tmp_path / "train.tsv").write_text("a\tp\tb\nb\tp\tc\n")
-    (tmp_path / "test.tsv").write_text("a\tp\tb\na\tp\tstranger\n")
+    (tmp_path / "test.tsv").write_text("a\tp\tb\na\tp\tunknown\n")
     for test in (tmp_path / "test.tsv", None):
-        manifest = embed_files(tmp_path / "train.tsv", None, test, EmbeddingSettings(epochs=1)).vectors.manifest
+        manifest = embed_files(tmp_path / "train.tsv", EmbeddingSettings(epochs=1), test=test).vectors.manifest
         assert (manifest.metrics["mrr"], manifest.training_data["held_out"]) == (None, 0)
 
 
 def test_only_facts_are_embedded_and_all_of_them(graph):
     vectors = embed_graph(graph, EmbeddingSettings(epochs=1)).vectors
-    assert vectors.facts == set(graph.facts) and set(vectors.manifest.entities) <= graph.entities.keys()
+    assert vectors.facts == set(graph.facts)
+    assert set(vectors.manifest.entities) <= graph.entities.keys()
 
 
 @given(triple_sets, st.integers(0, 30))
 def test_holding_out_keeps_every_name_in_training(facts, wanted):
     triples = Numbering.of(facts).encode(facts)
     kept, held = hold_out(triples, wanted, 0)
-    assert sorted([*kept.tolist(), *held.tolist()]) == triples.tolist() and len(held) <= wanted
-    assert set(kept[:, ::2].flat) == set(triples[:, ::2].flat) and set(kept[:, 1]) == set(triples[:, 1])
+    assert sorted([*kept.tolist(), *held.tolist()]) == triples.tolist()
+    assert len(held) <= wanted
+    assert set(kept[:, ::2].flat) == set(triples[:, ::2].flat)
+    assert set(kept[:, 1]) == set(triples[:, 1])
 
 
 @given(triple_sets, st.integers(1, 5))
@@ -100,7 +105,7 @@ def test_an_epoch_has_each_fact_once_and_marks_exactly_the_true_negatives(facts,
         seen += batch.positives.tolist()
         for (h, r, t), marks in zip(batch.positives.tolist(), batch.is_true.tolist(), strict=True):
             assert marks == [
-                ([e, r, t] if batch.replaces_head else [h, r, e]) in triples for e in batch.strangers.tolist()
+                ([e, r, t] if batch.replaces_head else [h, r, e]) in triples for e in batch.negatives.tolist()
             ]
     assert sorted(seen) == triples
 
@@ -110,7 +115,7 @@ def test_a_one_to_many_relation_mostly_has_its_one_end_replaced(device):
     triples = torch.tensor([[head, 0, 100 + 9 * head + n] for head in range(100) for n in range(9)], device=device)
     batches = list(Batches(triples, (1000, 1, 1000), 50, 2, seed=0))
     assert sum(len(b.positives) for b in batches if b.replaces_head) / 900 == pytest.approx(0.9, abs=0.04)
-    assert batches[0].strangers.device.type == batches[0].is_true.device.type == device
+    assert batches[0].negatives.device.type == batches[0].is_true.device.type == device
 
 
 def test_vectors_depend_on_the_seed_and_not_on_file_order_or_hash_seed(tmp_path):
@@ -146,7 +151,8 @@ def test_an_interrupted_run_resumes_to_the_same_vectors(graph, empty_cache, monk
         embed()
     with caplog.at_level("INFO", "rskg"):
         assert embed().fingerprint == expected.fingerprint
-    assert "after epoch 4" in caplog.text and not list(empty_cache.glob("checkpoints/*"))
+    assert "after epoch 4" in caplog.text
+    assert not list(empty_cache.glob("checkpoints/*"))
 
 
 @pytest.mark.parametrize(

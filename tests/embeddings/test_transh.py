@@ -27,7 +27,7 @@ def published():
 def trained(request, published, tmp_path_factory):
     numbering = Numbering.of(published.facts)
     triples, settings = numbering.encode(published.facts), EmbeddingSettings()
-    model = train_model(numbering, triples, settings, torch.device(request.param), None)
+    model = train_model(numbering, triples, settings, request.param, None)
     folder = tmp_path_factory.mktemp("transh")
     read_vectors(model, numbering, triples, settings).save(folder)
     return model, GraphVectors.load(folder)
@@ -64,8 +64,9 @@ def test_training_leaves_the_process_as_it_was(published):
 
 def test_embed_stores_vectors_that_the_graph_then_uses(rskg, graph_file, empty_cache, graph):
     outcome = rskg("embed", "--model", "transh", "--graph", graph_file, "--dim", 8, "--epochs", 5, "--json")
-    assert outcome.json["out"].startswith(str(empty_cache))
-    assert 0 < outcome.json["mrr"] <= 1 and outcome.json["train_seconds"] > 0
+    assert outcome.json["out"] == str(graph_file.with_suffix(".vectors"))
+    assert 0 < outcome.json["mrr"] <= 1
+    assert outcome.json["train_seconds"] > 0
     assert "5/5" in outcome.err
     assert find_vectors(load_graph(graph_file)).dimensions == 8
     assert find_vectors(graph).dimensions != 8

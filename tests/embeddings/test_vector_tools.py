@@ -25,12 +25,12 @@ def test_a_new_entity_has_neighbours_at_once(graph_file, graph):
         editor.define("twin")
         for fact in graph.facts_about(graph.entity("airport")):
             editor.add(*("twin" if end == "airport" else end for end in graph.named(fact)))
-    assert similar(open_space(graph_file), "twin", 1, Kind.SCENE)[0].name == "airport"
+    assert similar(open_space(graph_file), "twin", top=1, kind=Kind.SCENE)[0].name == "airport"
 
 
 @pytest.mark.parametrize("name", [None, "harbor", "sand"])
 def test_suggestions_are_new_and_pass_validation(space, graph_file, name):
-    found = suggest(space, name, 40)
+    found = suggest(space, name, top=40)
     with edit_graph(graph_file) as editor:
         for fact in found:
             assert name in (None, fact.head, fact.tail)
