@@ -1,4 +1,4 @@
-"""Tables as people save them: CSV with any separator, TSV and xlsx. And tables that are safe to open."""
+"""Tables as people save them: CSV with any separator, TSV and xlsx. Tables written here never hold a formula."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from . import limits
 from .errors import InputError, first_line
@@ -34,7 +34,7 @@ _FORMULA = re.compile(r"(?!-[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?\Z)'*(?:\s*[=+\-@
 
 
 class Row(NamedTuple):
-    #: As a spreadsheet shows it.
+    #: Counted from 1, as in a spreadsheet.
     number: int
     cells: list[str]
 
@@ -51,15 +51,20 @@ class Table:
     rows: list[Row]
 
     def where(self, row: Row | None = None, column: int | None = None) -> str:
-        """A place, for a message."""
+        """The file, sheet, row and column, for a message."""
         from openpyxl.utils import get_column_letter
 
-        place = [str(self.path), *([f"sheet '{self.sheet}'"] if self.sheet else [])]
-        place += [f"row {row.number}"] if row else []
-        return ", ".join(place + ([] if column is None else [f"column {get_column_letter(column + 1)}"]))
+        place = str(self.path)
+        if self.sheet:
+            place += f", sheet '{self.sheet}'"
+        if row:
+            place += f", row {row.number}"
+        if column is not None:
+            place += f", column {get_column_letter(column + 1)}"
+        return place
 
     def find_header(self, columns: Mapping[str, Collection[str]], required: Collection[str]) -> Headed | None:
-        """The table below the first row that titles all the required columns. `columns` gives each
+        """The table below the first row that has all the required titles. `columns` gives each
         column's possible titles, in lower case and without separators, the preferred one first."""
         for position, row in enumerate(self.rows[:_ROWS_ABOVE_HEADER]):
             keys = [title_key(cell) for cell in row.cells]
@@ -69,12 +74,15 @@ class Table:
                 if twice := [row.cells[column] for column in found.values() if keys.count(keys[column]) > 1]:
                     raise InputError(f"{self.where(row)}: two columns are titled '{twice[0]}'. Keep one.")
                 # Pasting one table below another repeats the header.
-                return Headed(row, found, [r for r in self.rows[position + 1 :] if not _has_titles(r, keys)])
+                body = [other for other in self.rows[position + 1 :] if not _has_titles(other, keys)]
+                return Headed(row, found, body)
         return None
 
 
 def _has_titles(row: Row, keys: Sequence[str]) -> bool:
-    return len(row.cells) == len(keys) and all(map(str.__eq__, map(title_key, row.cells), keys))
+    return len(row.cells) == len(keys) and all(
+        title_key(cell) == key for cell, key in zip(row.cells, keys, strict=True)
+    )
 
 
 class Headed(NamedTuple):
@@ -97,10 +105,10 @@ def without_brackets(cell: str) -> str:
 def read_tables(path: Path, titles: Collection[str] = ()) -> list[Table]:
     """Every visible sheet that has cells. `titles`, the keys of likely column titles, help to tell the separator."""
     sheets = _read_workbook(path) if path.suffix.lower() == ".xlsx" else {None: _read_delimited(path, titles)}
-    tables = [Table(path, name, _tidy(rows)) for name, rows in sheets.items()]
-    if not any(table.rows for table in tables):
+    tables = [Table(path, name, rows) for name, cells in sheets.items() if (rows := _tidy(cells))]
+    if not tables:
         raise InputError(f"{path} is empty.")
-    return [table for table in tables if table.rows]
+    return tables
 
 
 def _tidy(rows: Iterable[Sequence[str]]) -> list[Row]:
@@ -117,21 +125,21 @@ def _tidy(rows: Iterable[Sequence[str]]) -> list[Row]:
 def _read_delimited(path: Path, titles: Collection[str]) -> list[list[str]]:
     text = read_text(path, limits.TABLE_BYTES)
 
-    def reader(separator: str, content: str, strict: bool) -> Any:
-        return csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True, strict=strict)
-
     def fit(separator: str) -> tuple[int, int]:
-        rows = [row for row in islice(reader(separator, text[:100_000], False), 200) if len(row) > 1]
+        """The right separator gives known titles, and many rows of the same length."""
+        sample = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=True)
+        rows = [row for row in islice(sample, 200) if len(row) > 1]
         titled = max((sum(title_key(cell) in titles for cell in row) for row in rows[:_ROWS_ABOVE_HEADER]), default=0)
         return titled if titled > 1 else 0, len(rows) + max(Counter(map(len, rows)).values(), default=0)
 
     separator = max(f"\t{_SEPARATORS}" if path.suffix.lower() == ".tsv" else _SEPARATORS, key=fit)
+    # A strict reader reports a quote that is never closed, but it also refuses spaces after a closing quote.
+    trimmed = re.sub(rf'(?<=[^"{separator}\n])" +(?=[{separator}\n]|\Z)', '"', text)
     rows: list[list[str]] = []
     try:
-        # Strict, so that a quote that is never closed can't swallow the rows below it.
-        for row in reader(separator, re.sub(rf'(?<=[^"{separator}\n])" +(?=[{separator}\n]|\Z)', '"', text), True):
+        for row in csv.reader(io.StringIO(trimmed), delimiter=separator, skipinitialspace=True, strict=True):
             if len(row) > 2 and any(cell.partition("\n")[2].count(separator) >= len(row) - 1 for cell in row):
-                raise csv.Error("the quoted text takes in the rows below it")
+                raise csv.Error("the quoted text includes the rows below it")
             rows.append([cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in row])
     except csv.Error as error:
         if separator == "\t":  # plain TSV has no quoting, so its quotation marks are just text

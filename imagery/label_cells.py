@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
 
 from ..core.tables import SPREADSHEET_ERRORS, without_brackets
@@ -17,7 +16,6 @@ _SEPARATOR = re.compile(r"[,;|\n\uff0c\u3001]|(?<=['\"])\s+(?=['\"])")
 _NOT_KNOWN = {"na", "n/a", "nan", "none", "null", "<na>"}
 
 
-@lru_cache(maxsize=256)
 def as_flag(cell: str) -> bool | None:
     try:
         return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
@@ -31,9 +29,10 @@ def are_flags(cells: Sequence[str]) -> bool:
 
 def are_faulty_flags(cells: Sequence[str]) -> bool:
     """Whether a column looks like flags with mistakes in them, and not like notes or serial numbers."""
-    marks = sum(as_flag(cell) is not None for cell in cells)
-    is_varied = len(set(cells)) == len(cells) > 3
-    return not is_varied and (4 * marks >= len(cells) > 0 or (len(set(cells)) == 1 and len(cells[0]) == 1))
+    if len(set(cells)) == len(cells) > 3:
+        return False
+    is_one_symbol = len(set(cells)) == 1 and len(cells[0]) == 1
+    return is_one_symbol or 4 * sum(as_flag(cell) is not None for cell in cells) >= len(cells)
 
 
 def are_row_numbers(cells: Sequence[str]) -> bool:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from pathlib import Path, PurePath, PureWindowsPath
 
 from .images import SUFFIXES
@@ -19,14 +19,13 @@ class ImageIndex:
             self._by_stem[_stem_key(image)].append(image)
             self._by_folder[_folded(image.absolute().parent.name), _stem_key(image)].append(image)
         self._folders = {folder for folder, _ in self._by_folder}
-        # Most cells of a wide table are the same few marks.
-        self.find = lru_cache(1024)(self._find)
 
-    def _find(self, name: str) -> list[Path]:
+    def find(self, name: str) -> list[Path]:
         """The images that fit the name best. More than one means that it is ambiguous."""
         wanted = PureWindowsPath(name)  # takes both kinds of slash
-        folder, stem = _folded(wanted.parent.name), _stem_key(wanted)
-        # A folder that isn't here may be from another machine. `misplaced` judges that, from the whole table.
+        folder = _folded(wanted.parent.name)
+        stem = _stem_key(wanted)
+        # An unknown folder may be from another machine. `in_missing_folders` decides that from the whole table.
         found = self._by_folder.get((folder, stem), []) if folder in self._folders else self._by_stem.get(stem, [])
         if len(found) < 2:
             return found
@@ -35,8 +34,9 @@ class ImageIndex:
         return [image for image, fit in zip(found, fits, strict=True) if fit == best]
 
 
-def misplaced(matches: Mapping[str, Path], root: Path) -> set[str]:
-    """The names in one table whose folder is missing, so that the image found for each is only a namesake.
+def in_missing_folders(matches: Mapping[str, Path], root: Path) -> set[str]:
+    """The names whose folder is missing, so that each matched a different image with the same file name.
+
     A table from another machine differs from the paths below `root` by one prefix, which is the same in every row."""
     prefixes, agreements = {}, {}
     for name, image in matches.items():
@@ -55,7 +55,7 @@ def misplaced(matches: Mapping[str, Path], root: Path) -> set[str]:
 def _shared_folders(wanted: PurePath, image: Path) -> int:
     pairs = zip(reversed(wanted.parts[:-1]), reversed(image.absolute().parts[:-1]), strict=False)
     differs = [_folded(a) != _folded(b) for a, b in pairs]
-    return [*differs, True].index(True)
+    return differs.index(True) if any(differs) else len(differs)
 
 
 def _fit(wanted: PurePath, image: Path) -> tuple[int, bool, bool, bool]:
@@ -68,8 +68,7 @@ def _stem(path: PurePath) -> str:
 
 
 def _stem_key(path: PurePath) -> str:
-    stem = _folded(_stem(path))
-    return stem.lstrip("0") or "0" if stem.isdecimal() else stem  # a spreadsheet turns 007 into 7
+    return re.sub(r"^0+(?=\d+$)", "", _folded(_stem(path)))  # a spreadsheet turns 007 into 7
 
 
 def _folded(text: str) -> str:
