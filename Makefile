@@ -5,18 +5,24 @@ RSKG_TEST_DATA ?= ../shared/data
 UCM ?= $(RSKG_TEST_DATA)/ucm/images
 PACKAGES := core kg embeddings imagery classifiers mapping api cli
 
-.PHONY: serve install test lint defaults benchmarks
+.PHONY: serve install test lint reference defaults benchmarks
 
 # The bundled graph is read-only, so the service starts on a copy that categories can be saved to.
-serve: install
+serve: $(VENV)/.runtime
 	test -n "$$RSKG_GRAPH" -o -e my-graph.ttl || $(BIN)/rskg kg init my-graph.ttl
 	RSKG_GRAPH="$${RSKG_GRAPH:-my-graph.ttl}" $(BIN)/rskg serve $(ARGS)
 
-install: $(VENV)/.installed
-
-$(VENV)/.installed: pyproject.toml
+# Only what rskg needs to run.
+$(VENV)/.runtime: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rskg needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --editable .
+	touch $@
+
+# Adds the tools for tests, lint, benchmarks and the reference.
+install: $(VENV)/.installed
+
+$(VENV)/.installed: $(VENV)/.runtime
 	$(BIN)/python -m pip install --editable '.[dev]'
 	touch $@
 
@@ -29,6 +35,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	mkdir -p $(VENV)/mypy && ln -sfn ../.. $(VENV)/mypy/rskg
 	MYPYPATH=$(VENV)/mypy $(BIN)/mypy $(addprefix -p rskg.,$(PACKAGES)) -p rskg_data
+
+reference: install
+	$(BIN)/python scripts/build_reference.py build/reference
 
 defaults: install
 	$(BIN)/python scripts/build_defaults.py "$(UCM)"

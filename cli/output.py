@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -38,12 +39,16 @@ def print_note(text: object) -> None:
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns that are never cut short or wrapped."""
-    from rich.cells import cell_len
-
     cells = [[" ".join(printable(cell).splitlines()) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)).rstrip())
+        print("  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths, strict=True)).rstrip())
+
+
+def _width(text: str) -> int:
+    """Columns on a terminal. A Chinese character takes two, and a combining accent none."""
+    letters = (letter for letter in text if unicodedata.category(letter) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(letter) in ("W", "F") else 1 for letter in letters)
 
 
 def print_written(path: object, as_json: bool) -> None:
