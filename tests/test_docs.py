@@ -1,10 +1,13 @@
 """Runs every sh and python example in the docs, with the default encoder and only a few steps of any training."""
 
+import doctest
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import tomllib
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -19,6 +22,7 @@ from rskg.kg import Kind, init_graph, load_graph
 
 REPOSITORY = Path(__file__).parents[1]
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PUBLIC_PACKAGES = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["tool"]["rskg"]["public-packages"]
 SERVICE = "http://127.0.0.1:8000"
 
 
@@ -86,6 +90,24 @@ def test_the_examples_run(page, rskg, server, monkeypatch):
                 else:
                     outcome = rskg(*arguments)
                     assert (program, outcome.status) == ("rskg", 0), (arguments, outcome.err)
+
+
+@pytest.mark.real
+@pytest.mark.usefixtures("real_encoder", "workspace", "brief_training")
+@pytest.mark.parametrize("package", [name for name in PUBLIC_PACKAGES if (REPOSITORY / name).is_dir()])
+def test_the_docstring_examples_run(package):
+    module = import_module(f"rskg.{package}")
+    names = {name: getattr(module, name) for name in module.__all__}
+    Path("facts.tsv").write_text("ship\tin\tharbor\ntree\tin\tpark\npark\tnear\tharbor\n")
+    for name, item in names.items():
+        if not getattr(item, "__module__", "").startswith("rskg."):
+            continue
+        for docstring in doctest.DocTestFinder().find(item, name):
+            if examples := [example for example in docstring.examples if not example.options.get(doctest.SKIP)]:
+                Path("my.ttl").unlink(missing_ok=True)  # an earlier example may have edited it
+                init_graph("my.ttl")
+                code = "".join(example.source for example in examples)
+                exec(compile(code, f"<the example of {docstring.name}>", "exec"), dict(names))
 
 
 def commands(code):
