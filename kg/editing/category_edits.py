@@ -114,7 +114,8 @@ def _clear_facts(editor: GraphEditor, old: Entity, new: Category) -> None:
     for head, relation, tail in new.facts:
         terms = editor.entities.find(head), editor.relations.find(relation), editor.entities.find(tail)
         kept_facts.add(tuple(term.iri for term in terms if term))
-    for fact in _own_facts(editor.original, old):
+    graph = editor.before.graph
+    for fact in _own_facts(graph, old):
         if fact not in kept_facts:
             editor.remove(*fact)
-            editor.notes.append(Note(f"Removed the fact '{' '.join(editor.original.named(fact))}'.", NoteKind.EDIT))
+            editor.notes.append(Note(f"Removed the fact '{' '.join(graph.named(fact))}'.", NoteKind.EDIT))

@@ -26,14 +26,14 @@ _LABELS = (v.LABEL, v.PREFERRED_LABEL)
 class GraphEditor:
     """Edits a graph by name. `edit_graph` gives one, and sets `changes` and `warnings` when it saves."""
 
-    def __init__(self, document: Document, parsed: ParsedGraph) -> None:
-        self.document = document
-        #: The graph before any of these edits.
-        self.original = parsed.graph
+    def __init__(self, turtle: str, origin: str) -> None:
+        self.document = Document(turtle, origin)
+        #: The triples and the graph before any of these edits.
+        self.before = ParsedGraph(self.document.triples(), origin)
         self.notes: list[Note] = []
         self.changes: GraphDiff | None = None
         self.warnings: list[Problem] = []
-        self._index(parsed)
+        self._index(self.before)
 
     def define(
         self,
@@ -202,7 +202,7 @@ class GraphEditor:
         """Note that the entity `name` of this `kind` is new, and suggest names that it may be a misspelling of."""
         # The search takes time in proportion to new names times old ones.
         hint = self.entities.did_you_mean(name) if len(self.notes) < _MOST_NEAR_MISSES else ""
-        if owners := self.original.entity_names.bearers(name):
+        if owners := self.before.graph.entity_names.bearers(name):
             hint = f" Until now that name meant '{local_name(owners[0])}'."
         self.notes.append(Note(f"Created the {kind} '{name}'.{hint}", NoteKind.EDIT, subject=name))
 

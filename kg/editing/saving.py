@@ -61,24 +61,22 @@ def edit_graph(graph: GraphSource = None) -> Iterator[GraphEditor]:
         ...     entity = editor.define("oyster farm", definition="rows of racks on a tidal flat")
     """
     with _locked(locate(graph)) as file:
-        document = Document(file.turtle if file.turtle.strip() else _without_entities().turtle(), file.name)
-        before = ParsedGraph(document.triples(), file.name)
-        editor = GraphEditor(document, before)
+        editor = GraphEditor(file.turtle if file.turtle.strip() else _without_entities().turtle(), file.name)
         yield editor
-        after = ParsedGraph(document.triples(), file.name)
-        editor.changes = diff_parsed(before, after)
+        after = ParsedGraph(editor.document.triples(), file.name)
+        editor.changes = diff_parsed(editor.before, after)
         if not editor.changes:
             return
         problems = [problem for problem in find_problems(after) if problem.severity != Severity.INFO]
         # A graph that already has errors can still be edited, or it could never be repaired.
-        old = {problem.identity for problem in find_problems(before)} if problems else set()
+        old = {problem.identity for problem in find_problems(editor.before)} if problems else set()
         problems = [problem for problem in problems if problem.identity not in old]
         if errors := [problem for problem in problems if problem.severity == Severity.ERROR]:
             lines = [f"{error.message} {error.fix}" for error in errors[:20]]
             raise InputError("\n  ".join(["Nothing was written, because the graph would be invalid:", *lines]))
         editor.warnings = problems
-        document.declare({name: v.PREFIXES[name] for name in ("", "rdfs", "rel", "rskg", "skos")})
-        file.save(document)
+        editor.document.declare({name: v.PREFIXES[name] for name in ("", "rdfs", "rel", "rskg", "skos")})
+        file.save(editor.document)
 
 
 def format_graph(graph: GraphSource = None, *, check: bool = False) -> bool:
