@@ -17,14 +17,13 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from threadpoolctl import threadpool_limits
 
-from ..classifiers.live import LiveModels
-from ..core.cores import release_helper_threads
 from ..core.errors import InputError
 from ..kg.sources import locate
 from ..kg.sparql.pool import QueryPool
 from . import category_routes, embedding_routes, graph_routes, image_routes, service_routes, sparql_routes
 from .admission import Admission, make_lanes
 from .guard import Guard, is_loopback
+from .live import LiveModels
 from .metrics import Measure, Metrics
 from .problems import answer_errors_with_problems
 from .settings import ServiceSettings
@@ -90,7 +89,6 @@ def serve(live: LiveModels, settings: ServiceSettings | None = None) -> None:
     check_address(settings)
     graph = locate(live.graph_source)
     live.warm_up()
-    release_helper_threads()
     app = create_app(live, settings)
     config = uvicorn.Config(app, log_level=settings.log_level, timeout_graceful_shutdown=_STOP_SECONDS, ws="none")
     # A full collection would walk the libraries' million objects, and stall every request meanwhile.

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.responses import Response
 from pydantic import BaseModel
 
-from ..classifiers.live import LiveModels, Models
 from ..core import RskgError, limits
 from ..imagery import ImageBytes
 from ..imagery.images import count_pixels
+from .live import LiveModels, Models
 from .problems import MEDIA_TYPE, Problem
 
 _PROBLEM = {"description": "A problem document", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field
 from ..classifiers import ZeroShotClassifier
 from ..core import InputError, limits
 from ..core.arrays import Floats
+from ..encoders.interface import encode_chips, readable_features
 from ..imagery import ImageBytes
-from ..imagery.encoding import raise_unreadable
+from ..imagery.folders import gather_scenes
 from .admission import in_lane, while_wanted
 from .dependencies import Served, as_response, check_pixels, new_router
 
@@ -108,14 +109,13 @@ def _vectors(request: Request, classifier: ZeroShotClassifier, model: str, input
         return list(map(classifier.space.vector, inputs))
     if model == "text":
         limits.check_limit(max(map(len, inputs)), limits.DEFINITION_CHARACTERS, "characters in a text")
-        return list(classifier.features.of_texts(inputs))
+        return list(classifier.encoder.encode_texts(inputs))
     if model == "image":
         limits.check_limit(len(inputs), limits.REQUEST_IMAGES, "images in one request")
         files = [_decoded(text, index) for index, text in enumerate(inputs)]
         check_pixels(files)
-        return [
-            feature.value for feature in raise_unreadable(classifier.features.of_images(while_wanted(request, files)))
-        ]
+        encoded = encode_chips(classifier.encoder, while_wanted(request, gather_scenes(files)))
+        return [features.pooled for features in readable_features(encoded)]
     raise InputError(f"Unknown model '{model[:200]}'. Use one of: {', '.join(_SPACES)}.")
 
 

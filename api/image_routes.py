@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Form, Request, UploadFile
 from fastapi.responses import Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..classifiers import Classification, Method, Tagging
-from ..classifiers.candidates import IsKnown, known_names, split_text
+from ..classifiers.task import Task, raise_unreadable
+from ..classifiers.words.labels import IsKnown, known_names, split_text
 from ..core import InputError, limits
-from ..imagery import ImageBytes, Rendering, Scene, gather_scenes
-from ..imagery.encoding import raise_unreadable
+from ..imagery import ImageBytes, Rendering, Scene
+from ..imagery.folders import gather_scenes
 from ..imagery.images import thumbnail
 from ..kg.categories import Category, parse_categories
 from .admission import in_lane, while_wanted
@@ -43,8 +44,8 @@ class ImageForm(BaseModel):
     bands: str | None = Field(None, description="Red, green and blue, by number or name.", examples=["1,2,3"])
     stretch: str | None = Field(None, description="The pixel values for black and for white.", examples=["0,3000"])
 
-    def scenes(self) -> list[Scene]:
-        return gather_scenes(_in_memory(self.image), Rendering.parse(self.bands, self.stretch))
+    def scenes(self, rendering: Rendering) -> list[Scene]:
+        return gather_scenes(_in_memory(self.image), rendering)
 
 
 class CandidatesForm(ImageForm):
@@ -114,8 +115,7 @@ async def classify(request: Request, models: Served, form: Annotated[ClassifyFor
             bands=form.bands,
             stretch=form.stretch,
         )
-        results = raise_unreadable(task.classify(while_wanted(request, form.scenes()), collection=form.collection))
-        request.app.state.metrics.images.inc(len(results))
+        results = _results(request, task, form, form.collection)
         return as_response(
             Classifications(results=[replace(r, predictions=r.predictions[: form.top]) for r in results])
         )
@@ -129,14 +129,12 @@ async def tag(request: Request, models: Served, form: Annotated[TagForm, _MULTIP
 
     def run() -> Response:
         task = models.tagger(form.model).prepare(
-            ",".join(form.labels), form.described(), bands=form.bands, stretch=form.stretch
+            ",".join(form.labels), form.described(), heat_maps=form.heat_maps, bands=form.bands, stretch=form.stretch
         )
         if form.heat_maps:
-            grids = len(form.image) * (len(task.columns) + len(task.zero_shot_labels))
+            grids = len(form.image) * len(task.labels)
             limits.check_limit(grids, limits.REQUEST_HEAT_MAPS, "heat maps in one request")
-        results = raise_unreadable(task.tag(while_wanted(request, form.scenes()), heat_maps=form.heat_maps))
-        request.app.state.metrics.images.inc(len(results))
-        return as_response(Taggings(results=results))
+        return as_response(Taggings(results=_results(request, task, form)))
 
     return await in_lane(request, run)
 
@@ -146,9 +144,16 @@ async def preview(request: Request, form: Annotated[ImageForm, _MULTIPART]) -> R
     """The first image in the colours that the models get. Heat maps lie over this picture."""
 
     def run() -> Response:
-        return Response(thumbnail(form.scenes()[0], _PREVIEW_SIDE, "JPEG"), media_type="image/jpeg")
+        scene = form.scenes(Rendering.parse(form.bands, form.stretch))[0]
+        return Response(thumbnail(scene, _PREVIEW_SIDE, "JPEG"), media_type="image/jpeg")
 
     return await in_lane(request, run)
+
+
+def _results(request: Request, task: Task[Any], form: ImageForm, collection: bool = False) -> list[Any]:
+    results = raise_unreadable(task.classify(while_wanted(request, form.scenes(task.rendering)), collection=collection))
+    request.app.state.metrics.images.inc(len(results))
+    return results
 
 
 def _in_memory(uploads: list[UploadFile]) -> list[ImageBytes]:

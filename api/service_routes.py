@@ -26,7 +26,7 @@ class Health(BaseModel):
 def health(models: Served) -> Health:
     """200 once the service can classify."""
     classifier = models.zero_shot
-    return Health(status="ok", encoder=classifier.features.encoder.record.name, entities=len(classifier.graph.entities))
+    return Health(status="ok", encoder=classifier.encoder.record.name, entities=len(classifier.graph.entities))
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -7,21 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 import openpyxl
-import torch
 from timing import DATA, print_row
 
 from rskg.classifiers import DanSettings, ZeroShotClassifier
-from rskg.classifiers.candidates import entity_candidate
 from rskg.classifiers.dan.run import class_entities, fit_head
 from rskg.classifiers.dan.training import DanData, class_vector_variants, fit_dan
-from rskg.classifiers.evaluation import evaluate_splits
-from rskg.classifiers.metrics import mean_class_accuracy, zero_shot_metrics
-from rskg.classifiers.prompts import text_vectors
+from rskg.classifiers.evaluation.splits import evaluate_splits, read_splits
+from rskg.classifiers.words.candidates import entity_candidate
+from rskg.classifiers.words.prompts import text_vectors
 from rskg.core.arrays import unit
 from rskg.embeddings import GraphSpace, embed_graph
-from rskg.imagery.datasets import encode_classes
-from rskg.imagery.splits import read_splits
 from rskg.kg import load_graph
+from rskg.training.datasets import encode_classes
+from rskg.training.metrics import mean_class_accuracy, zero_shot_metrics
 
 SPLITS = read_splits(DATA / "zero_shot_splits.json", DATA)
 NAMES = list(SPLITS.classes)
@@ -29,8 +27,8 @@ UNSEEN = [np.array([NAMES.index(name) for name in names]) for names in SPLITS.un
 COLUMNS = ["zsl_accuracy", "seen_accuracy", "unseen_accuracy", "harmonic_mean"]
 
 classifier = ZeroShotClassifier("default", vectors=embed_graph(load_graph("default"), evaluate=False).vectors)
-graph, space, features = classifier.graph, classifier.space, classifier.features
-training, test = (encode_classes(features, SPLITS.half(which)) for which in ("first", "second"))
+graph, space, encoder = classifier.graph, classifier.space, classifier.encoder
+training, test = (encode_classes(encoder, SPLITS.half(which)) for which in ("first", "second"))
 entities = class_entities(NAMES, space)
 described = [entity_candidate(graph, graph.entity(name)) for name in NAMES]
 
@@ -48,18 +46,18 @@ def text_rows():
         ("Names", names),
         ("+ synonyms and definitions", [replace(c, links=()) for c in described]),
     ):
-        report(title, [test.features @ text_vectors(features, candidates).T] * len(UNSEEN))
+        report(title, [test.features @ text_vectors(encoder, candidates).T] * len(UNSEEN))
     report(
         "+ facts and narrower categories (`text`)",
-        [classifier.prepare(NAMES, method="text").logits(test.features)] * len(UNSEEN),
+        [classifier.prepare(NAMES, method="text").predictor.logits(test.features)] * len(UNSEEN),
     )
 
 
 def with_heads(settings):
     for names in SPLITS.unseen:
         seen = training.only([name for name in NAMES if name not in names])
-        head = fit_head(seen, entities, {entities[name] for name in names}, space, features, settings)
-        yield ZeroShotClassifier(graph, model=head, encoder=features.encoder)
+        head = fit_head(seen, entities, {entities[name] for name in names}, space, encoder, settings)
+        yield ZeroShotClassifier(graph, model=head, encoder=encoder)
 
 
 def disguised(number, name):
@@ -76,16 +74,21 @@ def disguised(number, name):
 
 def dan_rows():
     trained = list(with_heads(DanSettings()))
-    report("+ DAN (`fused`)", [one.prepare(NAMES).logits(test.features) for one in trained])
+    report("+ DAN (`fused`)", [one.prepare(NAMES).predictor.logits(test.features) for one in trained])
     report(
         "Facts only, meaningless names (`fused`)",
-        [one.prepare(None, [disguised(*pair) for pair in enumerate(NAMES)]).logits(test.features) for one in trained],
+        [
+            one.prepare(None, [disguised(*pair) for pair in enumerate(NAMES)]).predictor.logits(test.features)
+            for one in trained
+        ],
     )
-    report("DAN alone (`dan`)", [one.prepare(NAMES, method="dan").logits(test.features) for one in trained])
+    report("DAN alone (`dan`)", [one.prepare(NAMES, method="dan").predictor.logits(test.features) for one in trained])
     variants = {f"... without {loss.upper()}": DanSettings().without(loss) for loss in ("vae", "cmfr", "vsdm", "mcdd")}
     variants["... on `--class-vectors both`"] = DanSettings(class_vectors="both")
     for title, settings in variants.items():
-        report(title, [one.prepare(NAMES, method="dan").logits(test.features) for one in with_heads(settings)])
+        report(
+            title, [one.prepare(NAMES, method="dan").predictor.logits(test.features) for one in with_heads(settings)]
+        )
 
 
 def paper_rows():
@@ -93,7 +96,7 @@ def paper_rows():
     published = load_graph("published")
     listed = [row[1] for row in openpyxl.load_workbook(DATA / "rskg/rskg.xlsx").worksheets[0].values]
     ends = [{link.other for link in candidate.links} for candidate in described]
-    texts = text_vectors(features, described)
+    texts = text_vectors(encoder, described)
     iris = list(entities.values())
     sources = {
         "our TransH vectors, default graph": class_vector_variants(space, iris, 0),
@@ -112,7 +115,7 @@ def paper_rows():
         accuracies = []
         for unseen in UNSEEN:
             seen, tested = training.rows(~np.isin(training.targets, unseen)), test.only([NAMES[n] for n in unseen])
-            dan = fit_dan(DanData(seen.features, seen.targets, vectors), DanSettings(), torch.device("cpu"))
+            dan = fit_dan(DanData(seen.features, seen.targets, vectors), DanSettings(), "cpu")
             cosines = dan.place_images(tested.features) @ dan.place_classes(vectors[unseen, 0]).T
             accuracies.append(mean_class_accuracy(tested.targets, cosines.argmax(axis=1)))
         print_row(f"DAN from images only, on {title}", f"{100 * np.mean(accuracies):.1f}", "", "", "")

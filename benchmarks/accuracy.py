@@ -8,13 +8,12 @@ from sklearn.metrics import roc_auc_score
 from timing import DATA, print_row
 
 from rskg.classifiers import ZeroShotClassifier, train_dan
-from rskg.classifiers.metrics import calibration_error, mean_class_accuracy
 from rskg.core.arrays import softmax, unit
 from rskg.core.tables import read_tables
-from rskg.imagery import find_classes
-from rskg.imagery.datasets import encode_classes
-from rskg.imagery.splits import half
+from rskg.imagery.folders import gather_classes
 from rskg.kg.names import as_words
+from rskg.training.datasets import encode_classes, half
+from rskg.training.metrics import calibration_error, mean_class_accuracy
 
 BASELINE_PROMPTS = [
     "a satellite image of {}.",
@@ -46,22 +45,26 @@ ELEMENTS = {
 }
 
 
+def predictor(classifier, *arguments, **options):
+    return classifier.prepare(*arguments, **options).predictor
+
+
 def percent(truth, logits, rows=slice(None)):
     return 100 * mean_class_accuracy(truth[rows], logits[rows].argmax(axis=1))
 
 
 def baseline_vectors(classifier, labels):
     """A plain script: each class's name, properly spelt, in four prompts."""
-    names = [as_words(c.names[0]) for c in classifier.prepare(labels, method="text").candidates]
+    names = [as_words(c.names[0]) for c in predictor(classifier, labels, method="text").candidates]
     return unit(
-        [classifier.features.of_texts([p.format(name) for p in BASELINE_PROMPTS]).mean(axis=0) for name in names]
+        [classifier.encoder.encode_texts([p.format(name) for p in BASELINE_PROMPTS]).mean(axis=0) for name in names]
     )
 
 
 def main_rows(classifier, first, test):
-    random, task = np.random.default_rng(0), classifier.prepare(test.labels)
+    random, model = np.random.default_rng(0), predictor(classifier, test.labels)
     x, truth = test.features, test.targets
-    is_unseen = np.array([candidate.iri not in classifier.head.seen for candidate in task.candidates])[truth]
+    is_unseen = np.array([candidate.iri not in classifier.head.seen for candidate in model.candidates])[truth]
     draws = [
         np.concatenate(
             [random.choice(np.flatnonzero(first.targets == n), 5, replace=False) for n in range(len(first.labels))]
@@ -70,11 +73,11 @@ def main_rows(classifier, first, test):
     ]
     runs = {
         "Baseline script": [100 * x @ baseline_vectors(classifier, test.labels).T],
-        "`--method text`": [classifier.prepare(test.labels, method="text").logits(x)],
-        "`--method dan`": [classifier.prepare(test.labels, method="dan").logits(x)],
-        "`fused`, the default": [task.logits(x)],
-        "`--collection`": [task.collection_logits(x)],
-        "`--examples`, 5 a class": [task.with_examples(first.features[d], first.targets[d]).logits(x) for d in draws],
+        "`--method text`": [predictor(classifier, test.labels, method="text").logits(x)],
+        "`--method dan`": [predictor(classifier, test.labels, method="dan").logits(x)],
+        "`fused`, the default": [model.logits(x)],
+        "`--collection`": [model.logits(x, collection=True)],
+        "`--examples`, 5 a class": [model.with_examples(first.features[d], first.targets[d]).logits(x) for d in draws],
     }
     for name, all_logits in runs.items():
         figures = [
@@ -86,7 +89,7 @@ def main_rows(classifier, first, test):
 
 def collection_rows(classifier, test, whole):
     """What `--collection` adds to the default on sets that might mislead it. Those of few classes use both halves."""
-    random, task, count = np.random.default_rng(0), classifier.prepare(test.labels), len(test.labels)
+    random, model, count = np.random.default_rng(0), predictor(classifier, test.labels), len(test.labels)
 
     def sample(sizes):
         data = whole if sizes[0] > 50 else test
@@ -96,8 +99,8 @@ def collection_rows(classifier, test, whole):
         ]
         return data.features[np.concatenate(drawn)], data.targets[np.concatenate(drawn)]
 
-    def gain(task, x, truth):
-        return percent(truth, task.collection_logits(x)) - percent(truth, task.logits(x))
+    def gain(model, x, truth):
+        return percent(truth, model.logits(x, collection=True)) - percent(truth, model.logits(x))
 
     shapes = {
         "one class present": [100],
@@ -109,13 +112,13 @@ def collection_rows(classifier, test, whole):
         "ten images": [1] * 10,
     }
     for name, sizes in shapes.items():
-        gains = [gain(task, *sample(sizes)) for _ in range(60)]
+        gains = [gain(model, *sample(sizes)) for _ in range(60)]
         yield f"Collection gain: {name}", f"{np.mean(gains):+.1f}, worst {min(gains):+.1f}"
     groups = {folder: n for n, folders in enumerate(BROAD.values()) for folder in folders.split()}
     truth = np.array([groups.get(label.lower(), -1) for label in test.labels])[test.targets]
     yield (
         "Collection gain: five broad classes",
-        f"{gain(classifier.prepare(list(BROAD)), test.features[truth >= 0], truth[truth >= 0]):+.1f}",
+        f"{gain(predictor(classifier, list(BROAD)), test.features[truth >= 0], truth[truth >= 0]):+.1f}",
     )
 
 
@@ -124,7 +127,7 @@ def none_rows(classifier, test):
     random, figures = np.random.default_rng(0), []
     for _ in range(10):
         kept = random.permutation(len(test.labels))[: len(test.labels) // 2]
-        scores = classifier.prepare([test.labels[n] for n in kept]).none_scores(test.features)
+        scores = predictor(classifier, [test.labels[n] for n in kept]).none_scores(test.features)
         is_absent = ~np.isin(test.targets, kept)
         figures.append([roc_auc_score(is_absent, scores), *(np.mean(scores[r] > 0.5) for r in (is_absent, ~is_absent))])
     yield "None of these", "AUROC {:.3f}; flags {:.0%} of absent, {:.0%} of present".format(*np.mean(figures, axis=0))
@@ -136,8 +139,8 @@ def explanation_rows(classifier, test, name):
         header, *rows = read_tables(path)[0].rows
         present |= {row.cells[0].lower(): dict(zip(header.cells, row.cells, strict=True)) for row in rows}
     site = [{"name": "site", "facts": [["site", "have", element] for element in ELEMENTS.values()]}]
-    task = classifier.prepare(None, site, explain=True)
-    found = [{e.fact[2]: e for e in task.explainer.explain(x, task.candidates[0])} for x in test.features]
+    model = predictor(classifier, None, site, explain=True)
+    found = [{e.fact[2]: e for e in model.explainer.explain(x, model.candidates[0])} for x in test.features]
     labelled = [present[image.name.rpartition("/")[2].removesuffix(".jpg").lower()] for image in test.images]
     is_there = np.array([[row[label] == "1" for label in ELEMENTS] for row in labelled])
     evidence, is_seen = (
@@ -150,14 +153,14 @@ def explanation_rows(classifier, test, name):
 
 def column(name, other):
     classifier = ZeroShotClassifier("default", model=train_dan(DATA / other / "images", graph="default").head)
-    folders = find_classes(DATA / name / "images")
+    folders = gather_classes(DATA / name / "images")
     first, test = (
-        encode_classes(classifier.features, {c: half(p, which) for c, p in folders.items()})
+        encode_classes(classifier.encoder, {c: half(p, which) for c, p in folders.items()})
         for which in ("first", "second")
     )
     return [
         *main_rows(classifier, first, test),
-        *collection_rows(classifier, test, encode_classes(classifier.features, folders)),
+        *collection_rows(classifier, test, encode_classes(classifier.encoder, folders)),
         *none_rows(classifier, test),
         *explanation_rows(classifier, test, name),
     ]

@@ -12,7 +12,9 @@ from pathlib import Path
 from timing import DATA, RSKG, median_seconds, print_row, python, run
 
 from rskg.classifiers import Tagger
-from rskg.imagery import DEFAULT_ENCODER, PretrainedEncoder, find_classes, read_image
+from rskg.encoders.files import DEFAULT_ENCODER
+from rskg.encoders.pretrained import PretrainedEncoder
+from rskg.imagery import find_classes, read_image
 
 CLASSES = find_classes(DATA / "aid/images")
 LABELS = ",".join(list(CLASSES)[:20])

@@ -18,14 +18,15 @@ import torch
 from timing import DATA, median_seconds, print_row
 
 from rskg.classifiers import DkdSettings, Student, StudentClassifier, ZeroShotClassifier, evaluate_student, train_dkd
+from rskg.classifiers.distillation.encoder import StudentEncoder
 from rskg.classifiers.distillation.network import StudentNetwork
 from rskg.classifiers.distillation.onnx_graph import trace
-from rskg.classifiers.distillation.runtime import open_runtime
-from rskg.classifiers.training_images import FrozenImages
 from rskg.core.saved_model import Manifest
 from rskg.core.threads import map_on_threads
-from rskg.imagery import PretrainedEncoder, find_classes
-from rskg.imagery.feature_maps import FeatureMaps
+from rskg.encoders.pretrained import PretrainedEncoder
+from rskg.imagery import find_classes
+from rskg.imagery.folders import gather_scenes
+from rskg.training.encoded_images import EncodedImages
 
 ENCODER = PretrainedEncoder()
 SCRATCH = tempfile.TemporaryDirectory()
@@ -46,9 +47,13 @@ def accuracy(run, test):
     return f"{100 * evaluate_student(StudentClassifier(run.student), test).metrics['accuracy']:.1f}"
 
 
+def encoded(paths):
+    return EncodedImages(ENCODER.dense(), gather_scenes(paths), finetune=False, progress=False)
+
+
 def teacher_accuracy(run, test):
     classes = list(find_classes(test).values())
-    images = FrozenImages(FeatureMaps(ENCODER), [path for paths in classes for path in paths], False).eval()
+    images = encoded([path for paths in classes for path in paths]).eval()
     with torch.no_grad():
         found = torch.cat(
             [run.teacher(maps).logits.argmax(dim=1) for maps in images.batches(np.array(images.positions))]
@@ -58,7 +63,7 @@ def teacher_accuracy(run, test):
 
 def full(name, out=None):
     training, test = subset(name, slice(20, 100)), subset(name, slice(20))
-    FrozenImages(FeatureMaps(ENCODER), sorted(training.glob("*/*")), False)  # fills the cache
+    encoded(sorted(training.glob("*/*")))  # fills the cache
     started = time.perf_counter()
     run = train_dkd(training, encoder=ENCODER)
     minutes = (time.perf_counter() - started) / 60
@@ -91,8 +96,8 @@ def latency():
     """Of each student's network alone, whose speed doesn't depend on its weights."""
     for name, size in ((DkdSettings.student, 160), ("paper", 112)):
         graph = np.frombuffer(trace(StudentNetwork.pretrained(name, 30, size), size), np.uint8)
-        run = open_runtime(Student(Manifest(kind="dkd", settings={"size": size}), {"onnx": graph}))
-        batches = [np.zeros((8, size, size, 3), np.uint8)] * 40
+        run = StudentEncoder(Student(Manifest(kind="dkd", settings={"size": size}), {"onnx": graph})).encode
+        batches = [[np.zeros((size, size, 3), np.uint8)] * 8] * 40
         seconds = median_seconds(lambda run=run, batches=batches: list(map_on_threads(run, batches)), 3)
         print_row(name, f"{1000 * seconds / 320:.1f} ms")
 

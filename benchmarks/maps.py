@@ -15,10 +15,11 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from mosaics import SIDES, labelled, shuffled_mosaic, write_mosaic
-from timing import RSKG, print_row, python, run
+from timing import RSKG, forget_features, print_row, python, run
 
 from rskg.classifiers import ZeroShotClassifier
-from rskg.imagery import DEFAULT_ENCODER, read_image
+from rskg.encoders.files import DEFAULT_ENCODER
+from rskg.imagery import read_image
 from rskg.mapping import Layout, make_map
 
 SCRATCH = tempfile.TemporaryDirectory()
@@ -62,8 +63,7 @@ def accuracy():
 
 
 def cold_map(*options):
-    for name in ("features.sqlite", "maps.sqlite"):
-        (Path(os.environ["RSKG_CACHE"]) / name).unlink(missing_ok=True)
+    forget_features()
     return run([RSKG, "map", RASTER, "--out", MAP, "--device", "cpu", "--json", *options])
 
 
@@ -72,7 +72,8 @@ def speed(student):
     os.environ["RSKG_CACHE"] = SCRATCH.name
     labels, items = labelled("aid")
     words = ["--tile", 150, "--labels", ",".join(labels)]
-    run([RSKG, "classify", items[0][0]])  # fingerprints the encoder
+    shuffled_mosaic(RASTER, items[::9], 150)
+    cold_map(*words)  # converts both encoders
     shuffled_mosaic(RASTER, items[::12], 150)
     peer = run(python(PEER, RASTER, ",".join(labels)))
     print_row("", "Tiles", "Sent to the large model", "rskg", "transformers", "Ratio")

@@ -25,8 +25,11 @@ import numpy as np
 from PIL import Image
 from timing import DATA, RSKG, print_row, python
 
-from rskg.imagery import DEFAULT_ENCODER, PretrainedEncoder, find_classes, read_image
-from rskg.kg import init_graph, load_graph
+from rskg.encoders.files import DEFAULT_ENCODER
+from rskg.encoders.pretrained import PretrainedEncoder
+from rskg.imagery import find_classes, read_image
+from rskg.kg import load_graph
+from rskg.kg.editing.saving import init_graph
 
 CLASSES = find_classes(DATA / "aid/images")
 LABELS = ",".join(list(CLASSES)[:20])

@@ -25,8 +25,8 @@ from service import seconds, serving
 from timing import DATA, RSKG, median_seconds, print_row, run
 
 from rskg.cli.main import main
-from rskg.embeddings import cached_vectors_folder
-from rskg.kg import Kind, init_graph, load_graph
+from rskg.kg import Kind, load_graph
+from rskg.kg.editing.saving import init_graph
 
 GRAPH_COMMANDS = [
     "--help",
@@ -123,5 +123,3 @@ if __name__ == "__main__":
             usual, large = (time_routes(sizes[times], labels[times], times) for times in sizes)
             for title in usual:
                 print_row(title[:60], usual[title], large[title])
-        for folder in sizes.values():
-            shutil.rmtree(cached_vectors_folder(str(folder / "graph.ttl")), ignore_errors=True)

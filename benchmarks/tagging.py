@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
 from timing import DATA, print_row
 
 from rskg.classifiers import LabelGraphSettings, LdGcnSettings, Tagger, evaluate_tags, train_ldgcn
-from rskg.classifiers.tagging.metrics import average_precision, mean_average_precision
-from rskg.imagery import PretrainedEncoder
-from rskg.imagery.feature_maps import FeatureMaps
-from rskg.imagery.label_tables import read_label_tables
+from rskg.encoders.interface import encode_chips
+from rskg.encoders.pretrained import PretrainedEncoder
+from rskg.imagery.scenes import as_scene
+from rskg.training.label_tables import read_label_tables
+from rskg.training.metrics import mean_average_precision
 
 SEEDS = (0, 1, 2)
 PLAIN = LdGcnSettings(use_kernel=False, use_words=False, label_graph=LabelGraphSettings(graph_weight=0))
@@ -27,7 +29,9 @@ VARIANTS = {
 
 def summary(labels, truth, runs):
     """mAP with its spread over the seeds, and mAP without the label that AID has only two images of."""
-    each = 100 * np.array([[average_precision(t, s) for t, s in zip(truth.T, run.T, strict=True)] for run in runs])
+    each = 100 * np.array(
+        [[average_precision_score(t, s) for t, s in zip(truth.T, run.T, strict=True)] for run in runs]
+    )
     others = np.delete(each, labels.index("mobile-home"), axis=1)
     return f"{each.mean():.2f} +- {each.mean(axis=1).std():.2f}", f"{others.mean():.2f}"
 
@@ -35,7 +39,9 @@ def summary(labels, truth, runs):
 def linear_head(encoder, training, test):
     """Logistic regression on the pooled vector, with its penalty chosen on every fifth training image."""
     known, new = (
-        np.array([image.value.pooled for image in FeatureMaps(encoder).of_images(table.images, keep=True)], float)
+        np.array(
+            [one.features.pooled for one in encode_chips(encoder.dense().keeping(), map(as_scene, table.images))], float
+        )
         for table in (training, test)
     )
 

@@ -1,6 +1,7 @@
 """Timing whole programs, side by side."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,12 @@ class Run:
     seconds: float
     megabytes: float
     output: str
+
+
+def forget_features():
+    """Of the cache that `RSKG_CACHE` names. The converted encoders stay."""
+    for name in ("features", "dense-features"):
+        shutil.rmtree(Path(os.environ["RSKG_CACHE"], name), ignore_errors=True)
 
 
 def python(program, *arguments):

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import linalg
+import safetensors.numpy
 
-from ..core.arrays import Floats, Indices, kernel, softmax, unit
+from ..core.arrays import Floats, Indices, unit
+from ..core.files import write_atomically
+from .kernel_ridge import KernelRidge
 
 #: Below this many images, the sample would be most of them.
 FEWEST_IMAGES = 300
@@ -22,7 +25,7 @@ FEWEST_IMAGES = 300
 BLOCK = 20_000
 
 # Chosen on the first half of each UCM and AID class.
-_SHARPNESS = 0.8
+_GAMMA = 0.4
 _NOISE = 0.05
 _SURE = 0.06
 _UNFAMILIAR = 0.47
@@ -37,36 +40,32 @@ _MOST_DISAGREEMENT = 0.15
 _MOST_REMEMBERED = 3_000
 
 
-@dataclass(frozen=True)
-class Answers:
-    #: Shape (images, candidates).
-    scores: Floats
-    #: What `side_of` gives, or the small model's estimate of it.
-    sides: Floats
-    #: Which images the large model saw.
-    is_asked: NDArray[np.bool_]
-
-
 @dataclass
 class Cascade:
     """One job's memory of images that both models have seen. The same input always gives the same answers."""
 
-    #: From the large model's features to logits.
-    logits_of: Callable[[Floats], Floats]
-    #: From those features to one more number from 0 to 1.
-    side_of: Callable[[Floats], Floats] = lambda large: np.zeros(len(large), np.float32)
+    #: From the large model's features to each label's score, followed by a column for none of them.
+    score: Callable[[Floats], Floats]
     small: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     large: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
 
-    def label(self, small: Floats, ask: Callable[[Indices], Floats]) -> Answers:
-        """`small` has the cheap features of a block of images, and `ask` gets the large model's for some rows."""
+    def label(self, small: Floats, ask: Callable[[Indices], Floats]) -> Floats:
+        """Scores for a block of images, from their cheap features. `ask` gets the large model's for some rows."""
         # Copies of one image, such as blank sea, get one answer between them.
         _, distinct, copies = np.unique([hashlib.sha256(row.tobytes()).hexdigest()[:24] for row in small], True, True)
         block = _Block(self, small[distinct], lambda rows: ask(distinct[rows]))
         block.run()
         scores = block.final_scores()
         self.small, self.large = block.remembered()
-        return Answers(scores[copies, :-1], scores[copies, -1], block.is_asked[copies])
+        return scores[copies]
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, safetensors.numpy.save({"small": self.small, "large": self.large}))
+
+    def load(self, path: Path) -> None:
+        with suppress(OSError, safetensors.SafetensorError):  # without it, the small model learns afresh
+            saved = safetensors.numpy.load(path.read_bytes())
+            self.small, self.large = saved["small"], saved["large"]
 
 
 class _Block:
@@ -102,11 +101,10 @@ class _Block:
             bar = max(1.3 * bar, float(np.quantile(sureness, 0.3)) + 1e-6)
 
     def final_scores(self) -> Floats:
-        """With the side in a last column."""
-        exact = np.column_stack([self._exact_scores(), self._cascade.side_of(self._known()[1])])
+        exact = self._exact_scores()
         scores = np.zeros((len(self._small), exact.shape[1]), dtype=np.float32)
         if not self.is_asked.all():
-            rest, guesses, _ = self._regress(exact)
+            rest, guesses, _ = self._regress()
             shares = guesses[:, :-1].clip(min=1e-4) ** 2
             scores[rest] = np.column_stack([shares / shares.sum(axis=1, keepdims=True), guesses[:, -1].clip(0, 1)])
         scores[self._asked] = exact[len(self._cascade.small) :]
@@ -114,7 +112,7 @@ class _Block:
 
     def remembered(self) -> tuple[Floats, Floats]:
         small, large = self._known()
-        kept = _balanced(self._exact_scores().argmax(axis=1), _MOST_REMEMBERED * 2 // 3)
+        kept = _balanced(self._exact_labels(), _MOST_REMEMBERED * 2 // 3)
         return small[kept], large[kept]
 
     def _audit(self, rest: Indices) -> bool:
@@ -127,7 +125,7 @@ class _Block:
         checked = np.union1d(sample, shuffled[_rank_in_class(guessed[shuffled]) < 2])
         self._learn(checked)
         is_wrong = np.zeros(len(guessed), dtype=bool)
-        is_wrong[checked] = self._exact_scores()[-len(checked) :].argmax(axis=1) != guessed[checked]
+        is_wrong[checked] = self._exact_labels()[-len(checked) :] != guessed[checked]
         wrong, seen = np.bincount(guessed[checked], is_wrong[checked]), np.bincount(guessed[checked])
         failed = np.flatnonzero((wrong >= 2) & (wrong >= seen / 2))
         self._learn(rest[np.isin(guessed[rest], failed) & ~self.is_asked[rest]])
@@ -135,28 +133,25 @@ class _Block:
 
     def _guess(self) -> tuple[Indices, Floats]:
         """The rows not yet asked, and how sure the small model is of each. An unfamiliar one gets 0."""
-        scores = self._exact_scores()
-        rest, guesses, variances = self._regress(np.pad(scores, ((0, 0), (0, 1))))
+        rest, guesses, variances = self._regress()
+        guesses[:, -1] = 0  # "none of them" is no rival
         self._guessed[rest] = winners = guesses[:, :-1].argmax(axis=1)
-        known = np.bincount(scores.argmax(axis=1), minlength=guesses.shape[1])
+        known = np.bincount(self._exact_labels(), minlength=guesses.shape[1])
         sizes = known + np.bincount(winners, minlength=len(known))
         # Common classes outvote a rare one in the regression, so a hint of it counts for more.
         rivals = guesses * np.where((known > 0) & (sizes < _RARE * sizes.sum()), _RARE_BOOST, 1)
         rivals[np.arange(len(rest)), winners] = 0
         return rest, (guesses.max(axis=1) - rivals.max(axis=1)) * (variances < _UNFAMILIAR)
 
-    def _regress(self, values: Floats) -> tuple[Indices, Floats, Floats]:
-        """From the known images' scores and side to the other rows, with their means and variances."""
-        kept, rest = _balanced(values[:, :-1].argmax(axis=1), _MOST_REMEMBERED), np.flatnonzero(~self.is_asked)
-        known = self._placed(self._known()[0][kept])
-        factor = linalg.cholesky(
-            kernel(known, known, _SHARPNESS) + _NOISE * np.eye(len(known), dtype=np.float32), lower=True
-        )
-        weights, means, variances = linalg.cho_solve((factor, True), values[kept]), [], []
+    def _regress(self) -> tuple[Indices, Floats, Floats]:
+        """The rows not yet asked, with the means and the variances of their scores."""
+        kept, rest = _balanced(self._exact_labels(), _MOST_REMEMBERED), np.flatnonzero(~self.is_asked)
+        ridge = KernelRidge.fit(self._placed(self._known()[0][kept]), self._exact_scores()[kept], _GAMMA, _NOISE)
+        means, variances = [], []
         for rows in np.array_split(rest, -(-len(rest) // 1024)):
-            likeness = kernel(self._placed(self._small[rows]), known, _SHARPNESS)
-            means.append(likeness @ weights)
-            variances.append(1 - np.square(linalg.solve_triangular(factor, likeness.T, lower=True)).sum(axis=0))
+            points = self._placed(self._small[rows])
+            means.append(ridge.predict(points))
+            variances.append(ridge.variance(points))
         return rest, np.concatenate(means), np.concatenate(variances)
 
     def _varied(self, doubtful: Indices) -> Indices:
@@ -184,8 +179,11 @@ class _Block:
 
     def _exact_scores(self) -> Floats:
         if self._scores is None:
-            self._scores = softmax(self._cascade.logits_of(self._known()[1]))
+            self._scores = self._cascade.score(self._known()[1])
         return self._scores
+
+    def _exact_labels(self) -> Indices:
+        return np.asarray(self._exact_scores()[:, :-1].argmax(axis=1))
 
     def _placed(self, small: Floats) -> Floats:
         return unit((small - self._mean) * self._scale)

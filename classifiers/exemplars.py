@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Floats, Indices, kernel, softmax
+from ..core.arrays import Floats, Indices, softmax
+from .kernel_ridge import KernelRidge, gaussian_kernel
 
 # Chosen on the first half of each UCM and AID class.
-_WIDE_KERNEL = 3.0
+_WIDE_GAMMA = 1.5
 _RIDGE = 0.05
-_LOCAL_KERNEL = 15.0
+_LOCAL_GAMMA = 7.5
 _PULL = 5.0
 _FULL_PULL_EXAMPLES = 5
 EXAMPLES_WEIGHT = 10.0
@@ -33,12 +34,11 @@ class Exemplars:
     def __init__(self, features: Floats, targets: Indices) -> None:
         self.features = features
         self.columns = np.unique(targets)
-        gram = kernel(features, features, _WIDE_KERNEL)
-        gram[np.diag_indices_from(gram)] += _RIDGE
-        self._weights = np.linalg.solve(gram, (targets[:, None] == self.columns).astype(np.float32))
+        marks = (targets[:, None] == self.columns).astype(np.float32)
+        self._ridge = KernelRidge.fit(features, marks, _WIDE_GAMMA, _RIDGE)
 
     def apply(self, logits: Floats, features: Floats, weight: float | Floats) -> Floats:
-        votes = kernel(features, self.features, _WIDE_KERNEL) @ self._weights
+        votes = self._ridge.predict(features)
         return redistribute(logits, self.columns, np.asarray(weight * votes, dtype=np.float32))
 
 
@@ -52,7 +52,7 @@ class Correction:
 
     @classmethod
     def fit(cls, features: Floats, targets: Indices, logits: Floats) -> Correction:
-        gram = kernel(features, features, _LOCAL_KERNEL)
+        gram = gaussian_kernel(features, features, _LOCAL_GAMMA)
         truth = np.eye(logits.shape[1], dtype=np.float32)[targets]
         pull = (_PULL * np.minimum(1, _FULL_PULL_EXAMPLES / np.bincount(targets)[targets]))[:, None].astype(np.float32)
         # A softmax's slope is at most a half, so these steps can't overshoot.
@@ -63,4 +63,4 @@ class Correction:
         return cls(features, weights)
 
     def bonus(self, features: Floats) -> Floats:
-        return kernel(features, self.features, _LOCAL_KERNEL) @ self.weights
+        return gaussian_kernel(features, self.features, _LOCAL_GAMMA) @ self.weights

@@ -14,7 +14,16 @@ from .distillation import student
 
 
 def export_model(model: str | os.PathLike[str], path: str | os.PathLike[str], *, force: bool = False) -> None:
-    """A student as ONNX, or a tagger's label graph as a picture or as RDF. `bundled` is the bundled tagger."""
+    """Write a student as ONNX, or a tagger's label graph as a picture or as RDF.
+
+    Args:
+        model: A model's folder, or `bundled` for the bundled tagger.
+        path: The file to write. Its extension picks the format.
+        force: Replace a file that is not an earlier export.
+
+    Example:
+        >>> export_model("bundled", "label-graph.svg")
+    """
     folder = rskg_data.TAGGER if os.fspath(model) == "bundled" and not Path(model).exists() else Path(model)
     kind, is_onnx = read_manifest(folder).kind, Path(path).suffix.lower() == ".onnx"
     if kind == student.KIND and is_onnx:

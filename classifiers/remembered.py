@@ -1,23 +1,24 @@
 """The bands and the stretch that a model was trained with, which it then uses unless others are given."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from ..imagery.scenes import Rendering, Scene
+from ..core.notes import Note, NoteKind
+from ..core.saved_model import Manifest
+from ..imagery.rendering import Rendering
+from ..imagery.scenes import Scene
 
 RENDERING_SETTINGS = ("bands", "stretch", "renders_pictures")
 _SCENES_CHECKED = 50
 
 
-def rendering_settings(rendering: Rendering, scenes: Sequence[Scene], *, any_format: bool = False) -> dict[str, Any]:
+def rendering_settings(rendering: Rendering, scenes: Sequence[Scene]) -> dict[str, Any]:
     """What a manifest's settings keep of the way that these training scenes were rendered."""
     from ..imagery.headers import read_header  # loads GDAL, which a student at work may not need
 
     if not rendering.bands and not rendering.stretch:
         return {}
-    headers = (read_header(scene, any_format=any_format) for scene in scenes[:: len(scenes) // _SCENES_CHECKED + 1])
+    headers = map(read_header, scenes[:: len(scenes) // _SCENES_CHECKED + 1])
     return {
         "bands": list(rendering.bands),
         "stretch": list(rendering.stretch or ()),
@@ -25,9 +26,10 @@ def rendering_settings(rendering: Rendering, scenes: Sequence[Scene], *, any_for
     }
 
 
-def recall_rendering(settings: Mapping[str, Any], given: Rendering) -> tuple[Rendering, list[str]]:
-    """The given rendering, with what it leaves out taken from a manifest's settings, and a note that says so."""
-    trained = Rendering.parse(settings.get("bands"), settings.get("stretch"))
+def recall_rendering(manifest: Manifest, given: Rendering) -> tuple[Rendering, list[Note]]:
+    """The given rendering, with what it leaves out taken from the manifest, and a note that says so."""
+    settings = manifest.settings
+    trained = Rendering(tuple(settings.get("bands", ())), tuple(settings.get("stretch", ())) or None)
     recalled = []
     if trained.bands and not given.bands:
         recalled.append(f"bands {','.join(trained.bands)}")
@@ -35,9 +37,7 @@ def recall_rendering(settings: Mapping[str, Any], given: Rendering) -> tuple[Ren
         recalled.append(f"stretch {trained.stretch[0]:g},{trained.stretch[1]:g}")
     if not recalled:
         return given, []
-    is_borrowed = not settings.get("renders_pictures")
-    rendering = Rendering(
-        given.bands or trained.bands, given.stretch or trained.stretch, is_borrowed=is_borrowed, given=given
-    )
-    exception = ", except for 8-bit RGB images" if is_borrowed else ""
-    return rendering, [f"Using the {' and the '.join(recalled)} that the model was trained with{exception}."]
+    text = f"Using the {' and the '.join(recalled)} that the model was trained with"
+    if not settings.get("renders_pictures"):
+        trained, text = trained.except_pictures(), f"{text}, except for 8-bit RGB images"
+    return given.filled_from(trained), [Note(f"{text}.", NoteKind.RENDERING)]

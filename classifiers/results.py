@@ -5,16 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated
 
-import numpy as np
+from pydantic import GetPydanticSchema
 
-from ..core.arrays import Floats, softmax
+from ..core.notes import Note
 
-_MOST_NOTES = 30
+#: Above this `none_score`, an image probably shows none of the candidates.
+NONE_THRESHOLD = 0.5
+#: Each is a `Note`, and in JSON a plain string.
+Notes = Sequence[Annotated[Note, GetPydanticSchema(lambda _, handler: handler(str))]]
 
 
 class Method(StrEnum):
+    """Which evidence to use. `fused` becomes one of the others where only that one can work."""
+
     FUSED = "fused"
     DAN = "dan"
     TEXT = "text"
@@ -25,18 +30,6 @@ class Prediction:
     label: str
     #: The chance that it is right, if one of the candidates is.
     score: float
-
-
-def ranked(labels: Sequence[str], logits: Floats) -> list[Prediction]:
-    scores = softmax(logits).tolist()
-    return [Prediction(labels[n], scores[n]) for n in np.argsort(-logits, kind="stable").tolist()]
-
-
-def brief(notes: list[str]) -> list[str]:
-    """For results, each of which repeats them."""
-    if len(notes) <= _MOST_NOTES:
-        return notes
-    return [*notes[:_MOST_NOTES], f"And {len(notes) - _MOST_NOTES:,} more notes."]
 
 
 @dataclass(frozen=True)
@@ -56,10 +49,10 @@ class Classification:
     none_score: float
     # Pydantic leaves out a field that has neither an argument nor a default.
     none_of_these: bool = field(init=False, default=False)
-    #: The method that was used. `fused` becomes one of the others where only that one can work.
-    method: Method | Literal["student", "small"]
+    #: The method that was used. A `Method`, `student`, or `small` for the fast path's own answers.
+    method: str
     #: How the labels and categories were understood, and what a method had to go without.
-    notes: list[str]
+    notes: Notes
     #: The best candidate's facts, best supported first, if they were asked for.
     explanation: list[FactEvidence] | None = None
     #: The same for each of the best five.
@@ -70,7 +63,7 @@ class Classification:
     vectors: str | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "none_of_these", self.none_score > 0.5)
+        object.__setattr__(self, "none_of_these", self.none_score > NONE_THRESHOLD)
 
     @property
     def label(self) -> str:
@@ -99,7 +92,7 @@ class Tagging:
     image: str
     #: Every label, best first.
     tags: list[Tag]
-    notes: list[str]
+    notes: Notes
     rendering: str | None = None
 
     @property

@@ -46,7 +46,9 @@ def classify(
     from ..imagery import read_image
     from ..kg.categories import as_categories
 
-    images = find_inputs(paths, bands, stretch)
+    if fast and explain:
+        raise InputError("Explanations need the large model on every image. Leave --fast out.")
+    files = find_inputs(paths)
     described = as_categories(categories)
     classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
     if heat_maps and not isinstance(classifier, StudentClassifier):
@@ -54,10 +56,10 @@ def classify(
     task = classifier.prepare(
         ",".join(labels or ()), described, method, examples=examples, explain=explain, bands=bands, stretch=stretch
     )
-    images = as_rendered(images, task.rendering, preview)
+    images = as_rendered(files, task.rendering, preview)
     pictures = PictureFolder(heat_maps, images) if heat_maps else None
-    if task.vectors and not as_json:
-        print_note(f"Vectors: {task.vectors}")
+    if task.predictor.vectors and not as_json:
+        print_note(f"Vectors: {task.predictor.vectors}")
 
     def show(position: int, result: Classification) -> None:
         if pictures and isinstance(classifier, StudentClassifier):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import astuple
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,8 +16,7 @@ from . import options as o
 from .output import print_json, print_note, print_table
 
 if TYPE_CHECKING:
-    from ..classifiers.records import Evaluation
-    from ..classifiers.tagging.evaluation import TagEvaluation
+    from ..classifiers.evaluation.records import Evaluation
 
 _EVIDENCE = ("labels", "categories", "method", "examples", "collection")
 
@@ -52,7 +51,6 @@ def evaluate(
 ) -> None:
     """Measure accuracy on labelled images. With splits, a DAN is trained anew for each."""
     from .. import classifiers as c
-    from ..imagery.splits import random_splits, read_splits
     from ..kg.categories import as_categories
 
     if report:
@@ -61,7 +59,6 @@ def evaluate(
         raise InputError(f"Unexpected argument {more_tables[0]}. Give one folder, and label tables after --table.")
     rendering = o.given(bands=bands, stretch=stretch)
     training = ("class_vectors", "words", "repeats")
-    result: Evaluation | TagEvaluation
     if table:
         _refuse(context, "--table", "half", "splits", "unseen_count", "vectors", *_EVIDENCE, *training)
         tagger = c.Tagger(graph, model=model, encoder=encoder, device=device)
@@ -70,32 +67,29 @@ def evaluate(
         _refuse(context, "Splits", "model", "examples", "labels", "categories", "half")
         if splits:
             _refuse(context, "--splits", "unseen_count", "repeats")
-            plan = read_splits(splits, images, **rendering)
+            plan = c.read_splits(splits, images, **rendering)
         else:
-            plan = random_splits(images, unseen_count or 0, repeats, seed, **rendering)
+            plan = c.random_splits(images, unseen_count or 0, repeats, seed, **rendering)
         lender = c.ZeroShotClassifier(graph, vectors=vectors, encoder=encoder, device=device, progress=True)
         settings = c.DanSettings(class_vectors=class_vectors, use_words=words, seed=seed)
-        result = c.evaluate_splits(lender, plan, method=method, collection=collection, settings=settings, device=device)
+        result = c.evaluate_splits(lender, plan, method=method, collection=collection, settings=settings)
     else:
         _refuse(context, "A run without --splits or --unseen-count", *training)
         classifier = c.open_classifier(
             model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True
         )
-        if isinstance(classifier, c.StudentClassifier):
-            _refuse(context, "A student", *_EVIDENCE)
-            result = c.evaluate_student(classifier, images, only_half=half, progress=True, **rendering)
-        else:
-            result = c.evaluate(
-                classifier,
-                images,
-                labels=",".join(labels or ()),
-                categories=as_categories(categories),
-                method=method,
-                examples=examples,
-                collection=collection,
-                only_half=half,
-                **rendering,
-            )
+        result = c.evaluate(
+            classifier,
+            images,
+            ",".join(labels or ()),
+            as_categories(categories),
+            method,
+            examples=examples,
+            collection=collection,
+            only_half=half,
+            progress=True,
+            **rendering,
+        )
     _show(context, result, report, as_json)
     raise typer.Exit(1 if result.unreadable else 0)
 
@@ -108,33 +102,31 @@ def _refuse(context: typer.Context, mode: str, *names: str) -> None:
             raise InputError(f"{mode} can't take {flag}. Leave it out.")
 
 
-def _show(context: typer.Context, result: Evaluation | TagEvaluation, report: Path | None, as_json: bool) -> None:
-    from ..classifiers.records import Evaluation
-
+def _show(context: typer.Context, result: Evaluation, report: Path | None, as_json: bool) -> None:
     result.record["command"] = shlex.join(["rskg", *context.obj])
-    for line in [f"Note: {note}" for note in result.notes] + [
-        f"Error: {e} It was left out." for e in result.unreadable
-    ]:
-        print_note(line)
-    if as_json and isinstance(result, Evaluation):
+    for note in result.notes:
+        print_note(f"Note: {note}")
+    for error in result.unreadable:
+        print_note(f"Error: {error} It was left out.")
+    if as_json and result.is_multilabel:
+        print_json({**result.metrics, "labels": result.label_metrics, "record": result.record})
+    elif as_json:
         print_json(
             {**result.metrics, "classes": result.class_accuracies, "splits": result.splits, "record": result.record}
         )
-    elif as_json:
-        print_json({**result.metrics, "labels": result.labels, "record": result.record})
     else:
-        if vectors := result.record.get("vectors"):
+        if vectors := result.record["vectors"]:
             print_note(f"Vectors: {vectors}")
         print_table((name.replace("_", " "), f"{value:.3f}") for name, value in result.metrics.items())
-        if not isinstance(result, Evaluation):
-            rows = [
-                (label, m.images, *(f"{v:.3f}" if m.images else "-" for v in astuple(m)[1:]))
-                for label, m in result.labels.items()
-            ]
+        if result.is_multilabel:
+            rows: list[Sequence[object]] = [("label", "images", "AP", "precision", "recall", "F1")]
+            for label, metrics in result.label_metrics.items():
+                count, *values = metrics.values()
+                rows.append((label, count, *(f"{value:.3f}" if count else "-" for value in values)))
             print()
-            print_table([("label", "images", "AP", "precision", "recall", "F1"), *rows])
+            print_table(rows)
     if report:
-        from ..classifiers.report import write_report
+        from ..classifiers.evaluation.report import write_report
 
         write_report(result, report)
         print_note(f"Wrote {report}")

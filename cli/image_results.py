@@ -21,20 +21,20 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-def find_inputs(paths: Sequence[Path], bands: str | None, stretch: str | None) -> list[Scene]:
-    from ..imagery import Rendering, find_images, gather_scenes
+def find_inputs(paths: Sequence[Path]) -> list[Path]:
+    from ..imagery.folders import find_images
 
     found = find_images(paths)
     if not found.images:
         raise InputError(f"No images in {', '.join(map(str, paths))}.")
     if found.skipped:
         print_note(f"Note: skipped {len(found.skipped)} file(s) with no image extension, such as {found.skipped[0]}")
-    return gather_scenes(found.images, Rendering.parse(bands, stretch))
+    return found.images
 
 
-def as_rendered(images: Sequence[Scene], rendering: Rendering | None, preview: Path | None) -> list[Scene]:
+def as_rendered(images: Sequence[Path], rendering: Rendering, preview: Path | None) -> list[Scene]:
     """The images as the model gets them, with the bands and the stretch that it fills in."""
-    from ..imagery import gather_scenes
+    from ..imagery.folders import gather_scenes
 
     scenes = gather_scenes(images, rendering)
     if preview:

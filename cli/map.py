@@ -68,27 +68,23 @@ def map_rasters(
         raise InputError("Say where to write the map with --out, such as --out map.tif.")
     layout = mapping.Layout(tile, stride, bands, stretch, nodata, polygons, layer)
     described = as_categories(categories)
-
-    def prepare() -> Any:
-        classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
-        task = classifier.prepare(
-            ",".join(labels or ()), described, method, examples=examples, bands=bands, stretch=stretch
-        )
-        for note in task.notes:
-            print_note(f"Note: {note}")
-        return task
-
-    # A user's model may know how to read the rasters. The bundled one loads only once the input has passed.
-    task = prepare() if model else None
     if preview:
-        mapping.preview(rasters, preview, layout, task=task)
+        task = open_classifier(model, graph=graph, encoder=encoder, device=device).prepare() if model else None
+        mapping.preview(rasters, preview, task, layout=layout)
         print_note(f"Wrote {preview}") if out else print_written(preview, as_json)
     if not out:
         return
     result = mapping.make_map(
         rasters,
         out,
-        task or prepare,
+        ",".join(labels or ()),
+        described,
+        method=method,
+        examples=examples,
+        graph=graph,
+        model=model,
+        vectors=vectors,
+        encoder=encoder,
         layout=layout,
         exact=exact,
         collection=collection,
@@ -115,6 +111,8 @@ def _print_result(result: MapResult, unit: str) -> None:
     )
     if result.without_data:
         print_line(f"{result.without_data:,} have no data under them.")
+    if result.none_of_these:
+        print_line(f"{result.none_of_these:,} probably show none of these labels.")
     if result.vectors:
         print_note(f"Vectors: {result.vectors}")
     for path in result.files:

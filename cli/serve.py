@@ -29,7 +29,7 @@ def serve(
 ) -> None:
     """Serve classification, tagging and the graph over HTTP, with a page for people."""
     from ..api import ServiceSettings, app
-    from ..classifiers.live import LiveModels
+    from ..api.live import LiveModels
 
     settings = ServiceSettings(host, port, token, queue, query_seconds, log_level)
     app.check_address(settings)

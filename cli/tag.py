@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,11 +36,11 @@ def tag(
     from ..classifiers import Tagger
     from ..kg.categories import as_categories
 
-    images = find_inputs(paths, bands, stretch)
+    files = find_inputs(paths)
     described = as_categories(categories)
     tagger = Tagger(graph, model=model, encoder=encoder, device=device)
-    task = tagger.prepare(",".join(labels or ()), described, bands=bands, stretch=stretch)
-    images = as_rendered(images, task.rendering, preview)
+    task = tagger.prepare(",".join(labels or ()), described, heat_maps=bool(heat_maps), bands=bands, stretch=stretch)
+    images = as_rendered(files, task.rendering, preview)
     pictures = PictureFolder(heat_maps, images) if heat_maps else None
 
     def show(position: int, result: Tagging) -> None:
@@ -50,12 +49,10 @@ def tag(
         if pictures:
             pictures.write_heat_maps(position, {caption: tag.heat for caption, tag in captions.items() if tag.heat})
         if as_json:
-            print_json(
-                replace(result, tags=[replace(tag, heat=None) for tag in result.tags]) if not pictures else result
-            )
+            print_json(result)
         else:
             print_line(
                 "\t".join([result.image, *([text for text, tag in captions.items() if tag.present] or ["(no tags)"])])
             )
 
-    report_outcomes(task.tag(images, heat_maps=bool(pictures)), show, task.notes, "Tagging", len(images))
+    report_outcomes(task.classify(images), show, task.notes, "Tagging", len(images))

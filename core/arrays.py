@@ -24,8 +24,3 @@ def unit(vectors: ArrayLike) -> Floats:
     array = np.asarray(vectors, dtype=np.float32)
     lengths = np.linalg.norm(array, axis=-1, keepdims=True)
     return np.asarray(array / np.maximum(lengths, 1e-12), dtype=np.float32)
-
-
-def kernel(first: Floats, second: Floats, sharpness: float) -> Floats:
-    """The Gaussian kernel between each pair of unit vectors."""
-    return np.exp(sharpness * (first @ second.T - 1))

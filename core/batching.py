@@ -17,7 +17,8 @@ class Batcher(Generic[Item, Result]):
     caller in turn, so that a large job doesn't hold up a small one."""
 
     def __init__(self, work: Callable[[list[Item]], Iterable[Result]], size: int) -> None:
-        self._work, self._size = work, size
+        self._work = work
+        self.size = size
         self._callers: deque[deque[tuple[Item, Future[Result]]]] = deque()
         self._changed, self._is_working = threading.Condition(), False
 
@@ -46,7 +47,7 @@ class Batcher(Generic[Item, Result]):
         batch: list[tuple[Item, Future[Result]]] = []
         with self._changed:
             self._changed.wait_for(lambda: last.done() or not self._is_working)
-            while not last.done() and self._callers and len(batch) < self._size:
+            while not last.done() and self._callers and len(batch) < self.size:
                 batch.append((waiting := self._callers.popleft()).popleft())
                 if waiting:
                     self._callers.append(waiting)

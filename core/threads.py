@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -27,9 +28,15 @@ def usable_threads() -> int:
     return min(_MOST_THREADS, cores, max(1, int(share)) if share.isdecimal() else cores)
 
 
-def map_on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    rest = iter(items)
+    while chunk := list(islice(rest, size)):
+        yield chunk
+
+
+def map_on_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int = 0) -> Iterator[Result]:
     """Unlike `Executor.map`, it runs only a little ahead of its reader."""
-    threads = usable_threads()
+    threads = threads or usable_threads()
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:

@@ -1,21 +1,14 @@
-"""Which of a scene's bands are its red, green and blue."""
-
-from __future__ import annotations
+"""A scene's bands, what each measures, and which of them a model is shown."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import PurePath
+from dataclasses import dataclass, replace
 
 from ..core.errors import ImageError
+from .sensors import sensor_roles
 
 _COLOURS = ("red", "green", "blue")
-# A band's number means a colour only once the file's name tells the sensor.
-_SENSORS = {
-    r"L[CO]0?[89][_\d]": ("b4", "b3", "b2"),
-    r"L(E0?7|T0?[45])[_\d]": ("b3", "b2", "b1"),
-    r"S2[A-D]_|T\d\d[A-Z]{3}_\d{8}|HLS\.[LS]30": ("b4", "b3", "b2"),
-}
+_ROLES = (*_COLOURS, "coastal", "nir", "swir16", "swir22")
 
 
 @dataclass(frozen=True)
@@ -27,6 +20,21 @@ class Band:
     name: str
     #: GDAL's colour interpretation, such as red, gray, palette, alpha or undefined.
     colour: str
+    #: What it measures, such as `red` or `nir`, if that is known.
+    role: str | None = None
+
+
+def with_roles(bands: Sequence[Band], scene: str) -> list[Band]:
+    """A role comes from a band's name, else from its number on a known sensor, else from its colour tag."""
+    numbers = {role: number for number, role in sensor_roles(scene).items()}
+    roles: dict[Band, str] = {}
+    for role in _ROLES:
+        named, numbered = ([band for band in bands if key in _keys(band.name)] for key in (role, numbers.get(role)))
+        # GDAL calls any three bytes red, green and blue, so a name that says otherwise outweighs the tag.
+        tagged = [band for band in bands if band.colour == role and not _is_telling(band)][:1]
+        if matches := next((matches for matches in (named, numbered, tagged) if len(matches) == 1), None):
+            roles.setdefault(matches[0], role)
+    return [replace(band, role=roles.get(band)) for band in bands]
 
 
 def choose_bands(bands: Sequence[Band], wanted: Sequence[str], scene: str) -> list[Band]:
@@ -36,9 +44,10 @@ def choose_bands(bands: Sequence[Band], wanted: Sequence[str], scene: str) -> li
     visible = [band for band in bands if band.colour != "alpha"] or list(bands)
     if len(visible) == 1:
         return visible
-    if coloured := _by_colour(bands, scene):
+    coloured = [band for colour in _COLOURS for band in bands if band.role == colour]
+    if len(coloured) == 3:
         return coloured
-    if len(visible) == 3 and not any(_is_telling(band) for band in visible):
+    if len(visible) == 3 and not any(map(_is_telling, visible)):
         return visible
     raise ImageError(
         scene,
@@ -47,42 +56,27 @@ def choose_bands(bands: Sequence[Band], wanted: Sequence[str], scene: str) -> li
     )
 
 
-def _by_colour(bands: Sequence[Band], scene: str) -> list[Band] | None:
-    choices = [_COLOURS, *(keys for start, keys in _SENSORS.items() if re.match(start, PurePath(scene).name))]
-    for keys in choices:
-        found = [[band for band in bands if key in _keys(band.name)] for key in keys]
-        if all(len(matches) == 1 for matches in found):
-            return [matches[0] for matches in found]
-    # GDAL calls any three bytes red, green and blue, so names that say otherwise outweigh it.
-    tagged = [next((band for band in bands if band.colour == colour), None) for colour in _COLOURS]
-    usable = [band for band in tagged if band and (not _is_telling(band) or band.colour in _keys(band.name))]
-    return usable if len(usable) == 3 else None
-
-
 def _is_telling(band: Band) -> bool:
     """Whether its name says what it measures, and not merely where it stands."""
-    keys = _keys(band.name)
     is_position = bool(re.fullmatch(rf"(band|layer|channel)[ _]?0?{band.number}", band.name, re.IGNORECASE))
-    return not is_position and any(
-        re.fullmatch(r"b\d+a?|red|green|blue|nir\d*|swir\d*|vv|vh|hh|hv", key) for key in keys
-    )
+    telling = r"b\d+a?|red|green|blue|nir\d*|swir\d*|vv|vh|hh|hv"
+    return not is_position and any(re.fullmatch(telling, key) for key in _keys(band.name))
 
 
 def _find(bands: Sequence[Band], name: str, scene: str) -> Band:
     key = _key(name)
-    is_a_file_a_band = bands[-1].file > 0
     if re.fullmatch(r"[0-9]{1,5}", name):
-        # Among files B2, B3 and B4, band 4 is B4.
-        if not (is_a_file_a_band and all(re.fullmatch(r"b\d+a?", _key(band.name)) for band in bands)):
-            if 1 <= int(name) <= len(bands):
-                return bands[int(name) - 1]
-        else:
-            key = f"b{int(name)}"
-    for matches in ([b for b in bands if key == _key(b.name)], [b for b in bands if key in _keys(b.name)]):
+        has_numbered_files = bands[-1].file > 0 and all(re.fullmatch(r"b\d+a?", _key(band.name)) for band in bands)
+        if has_numbered_files:
+            key = f"b{int(name)}"  # among the files B2, B3 and B4, band 4 is B4
+        elif 1 <= int(name) <= len(bands):
+            return bands[int(name) - 1]
+    by_name = [band for band in bands if key == _key(band.name)]
+    by_word = [band for band in bands if key in _keys(band.name)]
+    by_role = [band for band in bands if key == band.role]
+    for matches in (by_name, by_word, by_role):
         if len(matches) == 1:
             return matches[0]
-    if key in _COLOURS and (coloured := _by_colour(bands, scene)):
-        return coloured[_COLOURS.index(key)]
     raise ImageError(scene, f"has no band '{name}'. Its bands are: {_listed(bands)}.")
 
 

@@ -1,4 +1,4 @@
-"""Finding images in folders."""
+"""Finding the scenes among files and folders."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from PIL import Image
 from ..core.errors import InputError
 from ..kg.names import name_key
 from .images import SUFFIXES
-from .scenes import ImageBytes, Images, ImageSource, Rendering, Scene, gather_scenes
+from .rendering import Rendering
+from .scenes import BAND_FILE, ImageBytes, Images, ImageSource, Scene, as_scene
 
 #: A folder with one subfolder a class, or each class's images.
 LabelledImages = str | os.PathLike[str] | Mapping[str, Images]
@@ -47,6 +48,26 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> FoundImages:
                 continue
             (found.images if file.suffix.lower() in SUFFIXES else found.skipped).append(file)
     return found
+
+
+def gather_scenes(sources: Iterable[ImageSource], rendering: Rendering | None = None, start: int = 0) -> list[Scene]:
+    """A scene for each source, but one for the single-band files whose names differ only in the band."""
+    rendering = rendering or Rendering()
+    scenes: dict[int, Scene] = {}
+    families: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for position, source in enumerate(sources, start):
+        scenes[position] = scene = as_scene(source, rendering, position)
+        if not isinstance(source, Scene) and (match := BAND_FILE.fullmatch(scene.name.partition("?")[0])):
+            families[match["scene"], match["rest"].lower()].append(position)
+    for (stem, rest), positions in families.items():
+        from .rasters import are_bands_of_one_scene  # loads GDAL
+
+        parts = tuple(scenes[position].parts[0] for position in positions)
+        if len(parts) >= 3 and are_bands_of_one_scene(parts):
+            for position in positions[1:]:
+                del scenes[position]
+            scenes[positions[0]] = Scene(f"{stem}*{rest}", parts, rendering)
+    return list(scenes.values())
 
 
 def expand_sources(sources: Images, rendering: Rendering | None = None) -> Iterator[Scene]:
@@ -89,7 +110,14 @@ def gather_classes(images: LabelledImages, rendering: Rendering | None = None) -
 
 
 def find_classes(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
-    """The images of a folder that has one subfolder a class."""
+    """Each class's image files.
+
+    Args:
+        folder: It has one subfolder a class.
+
+    Example:
+        >>> names = list(find_classes("labelled/"))
+    """
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"No such folder: {folder}")

@@ -21,17 +21,17 @@ LARGE_SIDE = 1_000
 class Header:
     longest_side: int
     is_georeferenced: bool
-    #: Whether a borrowed rendering would leave it as it is.
+    #: Whether it is in 8-bit RGB.
     is_picture: bool
 
 
-def read_header(scene: Scene, *, any_format: bool = False) -> Header | None:
+def read_header(scene: Scene) -> Header | None:
     """None if the scene can't be opened. Reading its pixels will name the fault."""
     part = scene.parts[0]
     try:
         if isinstance(part, np.ndarray | Image.Image):
             part = as_bands_last(part, scene.name)
-        with open_dataset(part, any_format) as file:
+        with open_dataset(part, scene.any_format) as file:
             is_bytes = set(file.dtypes) == {"uint8"}
             if len(scene.parts) > 1:
                 is_picture = is_bytes and len(scene.parts) == 3

@@ -17,6 +17,7 @@ from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageErr
 from ..core import limits
 from ..core.errors import ImageError, first_line
 from ..core.threads import without_warnings
+from .rendering import Rendering
 from .scaling import fill_gaps, is_mask
 from .scenes import ImageBytes, ImageSource, Pixels, Scene
 
@@ -36,9 +37,17 @@ _GEO_TAGS = {33550, 33922, 34264, 34735, 42112, 42113}
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-def read_image(source: ImageSource, name: str = "image", *, enough: int | None = None) -> Image.Image:
-    """Decode an image, upright and in RGB, or raise `ImageError`. A JPEG is decoded faster if `enough` says
-    how few pixels a side will do."""
+def read_image(source: ImageSource, name: str = "image", *, least_side: int | None = None) -> Image.Image:
+    """Decode an image, upright and in RGB, or raise `ImageError`.
+
+    Args:
+        source: A file, `ImageBytes`, a PIL image, an array or a `Scene`.
+        name: What errors call it.
+        least_side: How few pixels a side will do. A JPEG is then decoded faster.
+
+    Example:
+        >>> width, height = read_image("tiles/a.jpg").size
+    """
     scene = source if isinstance(source, Scene) else Scene(name, (source,))
     try:
         with ExitStack() as stack:
@@ -49,9 +58,9 @@ def read_image(source: ImageSource, name: str = "image", *, enough: int | None =
                 raise _too_large(scene.name)
             if not picture or picture.width * picture.height > _LARGE:
                 stack.enter_context(_large_decodes)
-            if picture and scene.rendering.leaves_pictures and _is_plain(picture):
-                if enough and picture is not scene.parts[0]:
-                    picture.draft(None, (enough, enough))
+            if picture and scene.rendering.for_pictures == Rendering() and _is_plain(picture):
+                if least_side and picture is not scene.parts[0]:
+                    picture.draft(None, (least_side, least_side))
                 return _from_picture(picture)
             return _from_raster(scene, picture)
     except ImageError:
@@ -64,7 +73,7 @@ def read_image(source: ImageSource, name: str = "image", *, enough: int | None =
 
 def thumbnail(source: ImageSource, side: int, file_format: Literal["JPEG", "PNG"]) -> bytes:
     """A small picture of what the models see."""
-    image, content = read_image(source, enough=side), io.BytesIO()
+    image, content = read_image(source, least_side=side), io.BytesIO()
     image.thumbnail((side, side))
     image.save(content, file_format, quality=90)
     return content.getvalue()

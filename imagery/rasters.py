@@ -22,9 +22,10 @@ from rasterio.windows import Window, subdivide
 from ..core import limits
 from ..core.errors import ImageError, first_line
 from ..core.threads import without_warnings
-from .bands import Band, choose_bands
+from .bands import Band, choose_bands, with_roles
+from .rendering import Rendering
 from .scaling import Scaling, fit_scaling, guess_fill, is_mask
-from .scenes import ImageBytes, Pixels, Rendering, Scene, band_in_name, image_name
+from .scenes import ImageBytes, Pixels, Scene, Settled, band_in_name, image_name
 
 # GDAL picks a driver by content, and some of its formats are lists of other files or addresses to read.
 _IMAGE_DRIVERS = ["GTiff", "PNG", "JPEG", "JP2OpenJPEG", "WEBP", "BMP", "GIF"]
@@ -43,43 +44,27 @@ class Patch:
     valid: NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
-class Settled:
-    """What takes a pass over a scene's pixels to find out."""
-
-    masks: tuple[Band, ...]
-    #: A value that marks gaps, although the file doesn't say so.
-    fill: float | None
-    scaling: Scaling
-
-
 class Raster:
     """An open scene. Its bands and its scaling are settled once, when it is opened."""
 
-    def __init__(
-        self, scene: Scene, *, any_format: bool = False, most_pixels: int | None = None, settled: Settled | None = None
-    ) -> None:
-        """`any_format` admits all that GDAL reads, such as a VRT, and is for the user's own files alone."""
+    def __init__(self, scene: Scene, *, most_pixels: int | None = None) -> None:
         self.name = scene.name
         with ExitStack() as stack, self._reading():
-            self._files = [stack.enter_context(open_dataset(part, any_format)) for part in scene.parts]
+            self._files = [stack.enter_context(open_dataset(part, scene.any_format)) for part in scene.parts]
             bands = [band for n, part in enumerate(scene.parts) for band in _bands(self._files[n], n, part)]
+            bands = with_roles(bands, scene.name)
             self._check(bands, most_pixels)
             is_picture = len(bands) == 3 and all(set(file.dtypes) == {"uint8"} for file in self._files)
             rendering = scene.rendering.for_pictures if is_picture else scene.rendering
             self._bands = choose_bands(bands, rendering.bands, scene.name)
             # Bands may differ in resolution, as Sentinel-2's do.
             finest = max((self._files[band.file] for band in self._bands), key=lambda file: file.width)
-            self.width, self.height, self.crs, self.transform = (
-                finest.width,
-                finest.height,
-                finest.crs,
-                finest.transform,
-            )
+            self.height, self.width = finest.shape
+            self.crs, self.transform = finest.crs, finest.transform
             #: Whether only control points or a sensor model place it.
             self.is_unrectified = finest.transform.is_identity and bool(finest.gcps[0] or finest.rpcs)
             self._palette = self._read_palette()
-            self.settled = settled or self._settle(bands, rendering)
+            self.settled = scene.settled or self._settle(bands, rendering)
             self._alphas, self._fill, self.scaling = self.settled.masks, self.settled.fill, self.settled.scaling
             shown = ",".join(band.name or str(bands.index(band) + 1) for band in self._bands)
             #: How the colours were made, for the record.
@@ -95,6 +80,9 @@ class Raster:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._stack.close()
 
     def read(self, window: Window | None = None, longest_side: int | None = None) -> Patch:
@@ -271,7 +259,7 @@ def open_dataset(part: Pixels, any_format: bool) -> Iterator[Any]:
                 with rasterio.Env():
                     path = os.fspath(Path(part).absolute())
                     file = rasterio.io.DatasetReader(path, driver=None if any_format else _IMAGE_DRIVERS)
-        stack.enter_context(file)
+        stack.callback(file.close)  # its own `with` would tie it to this thread
         if (isinstance(part, ImageBytes) or is_url(part)) and file.tags(ns="OVERVIEWS"):
             raise ValueError("it points to another file for its overviews")
         yield file

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import io
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..classifiers.candidates import Labels
 from ..classifiers.distillation.student import KIND
 from ..classifiers.remembered import rendering_settings
+from ..classifiers.words.labels import Labels
 from ..core.errors import InputError
 from ..core.progress import track
 from ..core.saved_model import check_destination
 from ..imagery.folders import expand_sources
 from ..imagery.headers import LARGE_SIDE, read_header
-from ..imagery.scenes import ImageBytes, Rendering, Scene, as_scene
+from ..imagery.rendering import Rendering
+from ..imagery.scenes import ImageBytes, Scene, as_scene
 from ..kg.categories import Categories
-from .areas import Areas, gdal_environment
+from .areas import AreaReader, gdal_environment
 from .inputs import DEFAULT_TILE, Layout, Rasters, make_plan
 
 if TYPE_CHECKING:
@@ -37,8 +39,16 @@ def train_on_tiles(
     progress: bool = False,
     **options: Any,
 ) -> DkdRun:
-    """Distil from a random sample of the tiles that `make_map` would label. `options` are those of `train_dkd`."""
-    from ..classifiers import train_dkd
+    """Distil a student from a random sample of the tiles that `make_map` would label.
+
+    Args:
+        rasters, layout: As for `make_map`.
+        labels, categories, progress, options: As for `train_dkd`.
+
+    Example:
+        >>> run = train_on_tiles("scene.tif", "beach,forest", layout=Layout(tile="128m"), out="scene-student")
+    """
+    from ..classifiers.distillation.training import train_dkd  # loads torch
 
     if not labels and not categories:
         raise InputError(
@@ -49,12 +59,12 @@ def train_on_tiles(
     layout = layout or Layout()
     with gdal_environment():
         areas = make_plan(rasters, layout).areas
-    with gdal_environment(areas.sheets):
-        tiles = _sample(areas, progress)
+    with gdal_environment(areas.scenes), closing(AreaReader(areas)) as read:
+        tiles = _sample(read, len(areas), progress)
     if len(tiles) < 4:
         raise InputError(f"There are only {len(tiles)} tiles with data. Give a smaller --tile, or more rasters.")
     rendering: dict[str, Any] = {"bands": layout.bands, "stretch": layout.stretch}  # for examples and unlabelled images
-    tiling = rendering_settings(Rendering.parse(**rendering), [sheet.scene for sheet in areas.sheets], any_format=True)
+    tiling = rendering_settings(Rendering.parse(**rendering), areas.scenes)
     tile = layout.tile or DEFAULT_TILE
     tiling["tile"] = int(tile) if str(tile).isdecimal() else tile
     return train_dkd(tiles, labels, categories, progress=progress, tiling=tiling, **rendering, **options)
@@ -66,15 +76,15 @@ def holds_whole_scenes(folder: Path) -> bool:
     return all(header and header.is_georeferenced and header.longest_side >= LARGE_SIDE for header in headers)
 
 
-def _sample(areas: Areas, progress: bool) -> list[Scene]:
+def _sample(read: AreaReader, count: int, progress: bool) -> list[Scene]:
     """Tiles are drawn until enough of them have data, and each draw is read in order, which is fastest."""
-    order = np.random.default_rng(0).choice(len(areas), min(len(areas), 100 * MOST_TILES), replace=False)
+    order = np.random.default_rng(0).choice(count, min(count, 100 * MOST_TILES), replace=False)
     tiles: list[Scene] = []
     while len(order) and (wanted := MOST_TILES - len(tiles)):
         numbers, order = np.sort(order[:wanted]), order[wanted:]
-        for view in track(areas.views(numbers), "Cutting tiles", "tile", show=progress, total=len(numbers)):
-            if view.image and view.valid >= _LEAST_DATA:
+        for chip in track(read(numbers.tolist()), "Cutting tiles", "tile", show=progress, total=len(numbers)):
+            if chip.image and chip.valid >= _LEAST_DATA:
                 # Their pixels could take gigabytes.
-                view.image.save(content := io.BytesIO(), "JPEG", quality=95, subsampling=0)
+                chip.image.save(content := io.BytesIO(), "JPEG", quality=95, subsampling=0)
                 tiles.append(as_scene(ImageBytes(f"tile {len(tiles)}", content.getvalue())))
     return tiles

@@ -8,29 +8,27 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from ..classifiers.task import Task
 from ..core import limits
 from ..core.errors import InputError
 from ..core.threads import without_warnings
-from ..imagery import Rendering, Scene, find_images, gather_scenes
+from ..imagery.folders import find_images, gather_scenes
 from ..imagery.images import as_bands_last
 from ..imagery.rasters import Raster, is_url
-from ..imagery.scenes import Bands, Stretch
-from .areas import Sheet, Tiles
+from ..imagery.rendering import Bands, Rendering, Stretch
+from ..imagery.scenes import Scene
+from .areas import Tiles
 from .grid import Length, lay_grid
 from .ground import is_on_earth
-from .legend import has_map_mark
+from .outputs.legend import has_map_mark
 from .overlaps import Overlaps
 from .parcels import Layer, Parcels, place_parcels, read_layer
 from .remote import forget_downloads
-
-if TYPE_CHECKING:
-    from ..classifiers import Task
-    from ..classifiers.distillation.inference import StudentTask
 
 RasterSource = str | os.PathLike[str] | Image.Image | np.ndarray
 Rasters = RasterSource | Iterable[RasterSource]
@@ -73,50 +71,39 @@ class Layout:
     layer: str | None = None
 
 
-def make_plan(rasters: Rasters, layout: Layout, task: Task | StudentTask | None = None) -> Plan:
+def make_plan(rasters: Rasters, layout: Layout, task: Task[Any] | None = None) -> Plan:
     """The task's bands, scaling and tile size supply what the layout leaves out."""
-    rendering = replace(Rendering.parse(layout.bands, layout.stretch), nodata=layout.nodata)
-    scenes = _find_scenes(rasters, _filled_in(rendering, task.rendering) if task else rendering)
-    forget_downloads(scenes)
+    rendering = Rendering.parse(layout.bands, layout.stretch, layout.nodata)
+    found = _find_scenes(rasters, rendering.filled_from(task.rendering) if task else rendering)
+    forget_downloads(found)
     tile = layout.tile
     if tile is None:
-        tile = (None if layout.polygons else getattr(task, "tile", None)) or DEFAULT_TILE
-    sheets, grids, renderings, files, crs = list[Sheet](), [], {}, [], None
-    for scene in map(_upright, scenes):
-        with Raster(scene, any_format=True) as raster:
+        tile = (task.tile if task and not layout.polygons else None) or DEFAULT_TILE
+    scenes, grids, renderings, files, crs = list[Scene](), [], {}, [], None
+    for scene in (replace(_upright(scene), any_format=True) for scene in found):
+        with Raster(scene) as raster:
             if raster.is_unrectified:
                 raise InputError(f"{scene.name} is placed only by control points or RPCs. Run gdalwarp on it first.")
-            if sheets and bool(raster.crs) != bool(crs):
+            if scenes and bool(raster.crs) != bool(crs):
                 raise InputError(
-                    f"Of {scenes[0].name} and {scene.name}, only one has a coordinate system. Map them apart."
+                    f"Of {found[0].name} and {scene.name}, only one has a coordinate system. Map them apart."
                 )
-            if not sheets and not is_on_earth(raster):
+            if not scenes and not is_on_earth(raster):
                 _log.info("Note: %s isn't placed on the Earth, so its map has no areas or longitudes.", scene.name)
             crs = raster.crs
             grids.append(lay_grid(raster, tile, layout.stride))
             # Absolute, because a worker has another working folder.
             parts = tuple(part.absolute() if isinstance(part, Path) else part for part in scene.parts)
-            sheets.append(
-                Sheet(replace(scene, parts=parts), raster.settled, raster.strip_bytes(grids[-1].rows.tile) * 5 // 4)
-            )
+            settled = replace(raster.settled, strip_bytes=raster.strip_bytes(grids[-1].rows.tile))
+            scenes.append(replace(scene, parts=parts, settled=settled))
             renderings[scene.name] = raster.rendering
             files += raster.paths
-    overlaps = Overlaps(sheets)
+    overlaps = Overlaps(scenes)
     if layout.polygons:
         layer = read_layer(Path(layout.polygons), layout.layer)
-        return Plan(place_parcels(layer, sheets, overlaps, str(layout.polygons)), layer, renderings, files, overlaps)
+        return Plan(place_parcels(layer, scenes, overlaps, str(layout.polygons)), layer, renderings, files, overlaps)
     limits.check_limit(sum(map(len, grids)), limits.TILES, "tiles")
-    return Plan(Tiles(sheets, grids), None, renderings, files, overlaps)
-
-
-def _filled_in(given: Rendering, fallback: Rendering) -> Rendering:
-    return replace(
-        fallback,
-        bands=given.bands or fallback.bands,
-        stretch=given.stretch or fallback.stretch,
-        nodata=fallback.nodata if given.nodata is None else given.nodata,
-        given=_filled_in(given, fallback.for_pictures) if fallback.is_borrowed else None,
-    )
+    return Plan(Tiles(scenes, grids), None, renderings, files, overlaps)
 
 
 def _find_scenes(rasters: Rasters, rendering: Rendering) -> list[Scene]:

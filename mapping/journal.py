@@ -15,7 +15,7 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats, Indices
+from ..classifiers.predictor import Answer
 from ..core.errors import InputError
 from ..core.files import cache_folder, naming
 
@@ -28,17 +28,15 @@ class Source(IntEnum):
 
 
 # 16 bytes, so that no row straddles two disk blocks and is half written by a power cut.
-_ROW = np.dtype([("label", "<i4"), ("score", "<f4"), ("valid", "<f4"), ("source", "<i4")])
+_ROW = np.dtype([("label", "<i4"), ("score", "<f4"), ("valid", "<f4"), ("none", "<f2"), ("source", "<i2")])
 
 
 class Journal:
     def __init__(self, folder: Path, count: int, labels: int) -> None:
         self.folder, path = folder, folder / "answers"
         if not path.exists() or path.stat().st_size != count * _ROW.itemsize:
-            with (
-                naming(path),
-                path.open("wb") as file,
-            ):  # written out now, so that a full disk is an error and not a crash
+            # Written out now, so that a full disk is an error and not a crash.
+            with naming(path), path.open("wb") as file:
                 for start in range(0, count, 2**16):
                     file.write(bytes(min(2**16, count - start) * _ROW.itemsize))
         self.rows = np.memmap(path, _ROW, "r+")
@@ -46,18 +44,23 @@ class Journal:
             logging.getLogger(__name__).warning("The interrupted map's answers are damaged, so it starts again.")
             self.rows[:] = 0
 
-    def record(self, numbers: Indices, scores: Floats, valid: Floats, source: Source | Indices) -> None:
-        rows = np.zeros(len(numbers), _ROW)
-        rows["label"], rows["score"], rows["valid"], rows["source"] = (
-            scores.argmax(axis=1),
-            scores.max(axis=1),
-            valid,
-            source,
-        )
-        self.rows[numbers] = rows
+    def record(self, number: int, answer: Answer, source: Source) -> None:
+        if scores := answer.scores:
+            self.rows[number] = (
+                scores.by_label.argmax(),
+                scores.by_label.max(),
+                answer.chip.valid,
+                scores.none,
+                source,
+            )
+        else:
+            self.rows[number] = (-1, np.nan, 0, 0, Source.NO_DATA)
 
-    def record_empty(self, numbers: Indices) -> None:
-        self.rows[numbers] = (-1, np.nan, 0, Source.NO_DATA)
+    def pending(self, size: int) -> Iterator[list[int]]:
+        """The areas that have no answer yet, within each run of `size` areas."""
+        for start in range(0, len(self.rows), size):
+            if len(numbers := start + np.flatnonzero(self.rows["source"][start : start + size] == Source.PENDING)):
+                yield numbers.tolist()
 
     def count(self, source: Source) -> int:
         return int(np.count_nonzero(self.rows["source"] == source))
@@ -72,6 +75,7 @@ def _is_sound(rows: NDArray[Any], labels: int) -> bool:
             "label": (0, labels - 1),
             "score": (0, 1.001),
             "valid": (0, 1),
+            "none": (0, 1),
         }
         if not all(((low <= answers[name]) & (answers[name] <= high)).all() for name, (low, high) in ranges.items()):
             return False

@@ -1,78 +1,79 @@
 """One whole job, from rasters to a map."""
 
-from __future__ import annotations
-
 import hashlib
+import logging
 import os
 import time
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import shapely
 
-from ..classifiers import open_classifier
-from ..classifiers.candidates import Labels
-from ..classifiers.distillation.inference import StudentTask
-from ..classifiers.fast import small_viewer_for
-from ..classifiers.viewers import large_viewer, student_viewer
+from ..classifiers.cascade import BLOCK
+from ..classifiers.models import open_classifier
+from ..classifiers.pipeline import Pipeline, Runner, small_encoder
+from ..classifiers.predictor import Predictor
+from ..classifiers.results import NONE_THRESHOLD
+from ..classifiers.task import Task
+from ..classifiers.words.labels import Labels
 from ..core.errors import InputError
 from ..core.files import FilePath, file_stamps
+from ..core.notes import Note, NoteKind
 from ..core.outputs import check_output, protecting
 from ..core.progress import work_bar
 from ..core.saved_model import MANIFEST_FILE
+from ..embeddings import VectorsSource
+from ..encoders.interface import encode_chips
+from ..encoders.pretrained import EncoderSource
 from ..kg import GraphSource, KnowledgeGraph
 from ..kg.categories import Categories
-from .areas import Tiles, gdal_environment
+from .areas import AreaReader, Areas, Tiles, gdal_environment
 from .inputs import Layout, Plan, Rasters, make_plan
-from .journal import Source, open_journal
-from .labelling import Labelling
-from .legend import PREVIEW
-from .outputs import check_outputs, write_outputs
-from .pictures import write_preview
+from .journal import Journal, Source, open_journal
+from .outputs.formats import check_outputs, write_outputs
+from .outputs.legend import PREVIEW
+from .outputs.pictures import write_preview
+from .outputs.summary import ClassArea, class_areas
 from .remote import remote_stamps
-from .runners import LocalRunner, Runner
-from .summary import ClassArea, class_areas
 
-if TYPE_CHECKING:
-    from ..classifiers import Task
+_MOST_AT_A_TIME = 1_000_000
 
 
 @dataclass(frozen=True)
 class MapResult:
+    """What `make_map` found and wrote."""
+
     #: The tiles or parcels that got a label.
     tiles: int
     seconds: float
     by_large_model: int
     without_data: int
+    #: Those of `tiles` that probably show none of the labels.
+    none_of_these: int
     classes: list[ClassArea]
     files: list[str]
     #: Each raster's bands and scaling.
     renderings: dict[str, str]
-    notes: list[str]
-    #: The graph vectors that were used: `bundled`, or the folder that holds them. None if the model reads none.
+    notes: list[Note]
+    #: The graph vectors that were used: `bundled`, or their folder. None if the model reads none.
     vectors: str | None
-
-
-@dataclass(frozen=True)
-class _Method:
-    name: str
-    #: Differs between any two that would answer differently.
-    identity: bytes
-    run: Callable[[Labelling], None]
 
 
 def make_map(
     rasters: Rasters,
     out: FilePath | Iterable[FilePath],
-    task: Task | StudentTask | Callable[[], Task | StudentTask] | Labels = None,
-    *,
+    labels: Labels | Task[Any] = None,
     categories: Categories = None,
+    *,
     graph: KnowledgeGraph | GraphSource = None,
     model: FilePath | None = None,
+    vectors: VectorsSource = None,
+    encoder: EncoderSource = None,
     layout: Layout | None = None,
     exact: bool = False,
     collection: bool = False,
@@ -80,78 +81,93 @@ def make_map(
     device: str = "auto",
     progress: bool = False,
     force: bool = False,
+    **options: Any,
 ) -> MapResult:
-    """Map files, folders or a COG's URL into each `out`, whose extension picks the format. `task` is a list of
-    labels, for `model` on `graph`, or else what a classifier's `prepare` gives. Its bands, scaling and tile size
-    apply where `layout` has none. A function that gives a task is called after the rasters are planned, so it has no
-    say in those.
-    `ray` is a cluster's address, or `local`. `force` lets an output replace a file that is not an earlier map."""
+    """Give every tile or parcel of some rasters a label, and write the map.
+
+    Args:
+        rasters: Files, folders, URLs of COGs, PIL images or arrays.
+        out: One or more files. The extension picks the format.
+        labels, categories, options: As for `ZeroShotClassifier.prepare`, whose result may replace them all.
+        graph, model, vectors, encoder, device, progress: As for `open_classifier`.
+        layout: How the rasters are read and cut up. What it leaves out is taken from the model.
+        exact: Run the large model on every tile, and not the fast path.
+        collection: Learn from the tiles as a whole.
+        ray: A cluster's address, or `local`.
+        force: Let an output replace a file that is not an earlier map.
+
+    Example:
+        >>> largest = make_map("scene.tif", "map.gpkg", "beach,forest", layout=Layout(tile="128m")).classes[0]
+    """
     started, layout = time.perf_counter(), layout or Layout()
     paths = [Path(path) for path in ([out] if isinstance(out, str | os.PathLike) else out)]
+    if isinstance(labels, str | os.PathLike) and os.path.isfile(Path(labels, MANIFEST_FILE)):  # noqa: PTH113
+        raise InputError(f"{labels} is a model, where the labels belong. Give it as model=.")
+    is_prepared = not (labels is None or isinstance(labels, Iterable))
+    if is_prepared and (not isinstance(labels, Task) or categories or graph or model or vectors or encoder or options):
+        raise InputError("Give make_map either labels, with any categories and models, or classifier.prepare(...).")
 
-    def prepare() -> Task | StudentTask:
-        if callable(task):
-            return task()
-        if isinstance(task, str | os.PathLike) and os.path.isfile(Path(task, MANIFEST_FILE)):  # noqa: PTH113
-            raise InputError(f"{task} is a model, where the labels belong. Give it as model=.")
-        if task is None or isinstance(task, Iterable):
-            classifier = open_classifier(model, graph=graph, device=device, progress=progress)
-            return classifier.prepare(task, categories, bands=layout.bands, stretch=layout.stretch)
-        if categories or graph or model or not hasattr(task, "notes"):
-            raise InputError(
-                "Give make_map either labels, with any categories, graph and model, or classifier.prepare(...)."
-            )
+    def prepare() -> Task[Any]:
+        if isinstance(labels, Task):
+            return labels
+        classifier = open_classifier(
+            model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=progress
+        )
+        task = classifier.prepare(labels, categories, bands=layout.bands, stretch=layout.stretch, **options)
+        for note in task.notes:
+            logging.getLogger(__name__).info("Note: %s", note)
         return task
 
-    with gdal_environment(), protecting(layout.polygons, categories, graph, model, force=force), ExitStack() as stack:
-        # A user's model may know how to read the rasters. The bundled one loads only once the input has passed.
-        prepared = prepare() if model or hasattr(task, "notes") else None
-        plan = make_plan(rasters, layout, prepared)
-        stack.enter_context(protecting(*plan.files))
+    with gdal_environment(), ExitStack() as stack:
+        # A user's model may know how to read the rasters. The bundled one is fetched only once the input has passed.
+        task = prepare() if is_prepared or model else None
+        plan = make_plan(rasters, layout, task)
+        stack.enter_context(protecting(*plan.files, layout.polygons, categories, graph, model, force=force))
         check_outputs(paths, plan)
-        task = prepared or prepare()
-        stack.enter_context(gdal_environment(plan.areas.sheets))
-        method = _choose_method(task, len(plan.areas), exact, collection, device)
-        runner: Runner = LocalRunner(plan.areas)
-        if ray:
-            from .on_ray import RayRunner, connected
-
-            stack.enter_context(connected(ray))
-            runner = RayRunner(plan.areas, device)
-        stamps = remote_stamps([sheet.scene for sheet in plan.areas.sheets])
-        identity = f"{_identity(plan, task.labels, method)} {stamps}"
-        journal = stack.enter_context(open_journal(identity, len(plan.areas), len(task.labels), resume=all(stamps)))
-        with work_bar(
-            "Mapping", len(plan.areas), len(plan.areas) - journal.count(Source.PENDING), show=progress
-        ) as advance:
-            method.run(Labelling(runner, journal, advance))
-        classes = class_areas(plan.areas, plan.overlaps, journal.rows, task.labels)
-        empty = journal.count(Source.NO_DATA)
-        files = write_outputs(paths, plan, journal.rows, task.labels, classes, method.name)
-        notes = task.notes + ["No pixel has data, so the map is empty."] * (empty == len(plan.areas))
-        outside = len(plan.layer.shapes) - len(plan.areas) if plan.layer else 0
+        task = task or prepare()
+        areas, predictor = plan.areas, task.predictor
+        stack.enter_context(gdal_environment(areas.scenes))
+        small = small_encoder(len(areas), device) if predictor.learns_from_sets and not exact else None
+        pipeline = Pipeline(
+            predictor, stack.enter_context(_runner(areas, ray, device)), collection=collection, small=small
+        )
+        stamps = remote_stamps(areas.scenes)
+        identity = f"{_digest(plan, predictor)} {task.labels} {pipeline.name} {plan.renderings} {stamps}"
+        journal = stack.enter_context(open_journal(identity, len(areas), len(task.labels), resume=all(stamps)))
+        _answer_pending(pipeline, journal, Source.LARGE if predictor.learns_from_sets else Source.SMALL, progress)
+        classes = class_areas(areas, plan.overlaps, journal.rows, task.labels)
+        files = write_outputs(paths, plan, journal.rows, task.labels, classes, pipeline.name)
+        empty, unfit = journal.count(Source.NO_DATA), int(np.count_nonzero(journal.rows["none"] > NONE_THRESHOLD))
+        notes = list(task.notes)
+        if empty == len(areas):
+            notes.append(Note("No pixel has data, so the map is empty.", NoteKind.DATA))
         return MapResult(
-            tiles=len(plan.areas) - empty,
+            tiles=len(areas) - empty,
             seconds=time.perf_counter() - started,
             by_large_model=journal.count(Source.LARGE),
-            without_data=empty + outside,
+            without_data=empty + (len(plan.layer.shapes) - len(areas) if plan.layer else 0),
+            none_of_these=unfit,
             classes=classes,
             files=list(map(str, files)),
             renderings=plan.renderings,
             notes=notes,
-            vectors=task.vectors,
+            vectors=predictor.vectors,
         )
 
 
 def preview(
-    rasters: Rasters,
-    out: FilePath,
-    layout: Layout | None = None,
-    *,
-    task: Task | StudentTask | None = None,
-    force: bool = False,
+    rasters: Rasters, out: FilePath, task: Task[Any] | None = None, *, layout: Layout | None = None, force: bool = False
 ) -> None:
-    """Write a PNG of what the model would see, with any bands, scaling and tile size that `task` has."""
+    """Write a PNG of what a model would see.
+
+    Args:
+        rasters, layout, force: As for `make_map`.
+        out: The PNG file.
+        task: What `prepare` gives, if the model's own bands, scaling and tile size should apply.
+
+    Example:
+        >>> preview("scene.tif", "preview.png", layout=Layout(tile="128m"))
+    """
     if Path(out).suffix.lower() != ".png":
         raise InputError(f"Can't write the preview to {out}: it must end in .png.")
     layout = layout or Layout()
@@ -162,28 +178,33 @@ def preview(
             write_preview(Path(out), plan.areas, plan.areas.grids[0] if isinstance(plan.areas, Tiles) else None)
 
 
-def _choose_method(task: Task | StudentTask, count: int, exact: bool, collection: bool, device: str) -> _Method:
-    if isinstance(task, StudentTask):
-        task.check_options(collection=collection)
-        student, columns = student_viewer(task.classifier, device), task.columns
-        return _Method(
-            "student",
-            task.classifier.student.onnx,
-            lambda job: job.each_alone(student, lambda logits: logits[:, columns], Source.SMALL),
-        )
-    large, logits_of = large_viewer(task.features, device), task.collection_logits if collection else task.logits
-    identity, suffix = task.fingerprint, ", as a collection" * collection
-    if not exact and (small := small_viewer_for(count, device)):
-        return _Method(f"fast{suffix}", identity, lambda job: job.fast(large, small, logits_of))
-    if collection:
-        return _Method(f"exact{suffix}", identity, lambda job: job.as_collection(large, logits_of))
-    return _Method("exact", identity, lambda job: job.each_alone(large, logits_of, Source.LARGE))
+@contextmanager
+def _runner(areas: Areas, ray: str | None, device: str) -> Iterator[Runner]:
+    if ray:
+        from .on_ray import RayRunner, connected
+
+        with connected(ray):
+            yield RayRunner(areas, device)
+    else:
+        with closing(AreaReader(areas)) as read:
+            yield partial(encode_chips, read=read)
 
 
-def _identity(plan: Plan, labels: list[str], method: _Method) -> str:
-    content, areas = hashlib.sha256(method.identity), plan.areas
+def _answer_pending(pipeline: Pipeline, journal: Journal, source: Source, progress: bool) -> None:
+    """A stopped job starts its last block again, and finds the large model's features in the cache."""
+    count, memory = len(journal.rows), journal.folder / "memory.safetensors"
+    pipeline.cascade.load(memory)
+    with work_bar("Mapping", count, count - journal.count(Source.PENDING), show=progress) as advance:
+        for numbers in journal.pending(_MOST_AT_A_TIME if pipeline.is_streaming else BLOCK):
+            for number, answer in zip(numbers, pipeline.answers(numbers, advance), strict=True):
+                journal.record(number, answer, source if answer.features else Source.SMALL)
+            pipeline.cascade.save(memory)
+
+
+def _digest(plan: Plan, predictor: Predictor[Any]) -> str:
+    content, areas = hashlib.sha256(predictor.fingerprint()), plan.areas
     content.update(repr((plan.files, file_stamps(plan.files))).encode())
-    for part in (part for sheet in areas.sheets for part in sheet.scene.parts if not isinstance(part, Path)):
+    for part in (part for scene in areas.scenes for part in scene.parts if not isinstance(part, Path)):
         content.update(part.encode() if isinstance(part, str) else np.asarray(part).tobytes())
     content.update(repr(areas.grids).encode() if isinstance(areas, Tiles) else b"".join(shapely.to_wkb(areas.outlines)))
-    return f"{content.hexdigest()} {labels} {method.name} {plan.renderings}"
+    return content.hexdigest()

@@ -1,29 +1,33 @@
-"""Passing areas through a model on Ray Data. Each worker reads the rasters itself."""
+"""Encoding areas on Ray Data. Each task reads the rasters itself, and only features come back.
 
-from __future__ import annotations
+On CPUs a task also runs the encoder. Where there are GPUs, each has one long-lived worker, and the tasks only read:
+a task that asked for a GPU would hold it while reading, and keep the others from starting.
+"""
 
 import logging
 import os
 import pickle
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 
-from ..classifiers.viewers import Viewer
-from ..core.arrays import Indices
 from ..core.errors import InputError, RskgError, first_line
-from .areas import Areas, gdal_environment
-from .runners import BATCH, LocalRunner, Seen
+from ..encoders.interface import Encoded, Encoder, Preprocessed, encode_chips, encode_preprocessed, read_and_preprocess
+from .areas import AreaReader, Areas, gdal_environment
+from .remote import forget_downloads
 
 LOCAL = "local"
+_GPU_DEVICE = "cuda"
+_FEWEST_A_TASK = 16
+_MOST_A_TASK = 256
+_TASKS_A_GPU = 16
 
-_MOST_A_TASK = 16 * BATCH
-
-# A worker's process outlives its tasks, so each model is loaded once there. Actors would load it for every
-# round of the fast path, and would hold the cores that reading needs.
+# A process outlives its tasks, so each encoder is loaded once there. Actors would load it for every round of the
+# fast path, and would hold the cores that reading needs.
 _received: dict[str, Any] = {}
 
 
@@ -31,49 +35,78 @@ class RayRunner:
     def __init__(self, areas: Areas, device: str) -> None:
         import ray
 
-        self._areas, self._viewers = ray.put(areas), dict[int, Any]()
         resources = ray.cluster_resources()
-        self._uses_gpus = bool(resources.get("GPU")) and device != "cpu"
+        self._areas = ray.put(areas)
         self._cores = int(resources.get("CPU", 1))
+        self._openers: dict[Encoder, dict[str, Any]] = {}
+        options = {"num_gpus": 1, "num_cpus": 0, "max_restarts": -1, "max_task_retries": 3}
+        worker: Any = ray.remote(_GpuWorker).options(**options, max_concurrency=_TASKS_A_GPU)
+        self._workers = [worker.remote() for _ in range(0 if device == "cpu" else int(resources.get("GPU", 0)))]
 
-    def run(self, viewer: Viewer, numbers: Indices) -> Iterator[Seen]:
+    def __call__(self, encoder: Encoder, items: Iterable[int]) -> Iterator[Encoded]:
         import ray
 
-        if not len(numbers):
+        if not len(numbers := np.fromiter(items, np.int64)):
             return
-        if id(viewer) not in self._viewers:
-            self._viewers[id(viewer)] = ray.put(viewer)
-        size = int(np.clip(len(numbers) // (2 * self._cores * BATCH) * BATCH, BATCH, _MOST_A_TASK))
-        jobs = [{"numbers": numbers[start : start + size]} for start in range(0, len(numbers), size)]
-        gpu: dict[str, Any] = {"num_gpus": 1, "max_calls": 0} if self._uses_gpus and not viewer.uses_one_thread else {}
-        references = {"areas": [self._areas], "viewer": [self._viewers[id(viewer)]]}
-        results = ray.data.from_items(jobs, override_num_blocks=len(jobs)).flat_map(
-            _see, fn_kwargs=references, num_cpus=1, **gpu
-        )
-        for row in results.iter_rows():
+        if encoder not in self._openers:
+            self._openers[encoder] = {
+                "cpu": ray.put(encoder.opener("cpu")),
+                "gpu": ray.put(encoder.opener(_GPU_DEVICE)),
+            }
+        size = int(np.clip(len(numbers) // (2 * self._cores), _FEWEST_A_TASK, _MOST_A_TASK))
+        jobs = [{"job": n, "numbers": numbers[at : at + size]} for n, at in enumerate(range(0, len(numbers), size))]
+        shared = {"areas": self._areas, "workers": self._workers, **self._openers[encoder]}
+        dataset: Any = ray.data.from_items(jobs, override_num_blocks=len(jobs))
+        dataset.context.execution_options.preserve_order = True
+        for row in dataset.map(_encode_job, fn_kwargs={"shared": shared}, num_cpus=1).iter_rows():
             outcome = pickle.loads(row["outcome"])
             if isinstance(outcome, RskgError):
                 raise outcome
-            yield outcome
+            yield from outcome
 
 
-def _see(job: dict[str, Any], **references: list[Any]) -> list[dict[str, bytes]]:
+def _encode_job(job: dict[str, Any], shared: dict[str, Any]) -> dict[str, bytes]:
     import ray
 
-    areas, viewer = references["areas"], references["viewer"]
-    if areas[0].hex() not in _received:
+    if shared["areas"].hex() not in _received:  # a new map
         _received.clear()
-    for reference in (*areas, *viewer):
-        if reference.hex() not in _received:
-            _received[reference.hex()] = ray.get(reference)
-    runner = LocalRunner(_received[areas[0].hex()])
-    outcomes: list[Seen | RskgError]
+        forget_downloads(_once(shared["areas"]).scenes)
+    areas, numbers, workers = _once(shared["areas"]), list(job["numbers"]), shared["workers"]
+    outcome: list[Encoded] | RskgError
     try:
-        with gdal_environment(runner.areas.sheets):
-            outcomes = list(runner.run(_received[viewer[0].hex()], np.array(job["numbers"])))
+        encoder = _once(shared["cpu"], is_opener=True)
+        with gdal_environment(areas.scenes), closing(AreaReader(areas)) as read:
+            if workers:
+                chips = read_and_preprocess(encoder, numbers, read)
+                outcome = ray.get(workers[job["job"] % len(workers)].encode.remote([shared["gpu"]], chips))
+            else:
+                outcome = list(encode_chips(encoder, numbers, read))
     except RskgError as error:  # sent back as it is, since Ray would bury it in a traceback
-        outcomes = [error]
-    return [{"outcome": pickle.dumps(outcome)} for outcome in outcomes]
+        outcome = error
+    return {"outcome": pickle.dumps(outcome)}
+
+
+class _GpuWorker:
+    """It takes several tasks' chips at once, which its encoder gathers into large batches."""
+
+    def __init__(self) -> None:
+        self._loading = threading.Lock()
+
+    def encode(self, opener: list[Any], chips: Preprocessed) -> list[Encoded] | RskgError:
+        try:
+            with self._loading:
+                encoder = _once(opener[0], is_opener=True)
+            return encode_preprocessed(encoder, chips)
+        except RskgError as error:
+            return error
+
+
+def _once(reference: Any, *, is_opener: bool = False) -> Any:
+    import ray
+
+    if reference.hex() not in _received:
+        _received[reference.hex()] = ray.get(reference)() if is_opener else ray.get(reference)
+    return _received[reference.hex()]
 
 
 @contextmanager

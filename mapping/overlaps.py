@@ -18,7 +18,8 @@ from rasterio.windows import Window, subdivide
 
 from ..core.arrays import Indices
 from ..imagery.rasters import Raster
-from .areas import Sheet, Tiles
+from ..imagery.scenes import Scene
+from .areas import Tiles
 from .ground import Shapes, is_on_earth, reproject, to_map
 
 Shape = Any
@@ -33,15 +34,15 @@ _SLIVER = 1e-6
 class Overlaps:
     """Which rasters lie over which. The shapes that it takes and gives are in one raster's pixels."""
 
-    def __init__(self, sheets: Sequence[Sheet]) -> None:
-        self._sheets = sheets
+    def __init__(self, scenes: Sequence[Scene]) -> None:
+        self._scenes = scenes
         systems, frames = set(), []
-        for sheet in sheets:
-            with sheet.open() as raster:
+        for scene in scenes:
+            with Raster(scene) as raster:
                 systems.add(raster.crs)
         self._in_degrees = len(systems) > 1
-        for sheet in sheets:
-            with sheet.open() as raster:
+        for scene in scenes:
+            with Raster(scene) as raster:
                 frames.append(self._placed(raster, _frame(raster)))
         # A little smaller, so that rasters which share only an edge don't meet.
         self._frames = shapely.STRtree(shapely.buffer(frames, -_SLIVER * np.sqrt(shapely.area(frames))))
@@ -59,7 +60,7 @@ class Overlaps:
         while earlier := [n for n in self._under(self._placed(raster, ground)) if n < position]:
             position = max(earlier)
             shared = shapely.intersection(self._placed(raster, ground).envelope, self._frames.geometries[position])
-            with self._sheets[position].open() as other:
+            with Raster(self._scenes[position]) as other:
                 near = _in_pixels(other, shared, 4326 if self._in_degrees else other.crs)
                 data = _data_in(other, near.envelope.buffer(near.length / 1_000, join_style="mitre"))
                 ground = ground.difference(_in_pixels(raster, _on_map(other, data), other.crs))
@@ -97,9 +98,9 @@ class TileShapes:
 
 def tile_shapes(tiles: Tiles, overlaps: Overlaps, answers: NDArray[Any]) -> Iterator[TileShapes]:
     """A tile whose ground all belongs to earlier rasters is left out."""
-    for position, (sheet, grid) in enumerate(zip(tiles.sheets, tiles.grids, strict=True)):
+    for position, (scene, grid) in enumerate(zip(tiles.scenes, tiles.grids, strict=True)):
         own = answers[tiles.starts[position] : tiles.starts[position + 1]]
-        with sheet.open() as raster:
+        with Raster(scene) as raster:
             for start in range(0, len(grid), _BATCH):
                 numbers = start + np.flatnonzero(own["label"][start : start + _BATCH] >= 0)
                 shapes, valid = shapely.box(*grid.cell_bounds(numbers)), own["valid"][numbers]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -22,8 +22,11 @@ from rasterio.windows import Window
 
 from ..core.arrays import Indices
 from ..core.errors import InputError, first_line
+from ..imagery.chips import Chip
+from ..imagery.rasters import Raster
 from ..imagery.scaling import fill_gaps
-from .areas import LONGEST_SIDE, Sheet, View, by_sheet
+from ..imagery.scenes import Scene
+from .areas import LONGEST_SIDE
 from .ground import Shapes, reproject, square_metres, to_map
 from .overlaps import Overlaps, within_data
 
@@ -85,7 +88,7 @@ def read_layer(path: Path, name: str | None = None) -> Layer:
 class Parcels:
     """Those that overlap a raster, from its top down. Each is seen alone, without what lies around it."""
 
-    sheets: Sequence[Sheet]
+    scenes: Sequence[Scene]
     #: For each parcel: its row in the layer, its raster, its part in that raster's pixels, the share of it that
     #: this part is, and its area. Of several rasters, that is the area where any of them has data.
     rows: Indices
@@ -97,25 +100,24 @@ class Parcels:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def views(self, numbers: Indices) -> Iterator[View]:
-        for raster, _, number in by_sheet(self.sheets, self.owners[numbers], numbers):
-            left, top, right, bottom = self.outlines[number].bounds
-            left, top = math.floor(left), math.floor(top)
-            window = Window(left, top, math.ceil(right) - left, math.ceil(bottom) - top)
-            patch = raster.read(window, LONGEST_SIDE)
-            height, width = patch.valid.shape
-            place = Affine.translation(left, top) @ Affine.scale(window.width / width, window.height / height)
-            inside = rasterio.features.geometry_mask(
-                [self.outlines[number]], (height, width), place, all_touched=True, invert=True
-            )
-            valid = inside & patch.valid
-            yield View(
-                Image.fromarray(fill_gaps(patch.rgb, valid)) if valid.any() else None,
-                valid.sum() / max(inside.sum(), 1),
-            )
+    def owner(self, number: int) -> int:
+        return int(self.owners[number])
+
+    def chip(self, raster: Raster, number: int) -> Chip:
+        outline = self.outlines[number]
+        left, top, right, bottom = outline.bounds
+        left, top = math.floor(left), math.floor(top)
+        window = Window(left, top, math.ceil(right) - left, math.ceil(bottom) - top)
+        patch = raster.read(window, LONGEST_SIDE)
+        height, width = patch.valid.shape
+        place = Affine.translation(left, top) @ Affine.scale(window.width / width, window.height / height)
+        inside = rasterio.features.geometry_mask([outline], (height, width), place, all_touched=True, invert=True)
+        valid = inside & patch.valid
+        image = Image.fromarray(fill_gaps(patch.rgb, valid)) if valid.any() else None
+        return Chip(raster.name, image, valid.sum() / max(inside.sum(), 1))
 
 
-def place_parcels(layer: Layer, sheets: Sequence[Sheet], overlaps: Overlaps, name: str) -> Parcels:
+def place_parcels(layer: Layer, scenes: Sequence[Scene], overlaps: Overlaps, name: str) -> Parcels:
     """A parcel that several rasters cover goes to the first of those that have the most data under it."""
     count = len(layer.shapes)
     owners, shares, outlines, sizes = np.full(count, -1), np.zeros(count), np.full(count, None), np.zeros(count)
@@ -128,8 +130,8 @@ def place_parcels(layer: Layer, sheets: Sequence[Sheet], overlaps: Overlaps, nam
         placed[~np.isfinite(shapely.bounds(placed)).all(axis=1)] = None
         return shapely.STRtree(placed)
 
-    for position, sheet in enumerate(sheets):
-        with sheet.open() as raster:
+    for position, scene in enumerate(scenes):
+        with Raster(scene) as raster:
             if bool(layer.crs) != bool(raster.crs):
                 raise InputError(
                     f"{raster.name if layer.crs else name} has no coordinate system, so the polygons can't be placed."
@@ -144,7 +146,7 @@ def place_parcels(layer: Layer, sheets: Sequence[Sheet], overlaps: Overlaps, nam
             parts = shapely.intersection(pixels, frame)
             covered = np.nan_to_num(shapely.area(parts)) / np.nan_to_num(shapely.area(pixels)).clip(min=1e-12)
             on, parts, covered = near[covered > 0], parts[covered > 0], covered[covered > 0]
-            with_data = within_data(raster, parts) if len(sheets) > 1 else parts
+            with_data = within_data(raster, parts) if len(scenes) > 1 else parts
             data = covered * shapely.area(with_data) / shapely.area(parts)
             better = data > most_data[on] + _SAME_SHARE
             most_data[on[better]] = data[better]
@@ -154,4 +156,4 @@ def place_parcels(layer: Layer, sheets: Sequence[Sheet], overlaps: Overlaps, nam
     if not len(rows):
         raise InputError(f"No polygon of {name} overlaps the raster. Check its coordinate system.")
     rows = rows[np.lexsort((shapely.bounds(outlines[rows])[:, 1], owners[rows]))]
-    return Parcels(sheets, rows, owners[rows], outlines[rows], shares[rows], sizes[rows])
+    return Parcels(scenes, rows, owners[rows], outlines[rows], shares[rows], sizes[rows])

@@ -9,19 +9,19 @@ from pathlib import Path
 
 import rskg_data
 from rskg.classifiers import train_dan, train_ldgcn
-from rskg.classifiers.candidates import entity_candidate
-from rskg.classifiers.explanation import vocabulary_prompts
-from rskg.classifiers.prompts import all_prompts, vague_prompts
+from rskg.classifiers.words.candidates import entity_candidate
+from rskg.classifiers.words.explanation import vocabulary_prompts
+from rskg.classifiers.words.prompts import all_prompts, vague_prompts
 from rskg.core.saved_model import Manifest, SavedModel, save_model
 from rskg.embeddings import embed_graph
-from rskg.imagery import DEFAULT_ENCODER, Features, PretrainedEncoder
-from rskg.imagery.features import TEXT_VECTORS_KIND
+from rskg.encoders.files import DEFAULT_ENCODER
+from rskg.encoders.pretrained import TEXT_VECTORS_KIND, PretrainedEncoder
 from rskg.kg import Kind, load_graph
 
 
 def build(ucm_images: str) -> None:
     graph = load_graph("default")
-    encoder = PretrainedEncoder(DEFAULT_ENCODER, "cpu")
+    encoder = PretrainedEncoder(DEFAULT_ENCODER, "cpu", progress=True)
     vectors = embed_graph(graph, device="cpu", progress=True).vectors
     things = [entity for entity in graph.entities.values() if entity.kind != Kind.ATTRIBUTE]
     candidates = [entity_candidate(graph, entity) for entity in things]
@@ -35,7 +35,7 @@ def build(ucm_images: str) -> None:
     prompts = list(dict.fromkeys([*all_prompts(candidates), *vague_prompts(), *vocabulary_prompts(Kind.ATTRIBUTE)]))
     shutil.rmtree(rskg_data.TEXT_VECTORS, ignore_errors=True)  # or the old vectors would be reused
     manifest = Manifest(kind=TEXT_VECTORS_KIND, encoder=encoder.record, labels=[text.lower() for text in prompts])
-    encoded = Features(encoder, progress=True).of_texts(prompts).astype("float16")
+    encoded = encoder.encode_texts(prompts).astype("float16")
     save_model(rskg_data.TEXT_VECTORS, SavedModel(manifest, {"vectors": encoded}))
     run = train_dan(ucm_images, graph=graph, vectors=vectors, encoder=encoder, device="cpu", progress=True)
     vectors.save(rskg_data.VECTORS)

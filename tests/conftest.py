@@ -62,7 +62,7 @@ def graph():
 
 @pytest.fixture
 def graph_file(tmp_path):
-    from rskg.kg import init_graph
+    from rskg.kg.editing.saving import init_graph
 
     init_graph(tmp_path / "mine.ttl")
     return tmp_path / "mine.ttl"
@@ -174,9 +174,18 @@ def tiny_dans(tiny_encoders, scenes, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def pooled():
+    """An encoder's vectors for some images, past its cache."""
+    return lambda encoder, images: np.stack(
+        [one.pooled for one in encoder.compute(list(map(encoder.preprocess, images)))]
+    )
+
+
+@pytest.fixture(scope="session")
 def real_encoder():
     from rskg.core import EncoderUnavailableError
-    from rskg.imagery import DEFAULT_ENCODER, PretrainedEncoder
+    from rskg.encoders.files import DEFAULT_ENCODER
+    from rskg.encoders.pretrained import PretrainedEncoder
 
     try:
         return PretrainedEncoder(DEFAULT_ENCODER, "cpu")
@@ -257,7 +266,7 @@ def start_server(tiny_dans, tiny_tagger, tmp_path_factory):
 @pytest.fixture(scope="session")
 def server(start_server, tmp_path_factory):
     """A running service's address, and its graph file."""
-    from rskg.kg import init_graph
+    from rskg.kg.editing.saving import init_graph
 
     init_graph(graph := tmp_path_factory.mktemp("served") / "graph.ttl")
     with start_server(graph) as (_, address):

@@ -16,9 +16,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rskg.classifiers import training
 from rskg.classifiers.distillation.network import StudentNetwork
-from rskg.kg import Kind, init_graph, load_graph
+from rskg.kg import Kind, load_graph
+from rskg.kg.editing.saving import init_graph
+from rskg.training import loop as training
 
 REPOSITORY = Path(__file__).parents[1]
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]

@@ -14,11 +14,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rskg.classifiers import DanHead, DanSettings, train_dan, training
+from rskg.classifiers import DanHead, DanSettings, train_dan
 from rskg.core import EncoderUnavailableError, ModelError
 from rskg.core.saved_model import check_destination
-from rskg.imagery import PretrainedEncoder, encoder_files
+from rskg.encoders import files as encoder_files
+from rskg.encoders.pretrained import PretrainedEncoder
 from rskg.mapping import Layout, make_map, mapper
+from rskg.training import loop as training
 
 RSKG = Path(sys.executable).with_name("rskg")
 

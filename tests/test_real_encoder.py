@@ -14,8 +14,11 @@ import transformers
 
 from rskg.classifiers import ZeroShotClassifier
 from rskg.embeddings import EmbeddingSettings, embed_graph
-from rskg.imagery import DEFAULT_ENCODER, Features, encoder_files, find_images, read_image
-from rskg.imagery.tokens import open_tokenizer
+from rskg.encoders import files as encoder_files
+from rskg.encoders.files import DEFAULT_ENCODER
+from rskg.encoders.tokens import Tokenizer
+from rskg.imagery import read_image
+from rskg.imagery.folders import find_images
 
 pytestmark = pytest.mark.real
 
@@ -38,15 +41,15 @@ def aid_accuracy(classifier, data, method):
     return np.mean([result.label == image.parent.name for result, image in zip(results, images, strict=True)])
 
 
-def test_features_match_transformers_own_recipe(real_encoder, data):
+def test_features_match_transformers_own_recipe(real_encoder, data, pooled):
     image, text = read_image(data / "ucm/images/beach/beach70.jpg"), "a satellite image of beach."
     processor = transformers.AutoProcessor.from_pretrained(DEFAULT_ENCODER)
     inputs = processor(text=[text], images=[image], padding="max_length", max_length=64, return_tensors="pt")
     with torch.no_grad():
         expected = transformers.AutoModel.from_pretrained(DEFAULT_ENCODER)(**inputs)
-    assert real_encoder.encode_images([image])[0] @ expected.image_embeds[0].numpy() > 0.998
+    assert pooled(real_encoder, [image])[0] @ expected.image_embeds[0].numpy() > 0.998
     assert real_encoder.encode_texts([text.upper()])[0] @ expected.text_embeds[0].numpy() > 0.998
-    assert Features(real_encoder).of_texts([text])[0] @ expected.text_embeds[0].numpy() > 0.998
+    assert real_encoder.compute_texts([text])[0].pooled @ expected.text_embeds[0].numpy() > 0.998
 
 
 @pytest.mark.parametrize(("method", "least"), [("text", 0.85), ("fused", 0.85), ("dan", 0.7)])
@@ -98,7 +101,7 @@ def test_explanations_come_from_the_image(classifier, data):
 
 
 def test_known_categories_never_load_the_text_tower(real_encoder, data, empty_cache, monkeypatch):
-    monkeypatch.setattr(real_encoder, "encode_texts", lambda texts: pytest.fail(f"encoded {texts}"))
+    monkeypatch.setattr(real_encoder, "compute_texts", lambda texts: pytest.fail(f"encoded {texts}"))
     classifier, image = ZeroShotClassifier(encoder=real_encoder), last_images(data / "aid/images/Beach", 1)
     for labels in (None, *([folder.name for folder in (data / s / "images").iterdir()] for s in ("ucm", "aid"))):
         assert classifier.classify(image, labels, explain=True)[0].label.lower() == "beach"
@@ -128,10 +131,19 @@ def test_sentencepiece_gives_the_tokens_that_transformers_does(real_encoder, gra
     import transformers
 
     files = encoder_files.find_encoder(DEFAULT_ENCODER)
-    theirs, ours = transformers.AutoTokenizer.from_pretrained(files.folder), open_tokenizer(files, None, 64)
+    theirs, ours = transformers.AutoTokenizer.from_pretrained(files.folder), Tokenizer(files)
     definitions = [entity.definition.lower() for entity in graph.entities.values() if entity.definition]
     texts = [*definitions, " ".join(definitions[:20]), "", "  two  spaces\tand\na line ", "风电场 café 🛰️ 3.5 km²"]
     options = {"max_length": 64, "padding": "max_length", "truncation": True, "return_overflowing_tokens": True}
-    expected, windows = theirs(texts, **options), ours(texts)
-    assert windows.inputs["input_ids"].tolist() == expected["input_ids"]
-    assert windows.owners.tolist() == expected["overflow_to_sample_mapping"]
+    assert np.concatenate([ours(text)[:, 0] for text in texts]).tolist() == theirs(texts, **options)["input_ids"]
+
+
+def test_a_first_answer_with_a_new_label_imports_no_torch(real_encoder, data):
+    real_encoder.load()
+    program = f"""
+import sys
+from rskg.classifiers import ZeroShotClassifier
+ZeroShotClassifier(device="cpu").classify({str(data / "ucm/images/beach/beach71.jpg")!r}, "beach,mussel rafts")
+print([name for name in sys.modules if name in ("torch", "transformers") or "telemetry" in name])
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"

@@ -11,13 +11,14 @@ import numpy as np
 
 from ...core.arrays import Floats, unit
 from ...core.errors import InputError, first_few
+from ...core.notes import Note, NoteKind
 from ...embeddings import GraphSpace
 from ...embeddings.fold_in import fold_in
-from ...imagery import Features
+from ...encoders.pretrained import PretrainedEncoder
 from ...kg import Fact, KnowledgeGraph
-from ..candidates import Candidates
 from ..exemplars import EXAMPLES_WEIGHT, Exemplars
-from ..prompts import text_vectors
+from ..words.candidates import Candidates
+from ..words.prompts import text_vectors
 from .head import DanHead, class_vectors
 
 
@@ -29,7 +30,7 @@ class DanEvidence:
     #: The same, but from images for the seen classes, which `seen` tells apart.
     image_places: Floats
     seen: Exemplars | None
-    notes: list[str]
+    notes: list[Note]
 
     def match(self, features: Floats, places: Floats) -> Floats:
         return self.head.fusion.scale * self.head.projections.place_images(features) @ places.T
@@ -73,7 +74,7 @@ def candidate_vectors(space: GraphSpace, candidates: Candidates) -> dict[str, Fl
     return fold_in(space.vectors, {iri: sorted(set(about)) for iri, about in facts.items()}, space.by_entity)
 
 
-def dan_evidence(head: DanHead, space: GraphSpace, features: Features, candidates: Candidates) -> DanEvidence:
+def dan_evidence(head: DanHead, space: GraphSpace, encoder: PretrainedEncoder, candidates: Candidates) -> DanEvidence:
     """A category that the DAN has learnt is placed by its class vector. One that is new or edited is also
     placed by its words, if the DAN reads words: a few facts alone say little."""
     items, projections = candidates.items, head.projections
@@ -97,12 +98,10 @@ def dan_evidence(head: DanHead, space: GraphSpace, features: Features, candidate
     places = np.zeros((len(items), head.manifest.settings["latent"]), dtype=np.float32)
     if rows := list(found if head.class_source == "text" else vectors):
         graph = None if head.class_source == "text" else np.stack([vectors[n] for n in rows])
-        texts = None if head.class_source == "graph" else text_vectors(features, [items[n] for n in rows])
-        places[rows] = projections.place_classes(
-            class_vectors(head.class_source, graph, texts, projections.text_mean.numpy())
-        )
+        texts = None if head.class_source == "graph" else text_vectors(encoder, [items[n] for n in rows])
+        places[rows] = projections.place_classes(class_vectors(head.class_source, graph, texts, projections.text_mean))
     if head.reads_words and changed:
-        places[changed] += projections.place_texts(text_vectors(features, [items[n] for n in changed]))
+        places[changed] += projections.place_texts(text_vectors(encoder, [items[n] for n in changed]))
     places = unit(places)
 
     # Its images no longer speak for a class that the user has defined anew.
@@ -118,7 +117,7 @@ def dan_evidence(head: DanHead, space: GraphSpace, features: Features, candidate
 
 def _check_grounds(
     head: DanHead, space: GraphSpace, candidates: Candidates, loose: list[int], twins: list[int]
-) -> list[str]:
+) -> list[Note]:
     """Say what the DAN must go without, or refuse if it has nothing at all to go on."""
     items, notes, gaps = candidates.items, [], []
     names = [first_few([f"'{items[n].label}'" for n in positions]) for positions in (loose, twins)]
@@ -138,4 +137,4 @@ def _check_grounds(
         notes.append(f"The DAN ignores facts with {', '.join(untrained)}, which its vectors lack.")
     if refitted := [f"'{item.label}'" for item in items if item.iri in space.folded]:
         notes.append(f"New or edited since the graph was embedded, and so folded in: {first_few(refitted)}.")
-    return notes
+    return [Note(text, NoteKind.METHOD) for text in notes]

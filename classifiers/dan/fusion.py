@@ -10,13 +10,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from ...core.arrays import Floats, Indices, log_sum_exp, unit
-from ..text_evidence import TEXT_SCALE
+from ..words.evidence import TEXT_SCALE
 from .head import Fusion
-from .training import DanData, DanSettings, fit_dan
+from .settings import DanSettings
+from .training import DanData, fit_dan
 
 _PROTOTYPES = 8
 _FEWEST_CLASSES = 8
@@ -42,7 +42,7 @@ def find_prototypes(features: Floats, targets: Indices) -> tuple[Floats, Indices
     return np.concatenate(centres), np.array(classes, dtype=np.int64)
 
 
-def fit_fusion(data: DanData, settings: DanSettings, device: torch.device, progress: bool) -> Fusion:
+def fit_fusion(data: DanData, settings: DanSettings, device: str, progress: bool) -> Fusion:
     classes = np.unique(data.targets)
     # The last images of a class, not random ones: neighbouring files are often neighbouring crops.
     is_held = np.zeros(len(data.targets), dtype=bool)

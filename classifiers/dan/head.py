@@ -4,74 +4,19 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 
 from ...core.arrays import Floats, Indices, unit
 from ...core.errors import ModelError
 from ...core.files import FilePath
 from ...core.saved_model import EncoderRecord, Manifest, SavedModel, load_model, save_model
 from ...embeddings import GraphVectors
-from .network import Gaussian, GaussianEncoder
+from .projections import Projections
 
 KIND = "dan"
 _VECTORS_PREFIX = "vectors."
-_LATENT_SAMPLES = 64
-
-
-class Projections(torch.nn.Module):
-    """Image features, class vectors and text vectors, each to the latent space."""
-
-    feature_mean: torch.Tensor
-    feature_scale: torch.Tensor
-    text_mean: torch.Tensor
-    #: How far an image feature moves for each unit that its class's text vector moves. 0 without words.
-    text_gain: torch.Tensor
-
-    def __init__(self, feature_size: int, class_size: int, hidden: int, latent: int) -> None:
-        super().__init__()
-        self.visual = GaussianEncoder(feature_size, hidden, latent)
-        self.semantic = GaussianEncoder(class_size, hidden, latent)
-        self.register_buffer("feature_mean", torch.zeros(feature_size))
-        self.register_buffer("feature_scale", torch.ones(()))
-        self.register_buffer("text_mean", torch.zeros(feature_size))
-        self.register_buffer("text_gain", torch.zeros(()))
-
-    def standard_features(self, features: torch.Tensor) -> torch.Tensor:
-        return (features - self.feature_mean) / self.feature_scale
-
-    @torch.inference_mode()
-    def place_images(self, features: Floats) -> Floats:
-        """Each image's direction in the latent space."""
-        return unit(self.visual(self.standard_features(torch.tensor(features))).mean)
-
-    def place_texts(self, texts: Floats) -> Floats:
-        """The directions of the images that text vectors lead one to expect."""
-        return self.place_images((self.feature_mean + self.text_gain * (torch.tensor(texts) - self.text_mean)).numpy())
-
-    @torch.inference_mode()
-    def place_classes(self, class_vectors: Floats) -> Floats:
-        """The classifier's weights for unseen classes, from latent samples of their class vectors."""
-        return unit(_sample_directions(self.semantic(standard_class_vectors(torch.tensor(class_vectors)))))
-
-    @torch.inference_mode()
-    def place_seen_class(self, features: Floats) -> Floats:
-        """The classifier's weights for a seen class, from latent samples of its images."""
-        return unit(_sample_directions(self.visual(self.standard_features(torch.tensor(features)))).mean(axis=0))
-
-
-def _sample_directions(codes: Gaussian) -> Floats:
-    """The mean direction of each Gaussian's samples. Scaled to unit length, these are the weights of the
-    softmax classifier that fits classes of equal spread on the sphere, so adding a class refits no other."""
-    noise = np.random.default_rng(0).standard_normal((_LATENT_SAMPLES // 2, 1, codes.mean.shape[1]), dtype=np.float32)
-    samples = codes.mean.numpy() + codes.deviation.numpy() * np.concatenate([noise, -noise])
-    return np.asarray(unit(samples).mean(axis=0))
-
-
-def standard_class_vectors(vectors: torch.Tensor) -> torch.Tensor:
-    """Unit vectors, scaled so that their elements are of size 1, like the standardised features."""
-    return vectors * float(vectors.shape[-1] ** 0.5)
 
 
 @dataclass(frozen=True)
@@ -129,7 +74,7 @@ class DanHead:
 
     def save(self, folder: FilePath) -> None:
         vectors = self.vectors.to_saved()
-        tensors = {name: tensor.numpy() for name, tensor in self.projections.state_dict().items()}
+        tensors: dict[str, Any] = self.projections.tensors()
         tensors |= {_VECTORS_PREFIX + name: tensor for name, tensor in vectors.tensors.items()}
         tensors |= {
             "prototypes": self.prototypes,
@@ -152,12 +97,11 @@ class DanHead:
             vectors = GraphVectors.from_saved(SavedModel(manifest, theirs), Path(folder))
             prototypes, classes, settings = own.pop("prototypes"), own.pop("prototype_classes"), saved.manifest.settings
             digests = own.pop("image_digests")
-            sizes = len(own["feature_mean"]), own["semantic.layers.0.weight"].shape[1]
-            with torch.random.fork_rng(devices=[]):
-                projections = Projections(*sizes, settings["hidden"], settings["latent"])
-            projections.load_state_dict({name: torch.tensor(array) for name, array in own.items()})
+            projections = Projections.from_tensors(own)
+            if projections.place_images(prototypes[:1]).shape[1] != settings["latent"]:
+                raise ValueError("another latent size")
             return cls(saved.manifest, projections, vectors, prototypes, classes, Fusion(**settings["fusion"]), digests)
-        except (KeyError, ValueError, TypeError, RuntimeError) as error:
+        except (KeyError, ValueError, TypeError) as error:
             raise ModelError(
                 f"The manifest in {folder} doesn't match its weights. Restore it, or train again."
             ) from error

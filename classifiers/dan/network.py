@@ -14,6 +14,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from ...core.arrays import Floats
+from .projections import perceptron
+
 
 @dataclass(frozen=True)
 class Gaussian:
@@ -30,17 +33,19 @@ class Gaussian:
         return self.mean + self.deviation * torch.randn_like(self.mean)
 
 
-def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
-
-
-class GaussianEncoder(nn.Module):
-    def __init__(self, inputs: int, hidden: int, latent: int) -> None:
+class Perceptron(nn.Module):
+    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
         super().__init__()
-        self.layers = _perceptron(inputs, hidden, 2 * latent)
+        self.layers = nn.ModuleList([nn.Linear(inputs, hidden), nn.Linear(hidden, outputs)])
 
-    def forward(self, values: Tensor) -> Gaussian:
-        return Gaussian(*self.layers(values).chunk(2, dim=-1))
+    def forward(self, values: Tensor) -> Tensor:
+        return perceptron(values, self.parameters())
+
+    def gaussian(self, values: Tensor) -> Gaussian:
+        return Gaussian(*self(values).chunk(2, dim=-1))
+
+    def arrays(self) -> list[Floats]:
+        return [weights.detach().cpu().numpy() for weights in self.parameters()]
 
 
 @dataclass(frozen=True)
@@ -57,14 +62,14 @@ class Losses:
 class DeepAlignmentNetwork(nn.Module):
     def __init__(self, feature_size: int, class_size: int, hidden: int, latent: int) -> None:
         super().__init__()
-        self.visual_encoder = GaussianEncoder(feature_size, hidden, latent)
-        self.semantic_encoder = GaussianEncoder(class_size, hidden, latent)
-        self.visual_decoder = _perceptron(latent, hidden, feature_size)
-        self.semantic_decoder = _perceptron(latent, hidden, class_size)
+        self.visual_encoder = Perceptron(feature_size, hidden, 2 * latent)
+        self.semantic_encoder = Perceptron(class_size, hidden, 2 * latent)
+        self.visual_decoder = Perceptron(latent, hidden, feature_size)
+        self.semantic_decoder = Perceptron(latent, hidden, class_size)
 
     def forward(self, features: Tensor, class_vectors: Tensor) -> Losses:
         """The losses of features (n, f), each paired with its class's vector (n, c)."""
-        visual, semantic = self.visual_encoder(features), self.semantic_encoder(class_vectors)
+        visual, semantic = self.visual_encoder.gaussian(features), self.semantic_encoder.gaussian(class_vectors)
         visual_code, semantic_code = visual.sample(), semantic.sample()
         return Losses(
             reconstruction=reconstruction(self.visual_decoder(visual_code), features)

@@ -8,26 +8,26 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from ...core.checkpoints import in_stages
-from ...core.devices import choose_device
 from ...core.errors import ImageError, InputError
 from ...core.files import FilePath
 from ...core.saved_model import Manifest, check_destination
 from ...embeddings import GraphSpace, VectorsSource, find_vectors
-from ...imagery import Features
-from ...imagery.datasets import LabelledFeatures, encode_classes
+from ...encoders.pretrained import EncoderSource, PretrainedEncoder, as_encoder
 from ...imagery.folders import LabelledImages, gather_classes
-from ...imagery.pretrained import EncoderSource, as_encoder
-from ...imagery.scenes import Bands, Rendering, Stretch
+from ...imagery.rendering import Bands, Rendering, Stretch
 from ...kg import GraphSource, Kind, KnowledgeGraph, load_graph
-from ..candidates import Labels, entity_candidate, known_names, resolve_candidates, split_labels
-from ..metrics import mean_class_accuracy
-from ..prompts import text_vectors
+from ...training.datasets import LabelledFeatures, encode_classes
+from ...training.loop import save_once
+from ...training.metrics import mean_class_accuracy
 from ..remembered import rendering_settings
-from ..training import save_once
+from ..words.candidates import entity_candidate, resolve_candidates
+from ..words.labels import Labels, known_names, split_labels
+from ..words.prompts import text_vectors
 from .evidence import dan_evidence, words_digest
 from .fusion import find_prototypes, fit_fusion
 from .head import KIND, DanHead, class_vectors
-from .training import DanData, DanSettings, class_vector_variants, fit_dan
+from .settings import DanSettings
+from .training import DanData, class_vector_variants, fit_dan
 
 _MOST_IMAGINED = 1_000
 
@@ -54,8 +54,19 @@ def train_dan(
     device: str = "auto",
     progress: bool = False,
 ) -> DanRun:
-    """Neither the images nor the words of the `unseen` classes are trained on; their images measure zero-shot
-    accuracy afterwards. The DAN is saved to `out`, if that is given."""
+    """Train a Deep Alignment Network.
+
+    Args:
+        images: A folder with one subfolder a class, or a dict from each class to its images.
+        out: A folder to save it to.
+        unseen: Classes whose images and words are not trained on. Their images measure zero-shot accuracy.
+        bands, stretch: As for `ZeroShotClassifier.prepare`. The model remembers them.
+        graph, vectors, encoder, device, progress: As for `ZeroShotClassifier`.
+        settings: Its sizes, losses and seed.
+
+    Example:
+        >>> head = train_dan("labelled/", settings=DanSettings(steps=20)).head
+    """
     if out:
         check_destination(out, KIND)
     graph = load_graph(graph)
@@ -67,17 +78,17 @@ def train_dan(
     if len(set(entities.values()) - held_out) < 2:
         raise InputError("A DAN needs images of at least two seen classes.")
 
-    features = Features(as_encoder(encoder, device), progress=progress)
-    data = encode_classes(features, folders)
+    encoder = as_encoder(encoder, device, progress=progress)
+    data = encode_classes(encoder, folders, progress)
     seen = data.only([name for name in folders if entities[name] not in held_out])
-    head = fit_head(seen, entities, held_out, space, features, settings or DanSettings(), device)
+    head = fit_head(seen, entities, held_out, space, encoder, settings or DanSettings(), progress)
     recorded = head.manifest.settings | rendering_settings(rendering, seen.images)
     head = replace(head, manifest=head.manifest.model_copy(update={"settings": recorded}))
     tested = sorted(held_out.intersection(entities.values()))
     if len(tested) > 1:
         test = data.only([name for name in folders if entities[name] in held_out])
         truth = np.array([tested.index(entities[name]) for name in test.labels])[test.targets]
-        logits = dan_evidence(head, space, features, resolve_candidates(graph, tested)).logits(test.features)
+        logits = dan_evidence(head, space, encoder, resolve_candidates(graph, tested)).logits(test.features)
         metrics = {"unseen_accuracy": mean_class_accuracy(truth, logits.argmax(axis=1))}
         head = replace(head, manifest=head.manifest.model_copy(update={"metrics": metrics}))
     save_once(head, out)
@@ -90,16 +101,14 @@ def fit_head(
     entities: Mapping[str, str],
     unseen: Collection[str],
     space: GraphSpace,
-    features: Features,
+    encoder: PretrainedEncoder,
     settings: DanSettings,
-    device: str = "auto",
+    progress: bool = False,
 ) -> DanHead:
     """`entities` gives each seen label's IRI, and `unseen` the IRIs that must stay out of training."""
-    graph, has_text = space.graph, features.encoder.has_text_tower
+    graph, has_text = space.graph, encoder.has_text_tower
     if settings.class_vectors != "graph" and not has_text:
-        raise InputError(
-            f"'{features.encoder.record.name}' has no text tower, so class vectors must come from the graph."
-        )
+        raise InputError(f"'{encoder.record.name}' has no text tower, so class vectors must come from the graph.")
     settings = replace(settings, use_words=settings.use_words and has_text)
     scenes = [e.iri for e in graph.of_kind(Kind.SCENE) if e.iri in space.by_entity and e.iri not in unseen]
     classes = list(
@@ -107,7 +116,7 @@ def fit_head(
     )
     targets = np.array([classes.index(entities[label]) for label in seen.labels])[seen.targets]
     texts = (
-        text_vectors(features, [entity_candidate(graph, graph.entities[iri]) for iri in classes]) if has_text else None
+        text_vectors(encoder, [entity_candidate(graph, graph.entities[iri]) for iri in classes]) if has_text else None
     )
     text_mean = np.zeros_like(seen.features[0]) if texts is None else texts[targets].mean(axis=0)
     variants = class_vector_variants(space, classes, settings.seed)
@@ -124,7 +133,7 @@ def fit_head(
         seed=settings.seed,
         graph_fingerprint=graph.fingerprint,
         vectors_fingerprint=space.vectors.fingerprint,
-        encoder=features.encoder.record,
+        encoder=encoder.record,
         settings=asdict(settings),
         training_data={
             "images": len(seen.images),
@@ -134,9 +143,8 @@ def fit_head(
         labels=seen.labels,
         entities=classes,
     )
-    target = choose_device(device)
-    projections = fit_dan(data, settings, target, features.progress)
-    fusion = fit_fusion(data, settings, target, features.progress)
+    projections = fit_dan(data, settings, encoder.device, progress)
+    fusion = fit_fusion(data, settings, encoder.device, progress)
     return DanHead(manifest, projections, space.vectors, *find_prototypes(seen.features, targets), fusion, seen.digests)
 
 

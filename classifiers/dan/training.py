@@ -6,19 +6,21 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from ...core.arrays import Floats, Indices
 from ...core.devices import seeded
-from ...core.errors import InputError, ModelError
+from ...core.errors import ModelError
 from ...embeddings import GraphSpace
 from ...embeddings.fold_in import fold_in
-from ..training import Objective, Schedule, fit
-from .head import DanHead, Projections, standard_class_vectors
-from .network import DeepAlignmentNetwork, GaussianEncoder
+from ...training.loop import Objective, Schedule, fit
+from .head import DanHead
+from .network import DeepAlignmentNetwork, Perceptron
+from .projections import Projections, standard_class_vectors
+from .settings import DanSettings
 
 _VARIANTS = 8
 _FACT_KEPT = 0.8
@@ -28,42 +30,6 @@ _WARM_UP = 0.3
 _IMAGINED_SHARE = 0.85
 # An imagined class is drawn further from the image's own than real classes lie, which sharpens it.
 _IMAGINED_BOOST = 1.5
-
-
-@dataclass(frozen=True)
-class DanSettings:
-    steps: int = 800
-    batch_size: int = 128
-    learning_rate: float = 3e-3
-    hidden: int = 256
-    latent: int = 64
-    vae_weight: float = 1.0
-    #: Within the VAE loss.
-    divergence_weight: float = 0.25
-    cmfr_weight: float = 2.37
-    #: For 768 features, and in proportion for others: if it outweighs reconstruction, all codes collapse into one.
-    vsdm_weight: float = 30.0
-    mcdd_weight: float = 1.0
-    #: `graph`, `text` or `both`.
-    class_vectors: str = "graph"
-    #: Also learn the graph's categories that have no images, from their words. Needs a text tower.
-    use_words: bool = True
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if min(self.steps, self.batch_size, self.hidden, self.latent) < 1:
-            raise InputError("A DAN's steps, batch size and layer sizes must be at least 1.")
-        if not any((self.vae_weight, self.cmfr_weight, self.vsdm_weight, self.mcdd_weight)):
-            raise InputError("With every loss switched off, a DAN would learn nothing.")
-        if self.class_vectors not in ("graph", "text", "both"):
-            raise InputError(f"Unknown class vectors '{self.class_vectors}'. Use graph, text or both.")
-
-    def without(self, *losses: str) -> DanSettings:
-        """The settings with some losses switched off. `vae` stands for both of its terms."""
-        if unknown := set(losses) - {"vae", "cmfr", "vsdm", "mcdd"}:
-            raise InputError(f"Unknown loss '{min(unknown)}'. The losses are vae, cmfr, vsdm and mcdd.")
-        off: dict[str, Any] = {f"{loss}_weight": 0.0 for loss in losses}
-        return replace(self, **off)
 
 
 @dataclass(frozen=True)
@@ -91,7 +57,7 @@ def class_vector_variants(space: GraphSpace, entities: Sequence[str], seed: int)
     return variants
 
 
-def fit_dan(data: DanData, settings: DanSettings, device: torch.device, progress: bool = False) -> Projections:
+def fit_dan(data: DanData, settings: DanSettings, device: str, progress: bool = False) -> Projections:
     schedule = Schedule(
         rows=settings.steps * settings.batch_size,
         epochs=1,
@@ -104,11 +70,21 @@ def fit_dan(data: DanData, settings: DanSettings, device: torch.device, progress
     with seeded(settings.seed):
         objective = _Alignment(data, settings, device)
         fit(objective, schedule, device, name="DAN", identity=f"{settings} {content.hexdigest()}", progress=progress)
-    return objective.projections.cpu()
+    network, statistics = objective.network, (value.cpu().numpy() for value in objective.statistics)
+    return Projections(network.visual_encoder.arrays(), network.semantic_encoder.arrays(), *statistics)
+
+
+class _Statistics(NamedTuple):
+    """The last fields of `Projections`."""
+
+    feature_mean: torch.Tensor
+    feature_scale: torch.Tensor
+    text_mean: torch.Tensor
+    text_gain: torch.Tensor
 
 
 class _Alignment(Objective):
-    def __init__(self, data: DanData, settings: DanSettings, device: torch.device) -> None:
+    def __init__(self, data: DanData, settings: DanSettings, device: str) -> None:
         super().__init__()
         self.settings = settings
         self.features, self.targets, self.class_vectors, self.imagined = (
@@ -118,10 +94,9 @@ class _Alignment(Objective):
         self.texts = None if data.text_vectors is None else torch.tensor(data.text_vectors, device=device)
         self.class_balance = 1 / torch.bincount(self.targets)[self.targets]
         sizes = (self.features.shape[1], self.class_vectors.shape[2], settings.hidden, settings.latent)
-        self.network, self.projections = DeepAlignmentNetwork(*sizes).to(device), Projections(*sizes).to(device)
-        self.projections.visual, self.projections.semantic = self.network.visual_encoder, self.network.semantic_encoder
-        _measure(self.projections, self.features, None if self.texts is None else self.texts[self.targets])
-        self.projections.text_gain *= bool(len(self.imagined))
+        self.network = DeepAlignmentNetwork(*sizes).to(device)
+        own_texts = torch.zeros_like(self.features) if self.texts is None else self.texts[self.targets]
+        self.statistics = _measure(self.features, own_texts, bool(len(self.imagined)))
 
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.network.parameters(), self.settings.learning_rate, fused=True)
@@ -135,8 +110,9 @@ class _Alignment(Objective):
             # Move real features towards other categories' words, to stand in for images of them.
             is_imagined = torch.rand(len(rows), device=batch.device) < _IMAGINED_SHARE
             drawn = imagined[torch.randint_like(classes, len(imagined))].where(is_imagined, classes)
-            batch, classes = batch + self.projections.text_gain * (texts[drawn] - texts[classes]), drawn
-        inputs = _mixed(self.projections.standard_features(batch), _draw(self.class_vectors, classes))
+            batch, classes = batch + self.statistics.text_gain * (texts[drawn] - texts[classes]), drawn
+        batch = (batch - self.statistics.feature_mean) / self.statistics.feature_scale
+        inputs = _mixed(batch, _draw(self.class_vectors, classes))
         losses = self.network(inputs[0], inputs[1] + _noise(inputs[1]))
         loss: torch.Tensor = settings.vae_weight * losses.reconstruction + min(1.0, done / _WARM_UP) * (
             settings.vae_weight * settings.divergence_weight * losses.divergence
@@ -153,37 +129,27 @@ def realign(head: DanHead, space: GraphSpace) -> DanHead:
     shared = [e for e in head.manifest.entities if e in space.by_entity and e in head.vectors.by_entity]
     if len(shared) < 2:
         raise ModelError("These vectors have none of the DAN's categories. Train one on them with 'rskg train dan'.")
-    old = torch.tensor(np.stack([head.vectors.by_entity[iri] for iri in shared]))
+    places = torch.tensor(head.projections.semantic_codes(np.stack([head.vectors.by_entity[iri] for iri in shared]))[0])
     new = torch.tensor(class_vector_variants(space, shared, seed=0))
-    hidden, latent = head.manifest.settings["hidden"], head.manifest.settings["latent"]
-    with torch.no_grad():
-        places = head.projections.semantic(standard_class_vectors(old)).mean
     with seeded(0), torch.enable_grad():
-        semantic = GaussianEncoder(space.vectors.dimensions, hidden, latent)
+        semantic = Perceptron(space.vectors.dimensions, head.manifest.settings["hidden"], 2 * places.shape[1])
         optimizer = torch.optim.Adam(semantic.parameters(), 5e-3, fused=True)
         for _ in range(300):
             drawn = _draw(new, torch.arange(len(shared)))
             optimizer.zero_grad()
-            (semantic(drawn + _noise(drawn) / 2).mean - places).square().mean().backward()
+            (semantic.gaussian(drawn + _noise(drawn) / 2).mean - places).square().mean().backward()
             optimizer.step()
-        projections = Projections(len(head.projections.feature_mean), space.vectors.dimensions, hidden, latent)
-    moved = {f"semantic.{name}": tensor for name, tensor in semantic.state_dict().items()}
-    projections.load_state_dict(head.projections.state_dict() | moved)
-    update = {"vectors_fingerprint": space.vectors.fingerprint}
-    return replace(
-        head, manifest=head.manifest.model_copy(update=update), projections=projections, vectors=space.vectors
-    )
+    manifest = head.manifest.model_copy(update={"vectors_fingerprint": space.vectors.fingerprint})
+    projections = replace(head.projections, semantic=semantic.arrays())
+    return replace(head, manifest=manifest, projections=projections, vectors=space.vectors)
 
 
-def _measure(projections: Projections, features: torch.Tensor, own_texts: torch.Tensor | None) -> None:
-    projections.feature_mean = features.mean(dim=0)
-    centred = features - projections.feature_mean
-    projections.feature_scale = centred.std().clamp(min=1e-6)
-    if own_texts is not None:
-        projections.text_mean = own_texts.mean(dim=0)
-        texts = own_texts - projections.text_mean
-        slope = (centred * texts).sum() / texts.square().sum().clamp(min=1e-6)
-        projections.text_gain = _IMAGINED_BOOST * slope.clamp(min=0.1)
+def _measure(features: torch.Tensor, own_texts: torch.Tensor, uses_words: bool) -> _Statistics:
+    feature_mean, text_mean = features.mean(dim=0), own_texts.mean(dim=0)
+    centred, texts = features - feature_mean, own_texts - text_mean
+    slope = (centred * texts).sum() / texts.square().sum().clamp(min=1e-6)
+    gain = uses_words * _IMAGINED_BOOST * slope.clamp(min=0.1)
+    return _Statistics(feature_mean, centred.std().clamp(min=1e-6), text_mean, gain)
 
 
 def _draw(variants: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:

@@ -22,8 +22,8 @@ class _QuickConv2d(nn.Conv2d):
 
 
 @contextmanager
-def quick_convolutions(network: nn.Module, device: torch.device) -> Iterator[None]:
-    plain = [module for module in network.modules() if type(module) is nn.Conv2d and device.type == "cpu"]
+def quick_convolutions(network: nn.Module, device: str) -> Iterator[None]:
+    plain = [module for module in network.modules() if type(module) is nn.Conv2d and device == "cpu"]
     for module in plain:
         module.__class__ = _QuickConv2d
     try:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import torch
-from PIL import Image
 
+from ...encoders.interface import Pixels
 from ...imagery.heat import Heat, as_heat
-from .student import Student, student_pixels
+from .network import StudentNetwork
 
 
-def grad_cam(student: Student, image: Image.Image, label: str) -> Heat:
+def grad_cam(network: StudentNetwork, pixels: Pixels, column: int) -> Heat:
     """relu(sum over channels k of a_k A_k), where A is the last feature map, and a_k the mean gradient of the
     label's logit over A_k."""
-    network = student.network
-    pixels = torch.tensor(student_pixels(image, student.size), device=network.get_buffer("mean").device)
     with torch.enable_grad():
-        outputs, features = network.with_map(pixels.permute(2, 0, 1)[None].float())
-        (gradients,) = torch.autograd.grad(outputs.logits[0, student.manifest.labels.index(label)], features)
+        outputs, features = network.with_map(torch.tensor(pixels).permute(2, 0, 1)[None].float())
+        (gradients,) = torch.autograd.grad(outputs.logits[0, column], features)
     return as_heat((gradients.mean(dim=(2, 3), keepdim=True) * features.detach()).sum(dim=1)[0].relu().cpu().numpy())

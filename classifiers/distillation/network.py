@@ -12,8 +12,10 @@ from timm.models.resnet import BasicBlock, ResNet
 from torch import Tensor, nn
 
 from ...core.errors import InputError, first_line
+from ...encoders.weights import load_tensors
 from .dkd import DualAttention, Outputs
 from .settings import PAPER_STUDENT
+from .student import Student
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
@@ -69,6 +71,12 @@ class StudentNetwork(nn.Module):
             timm.create_model(architecture["name"], num_classes=classes, **architecture["arguments"]), architecture
         )
 
+    @classmethod
+    def of(cls, student: Student) -> StudentNetwork:
+        network = cls.rebuild(student.manifest.settings["architecture"], len(student.manifest.labels))
+        load_tensors(network, student.tensors, "network")
+        return network.eval()
+
     def forward(self, pixels: Tensor) -> Outputs:
         """From (images, 3, size, size), with values from 0 to 255."""
         return self.with_map(pixels)[0]
@@ -115,3 +123,14 @@ class StudentNetwork(nn.Module):
                 [like[:, : like.shape[1] - tokens.shape[1]] + tokens.mean(dim=1, keepdim=True), tokens], dim=1
             )
         return attended if like.shape[1] == self.body.num_features else attended.permute(0, 2, 3, 1)
+
+
+class Logits(nn.Module):
+    """A student at work: from uint8 pixels, as (images, size, size, 3), to its logits alone."""
+
+    def __init__(self, network: StudentNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor]:
+        return (self.network(pixels.permute(0, 3, 1, 2).float()).logits,)

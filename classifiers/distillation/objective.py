@@ -10,14 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...core.arrays import Floats, Indices
-from ...core.disk_array import DiskArray
-from ..training import Objective
-from ..training_images import spread
-from .dkd import Outputs, attention_loss, structure_loss
+from ...training.datasets import spread
+from ...training.disk_arrays import DiskArrays
+from ...training.loop import Objective
+from .augmentation import in_view, jitter_colours, random_views
+from .dkd import attention_loss, structure_loss
 from .network import StudentNetwork
 from .settings import DkdSettings
-from .teacher import Lessons
-from .views import in_view, jitter_colours, random_views
+from .teacher import TeacherOutputs
 
 _TEMPERATURE = 2.0
 # Teachers differ in how sure they are, so each is softened until its best logit leads its mean by this.
@@ -31,21 +31,21 @@ class Distillation(Objective):
     def __init__(
         self,
         network: StudentNetwork,
-        pixels: DiskArray,
+        pixels: DiskArrays,
         targets: Indices,
-        lessons: Lessons,
+        teacher: TeacherOutputs,
         zero_shot_logits: Floats | None,
         is_held: np.ndarray,
         settings: DkdSettings,
     ) -> None:
         super().__init__()
-        self.network, self.pixels, self.targets, self.lessons = network, pixels, targets, lessons
+        self.network, self.pixels, self.targets, self.teacher = network, pixels, targets, teacher
         self.zero_shot_logits, self.settings = zero_shot_logits, settings
         self.rows, self.held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
         sample = spread(self.rows, 1_000)
-        logits = lessons[sample].logits.numpy() if zero_shot_logits is None else zero_shot_logits[sample]
+        logits = teacher.get(sample)[0].logits.numpy() if zero_shot_logits is None else zero_shot_logits[sample]
         self._teacher_scale = _TEACHER_LEAD / max(float(np.mean(logits.max(axis=1) - logits.mean(axis=1))), 1e-3)
-        self.hint_reader = nn.Linear(network.body.num_features, lessons.hint_channels)
+        self.hint_reader = nn.Linear(network.body.num_features, teacher.hint_channels)
         nn.init.zeros_(self.hint_reader.weight)
         self._frozen = network.early_layers() if network.is_pretrained else []
         for layer in self._frozen:
@@ -64,7 +64,7 @@ class Distillation(Objective):
     def forward(self, rows: Indices, done: float) -> Tensor:
         rows, settings, views = self.rows[rows], self.settings, random_views(len(rows))
         pixels = self._pixels(rows)
-        teacher = Outputs(*(tensor.to(pixels.device) for tensor in self.lessons[rows]))
+        teacher, hints = self.teacher.get(rows, pixels.device)
         with torch.autocast(pixels.device.type, enabled=False):  # bfloat16 can't tell pixel positions apart
             pixels = jitter_colours(in_view(pixels, views))
             teacher = teacher._replace(spatial=in_view(teacher.spatial, views))
@@ -84,7 +84,7 @@ class Distillation(Objective):
             loss = loss + settings.soft_weight * _TEMPERATURE**2 * softened
         if settings.hint_weight:
             with torch.autocast(pixels.device.type, enabled=False):
-                hints = in_view(self.lessons.hints(rows).to(pixels.device), views, features.shape[-1])
+                hints = in_view(hints, views, features.shape[-1])
             loss = loss + settings.hint_weight * F.mse_loss(
                 self.hint_reader(features.permute(0, 2, 3, 1)).float(), hints.permute(0, 2, 3, 1)
             )
@@ -98,4 +98,4 @@ class Distillation(Objective):
         return float(np.mean(predicted.numpy() == self.targets[self.held]))
 
     def _pixels(self, rows: Indices) -> Tensor:
-        return torch.from_numpy(self.pixels[rows]).to(self.network.get_buffer("mean").device).permute(0, 3, 1, 2)
+        return torch.from_numpy(self.pixels[rows][0]).to(self.network.get_buffer("mean").device).permute(0, 3, 1, 2)

@@ -4,38 +4,26 @@ from __future__ import annotations
 
 import json
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
+import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from ...core.errors import ModelError, first_line
 from ...core.progress import quiet_logger
+from .network import Logits, StudentNetwork
 from .student import Student
-
-if TYPE_CHECKING:
-    from .network import StudentNetwork
 
 _OPSET = 18
 
 
 def trace(network: StudentNetwork, size: int) -> bytes:
     """From uint8 `pixels`, as (images, size, size, 3), to `logits`."""
-    import torch
-
-    class Logits(torch.nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.network = network
-
-        def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-            return self.network.with_map(pixels.permute(0, 3, 1, 2).float())[0].logits
-
     try:
         with warnings.catch_warnings(action="ignore"), quiet_logger("torch.onnx"):
             program = torch.onnx.export(
-                Logits().eval(),
+                Logits(network).eval(),
                 (torch.zeros(2, size, size, 3, dtype=torch.uint8),),
                 input_names=["pixels"],
                 output_names=["logits"],

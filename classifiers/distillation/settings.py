@@ -7,7 +7,7 @@ from typing import Any
 
 from ...core import limits
 from ...core.errors import InputError
-from ...imagery.encoder_files import RESNET_101
+from ...encoders.files import RESNET_101
 
 DEFAULT_STUDENT = "mobilenetv3_large_100.ra_in1k"
 PAPER_STUDENT = "paper"

@@ -1,11 +1,9 @@
-"""A trained student, and its saved form. Nothing here needs torch until the network itself is asked for."""
+"""A trained student, and its saved form."""
 
 from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +11,6 @@ from PIL import Image
 
 from ...core.errors import ModelError
 from ...core.saved_model import Manifest, SavedModel, Tensors, load_model, save_model
-
-if TYPE_CHECKING:
-    from .network import StudentNetwork
 
 KIND = "dkd"
 
@@ -39,15 +34,6 @@ class Student:
     def onnx(self) -> bytes:
         """From `pixels`, as `student_pixels` gives them, to `logits`."""
         return self.tensors["onnx"].tobytes()
-
-    @cached_property
-    def network(self) -> StudentNetwork:
-        from ..weights import load_tensors
-        from .network import StudentNetwork
-
-        network = StudentNetwork.rebuild(self.manifest.settings["architecture"], len(self.manifest.labels))
-        load_tensors(network, self.tensors, "network")
-        return network.eval()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         save_model(folder, SavedModel(self.manifest, self.tensors))

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ...core.arrays import Indices
 from ...core.devices import seeded
-from ...core.disk_array import DiskArray
-from ...imagery.backbone import Maps
-from ..training import Objective, Schedule, enough_epochs, fit
-from ..training_images import Standardise, TrainingImages, sample_maps
+from ...encoders.interface import Features, dense
+from ...training.disk_arrays import DiskArrays
+from ...training.encoded_images import EncodedImages, Standardise
+from ...training.loop import Objective, Schedule, enough_epochs, fit
 from .dkd import DualAttention, Outputs, triplet_loss
 from .settings import DkdSettings
 
@@ -38,45 +40,41 @@ class TeacherHead(nn.Module):
         self.classifier = nn.Linear(features + channels, classes)
         nn.init.zeros_(self.classifier.weight)  # or its random start would stay in the wrong classes' scores
 
-    def forward(self, maps: Maps) -> Outputs:
+    def forward(self, features: Features[Tensor]) -> Outputs:
         """Its embedding is the attended features. They keep more of an image than the classes need, which is
         what a student has to gain."""
-        attended = self.attention(self.standard_grid(maps.grid).permute(0, 3, 1, 2))
+        attended = self.attention(self.standard_grid(dense(features)).permute(0, 3, 1, 2))
         summary = self.standard_summary(attended.features.mean(dim=(2, 3)).float())
-        features = torch.cat([self.standard_pooled(maps.pooled), summary], dim=1)
-        return Outputs(self.classifier(features).float(), features, attended.channel, attended.spatial)
+        embedding = torch.cat([self.standard_pooled(features.pooled), summary], dim=1)
+        return Outputs(self.classifier(embedding).float(), embedding, attended.channel, attended.spatial)
 
 
-class Lessons:
-    """The teacher's outputs for every image, computed once and kept on disk."""
+class TeacherOutputs:
+    """For every image, computed once and kept on disk."""
 
-    def __init__(self, head: TeacherHead, images: TrainingImages) -> None:
-        self._stores, self._maps, rows = (
-            [DiskArray() for _ in Outputs._fields],
-            DiskArray(),
-            np.arange(len(images.positions)),
-        )
+    def __init__(self, head: TeacherHead, images: EncodedImages) -> None:
+        rows = np.arange(len(images.positions))
+
+        def outputs() -> Iterator[Sequence[NDArray[Any]]]:
+            for features in images.batches(rows):
+                hints = (head.standard_grid(dense(features)).cpu() @ axes).permute(0, 3, 1, 2).half()
+                yield from zip(*(batch.cpu().numpy() for batch in (*head(features), hints)), strict=True)
+
         with torch.no_grad(), seeded(0):
-            cells = head.standard_grid(sample_maps(images, rows).grid).flatten(0, 2).cpu()
+            cells = head.standard_grid(images.sample(rows)[1]).flatten(0, 1).cpu()
             axes = torch.pca_lowrank(cells, min(_HINT_CHANNELS, *cells.shape))[2]
             axes /= (cells @ axes).std().clamp(min=1e-6)
-            for maps in images.batches(rows):
-                hints = (head.standard_grid(maps.grid).cpu() @ axes).permute(0, 3, 1, 2).half()
-                for store, batch in zip([*self._stores, self._maps], [*head(maps), hints], strict=True):
-                    for row in batch.cpu().numpy():
-                        store.append(row)
+            self._store = DiskArrays(outputs())
         self.hint_channels = axes.shape[1]
 
-    def __getitem__(self, rows: Indices) -> Outputs:
-        return Outputs(*(torch.from_numpy(store[rows]) for store in self._stores))
-
-    def hints(self, rows: Indices) -> Tensor:
-        """The principal components of its feature map, as (images, channels, height, width)."""
-        return torch.from_numpy(self._maps[rows])
+    def get(self, rows: Indices, device: torch.device | None = None) -> tuple[Outputs, Tensor]:
+        """The outputs, and the hints: the principal components of the grid, as (images, channels, height, width)."""
+        *outputs, hints = (torch.from_numpy(array).to(device) for array in self._store[rows])
+        return Outputs(*outputs), hints
 
 
 def train_teacher(
-    images: TrainingImages, rows: Indices, targets: Indices, classes: int, settings: DkdSettings, progress: bool
+    images: EncodedImages, rows: Indices, targets: Indices, classes: int, settings: DkdSettings, progress: bool
 ) -> TeacherHead:
     """On some `rows` of the images. `targets` has every image's class."""
     epochs = enough_epochs(_EPOCHS, _FEWEST_STEPS, len(rows), _BATCH_SIZE)
@@ -87,19 +85,19 @@ def train_teacher(
     identity = f"{settings} {images.digest} {hashlib.sha256(targets.tobytes()).hexdigest()}"
     with seeded(settings.seed):
         objective = _Teaching(images, rows, targets, classes)
-        fit(objective, schedule, images.device, name="the teacher", identity=identity, progress=progress)
+        fit(objective, schedule, str(images.device), name="the teacher", identity=identity, progress=progress)
     return objective.head
 
 
 class _Teaching(Objective):
-    def __init__(self, images: TrainingImages, rows: Indices, targets: Indices, classes: int) -> None:
+    def __init__(self, images: EncodedImages, rows: Indices, targets: Indices, classes: int) -> None:
         super().__init__()
         self.images, self.rows, self.targets = images, rows, targets
-        sample = sample_maps(images, rows)
-        self.head = TeacherHead(sample.pooled.shape[1], sample.grid.shape[3], classes)
+        pooled, cells = images.sample(rows)
+        self.head = TeacherHead(pooled.shape[-1], cells.shape[-1], classes)
         self.embed = nn.Linear(self.head.classifier.in_features, _EMBEDDING)
-        self.head.standard_pooled.measure(sample.pooled)
-        self.head.standard_grid.measure(sample.grid)
+        self.head.standard_pooled.measure(pooled)
+        self.head.standard_grid.measure(cells)
 
     def optimizer(self) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [

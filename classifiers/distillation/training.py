@@ -13,35 +13,37 @@ from typing import Any, cast
 import numpy as np
 import torch
 
-from ...core.arrays import Floats, Indices, unit
+from ...core.arrays import Floats
 from ...core.checkpoints import in_stages
 from ...core.devices import seeded
-from ...core.disk_array import DiskArray
 from ...core.errors import ImageError, InputError
 from ...core.files import FilePath
 from ...core.saved_model import Manifest, Tensors, check_destination
+from ...encoders.pretrained import EncoderSource, as_encoder
+from ...encoders.weights import module_tensors
 from ...imagery import read_image
-from ...imagery.datasets import content_digests
 from ...imagery.folders import LabelledImages, expand_sources, gather_classes
 from ...imagery.headers import LARGE_SIDE, read_header
-from ...imagery.pretrained import PretrainedSource, as_pretrained
-from ...imagery.scenes import Bands, Images, Rendering, Scene, Stretch
+from ...imagery.rendering import Bands, Rendering, Stretch
+from ...imagery.scenes import Images, Scene
 from ...kg import GraphSource, KnowledgeGraph, load_graph
 from ...kg.categories import Categories, as_categories
-from ..candidates import Labels, known_names, split_labels
+from ...training.datasets import content_digests, hold_out
+from ...training.disk_arrays import DiskArrays
+from ...training.encoded_images import EncodedImages
+from ...training.loop import Schedule, enough_epochs, fit, save_once
 from ..remembered import rendering_settings
 from ..task import Task
-from ..training import Schedule, enough_epochs, fit, save_once
-from ..training_images import TrainingImages, hold_out, training_images
-from ..weights import module_tensors
-from ..zero_shot import Examples, ZeroShotClassifier
+from ..words.labels import Labels, known_names, split_labels
+from ..zero_shot.classifier import Examples, ZeroShotClassifier
+from ..zero_shot.predictor import ZeroShotPredictor
 from .cpu_convolutions import quick_convolutions
 from .network import StudentNetwork
 from .objective import Distillation
 from .onnx_graph import trace
 from .settings import DEFAULT_STUDENT, PAPER_STUDENT, DkdSettings
 from .student import KIND, Student, student_pixels
-from .teacher import Lessons, TeacherHead, train_teacher
+from .teacher import TeacherHead, TeacherOutputs, train_teacher
 
 _EPOCHS = 20
 _FEWEST_EPOCHS = 4
@@ -73,20 +75,30 @@ def train_dkd(
     examples: Examples = None,
     collection: bool = True,
     graph: KnowledgeGraph | GraphSource = None,
-    encoder: PretrainedSource = None,
+    encoder: EncoderSource = None,
     settings: DkdSettings | None = None,
     device: str = "auto",
     progress: bool = False,
     tiling: Mapping[str, Any] | None = None,
 ) -> DkdRun:
-    """Distil a student from labelled images or, with labels or categories, from any images: the zero-shot
-    classifier then labels them, learning from them as a whole if `collection`. The teacher also labels the images in
-    `unlabelled`, for the student to learn from. The student is saved to `out`, if that is given.
-    `tiling` is for `train_on_tiles`: the settings that say how the images were cut from their rasters."""
+    """Distil a student.
+
+    Args:
+        images: Images in classes, as for `train_dan`. With labels or categories, any images.
+        labels, categories, examples: As for `ZeroShotClassifier.prepare`. That classifier then labels the images.
+        collection: Whether it learns from them as a whole.
+        unlabelled: More images, which the teacher labels.
+        settings: The student, the losses and the schedule.
+        out, bands, stretch, graph, encoder, device, progress: As for `train_dan`.
+        tiling: For `train_on_tiles`: how the images were cut from their rasters.
+
+    Example:
+        >>> student = train_dkd("labelled/", settings=DkdSettings(epochs=1)).student
+    """
     if out:
         check_destination(out, KIND)
     settings, task = settings or DkdSettings(), None
-    encoder = as_pretrained(encoder or settings.encoder, device)
+    encoder = as_encoder(encoder or settings.encoder, device).dense()  # for the zero-shot teacher and its examples too
     graph, described = load_graph(graph), as_categories(categories)
     typed = split_labels(labels, known_names(graph, described))
     rendering = Rendering.parse(bands, stretch)
@@ -108,7 +120,7 @@ def train_dkd(
         known = np.repeat(np.arange(len(names)), [len(own) for own in classes.values()])
     remembered = dict(tiling or rendering_settings(rendering, scenes))
     if unlabelled is not None:
-        extra = _further(list(expand_sources(unlabelled, rendering.borrowed())), scenes)
+        extra = _further(list(expand_sources(unlabelled, rendering.except_pictures())), scenes)
         scenes, known = scenes + extra, np.append(known, np.full(len(extra), -1))
     _name_large_images(scenes)
     if len(names) < 2 or len(scenes) < 4:
@@ -118,7 +130,7 @@ def train_dkd(
     if settings.student not in (DEFAULT_STUDENT, PAPER_STUDENT) and len(scenes) > _MANY_IMAGES:
         trace(network, settings.size)  # better to learn now than after long training that it can't be converted
 
-    inputs = training_images(encoder, scenes, None, finetune=settings.finetune_teacher, progress=progress)
+    inputs = EncodedImages(encoder, scenes, finetune=settings.finetune_teacher, progress=progress)
     scenes = [scenes[position] for position in inputs.positions]
     if len(scenes) < 4:
         raise InputError("Fewer than four of the images can be read.")
@@ -135,18 +147,16 @@ def train_dkd(
         raise InputError("Fewer than two of the labelled images can be read.")
 
     teacher = train_teacher(inputs, taught, targets, len(names), settings, progress)
-    lessons = Lessons(teacher, inputs)
+    outputs = TeacherOutputs(teacher, inputs)
     for row in np.flatnonzero(targets < 0):
-        targets[row] = lessons[np.array([row])].logits.argmax()
-    pixels = DiskArray()
-    for scene in scenes:
-        pixels.append(student_pixels(read_image(scene, enough=settings.size), settings.size))
+        targets[row] = outputs.get(np.array([row]))[0].logits.argmax()
+    pixels = DiskArrays([student_pixels(read_image(s, least_side=settings.size), settings.size)] for s in scenes)
     with seeded(settings.seed):
-        objective = Distillation(network, pixels, targets, lessons, logits, is_held, settings)
+        objective = Distillation(network, pixels, targets, outputs, logits, is_held, settings)
     schedule = _schedule(len(objective.rows), settings)
     content = hashlib.sha256((targets if logits is None else logits).tobytes()).hexdigest()
     with seeded(settings.seed), quick_convolutions(network.to(memory_format=torch.channels_last), encoder.device):
-        identity = f"{settings} {encoder.record.fingerprint} {inputs.digest} {content}"
+        identity = f"{settings} {inputs.digest} {content}"
         history = fit(objective, schedule, encoder.device, name="the student", identity=identity, progress=progress)
 
     manifest = Manifest(
@@ -208,10 +218,9 @@ def _further(unlabelled: Sequence[Scene], labelled: Sequence[Scene]) -> list[Sce
     return further
 
 
-def _zero_shot_logits(task: Task, inputs: TrainingImages, collection: bool) -> Floats:
-    rows: Indices = np.arange(len(inputs.positions))
-    features = unit(np.concatenate([maps.pooled.cpu().numpy() for maps in inputs.eval().batches(rows)]))
-    return np.asarray(task.collection_logits(features) if collection else task.logits(features), dtype=np.float32)
+def _zero_shot_logits(task: Task[Any], inputs: EncodedImages, collection: bool) -> Floats:
+    pooled = np.concatenate([features.pooled for features in inputs.arrays(np.arange(len(inputs.positions)))])
+    return cast(ZeroShotPredictor, task.predictor).logits(pooled, collection=collection)
 
 
 def _schedule(rows: int, settings: DkdSettings) -> Schedule:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 
 from ...core.arrays import Floats, Indices
 from ...core.errors import ModelError
 from ...core.saved_model import EncoderRecord, Manifest, SavedModel, Tensors, load_model, save_model
-from ...imagery.backbone import Maps
-from ..weights import load_tensors, module_tensors
+from ...encoders.interface import Features, ImageFeatures, dense
+from ...encoders.weights import load_tensors, module_tensors
 from .kernel import KernelTagger
 from .label_graph import LabelGraph
 from .ldgcn import LdGcn
@@ -27,12 +26,12 @@ class Scorer:
     kernel: KernelTagger | None
 
     @torch.no_grad()
-    def __call__(self, maps: Maps) -> tuple[Floats, Floats]:
+    def __call__(self, features: ImageFeatures) -> tuple[Floats, Floats]:
         """Scores from 0 to 1, as (images, labels), and evidence, as (images, height, width, labels)."""
-        maps = Maps(maps.pooled.float().cpu(), maps.grid.float().cpu())
-        logits, evidence = self.network(maps)
-        scores = (logits.sigmoid() + self.kernel(maps)) / 2 if self.kernel else logits.sigmoid()
-        return scores.numpy(), evidence.numpy()
+        features = features._replace(pooled=features.pooled[:, : len(self.network.standard_pooled.mean)])
+        logits, evidence = self.network(Features(torch.tensor(features.pooled), torch.tensor(dense(features))))
+        scores = logits.sigmoid().numpy()
+        return (scores + self.kernel(features)) / 2 if self.kernel else scores, evidence.numpy()
 
 
 @dataclass(frozen=True)
@@ -58,15 +57,14 @@ class LdGcnHead:
     def save(self, folder: str | os.PathLike[str]) -> None:
         graph, tensors = self.label_graph, module_tensors(self.scorer.network, "network")
         if self.scorer.kernel:
-            tensors |= module_tensors(self.scorer.kernel, "kernel")
-            tensors |= {name: tensors[name].astype(np.float16) for name in ("kernel.axes", "kernel.landmarks")}
+            tensors |= self.scorer.kernel.tensors()
         tensors |= {"probabilities": graph.probabilities, "adjacency": graph.adjacency, "thresholds": self.thresholds}
         save_model(folder, SavedModel(self.manifest, {**tensors, **self.tuned, "images": self.image_digests}))
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> LdGcnHead:
         saved = load_model(folder, KIND)
-        manifest, tensors, kernel = saved.manifest, saved.tensors, None
+        manifest, tensors = saved.manifest, saved.tensors
         try:
             if not manifest.encoder or not len(manifest.labels) == len(manifest.entities) == len(tensors["thresholds"]):
                 raise ValueError("its encoder or some labels are missing")
@@ -77,8 +75,6 @@ class LdGcnHead:
         features, channels = (len(tensors[f"network.standard_{part}.mean"]) for part in ("pooled", "grid"))
         network = LdGcn(features, channels, torch.tensor(graph.adjacency), settings).eval()
         load_tensors(network, tensors, "network")
-        if "kernel.axes" in tensors:
-            kernel = KernelTagger(*tensors["kernel.axes"].shape, *tensors["kernel.weights"].shape)
-            load_tensors(kernel, tensors, "kernel")
+        kernel = KernelTagger.from_tensors(tensors) if "kernel.axes" in tensors else None
         tuned = {name: tensor for name, tensor in tensors.items() if name.startswith("backbone.")}
         return cls(manifest, Scorer(network, kernel), graph, tensors["thresholds"], tensors["images"], tuned)

@@ -1,70 +1,70 @@
 """Kernel ridge regression from whole-image features to labels. It recalls what similar training images had,
 and errs elsewhere than the network does, so their mean beats both."""
 
-from __future__ import annotations
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from numpy.typing import NDArray
 
-from ...core.arrays import Indices
-from ...imagery.backbone import Maps
-from ..training_images import Standardise, TrainingImages, spread
+from ...core.arrays import Floats
+from ...core.saved_model import Tensors
+from ...encoders.interface import ImageFeatures
+from ...training.datasets import spread
+from ...training.encoded_images import Standardise
+from ..kernel_ridge import KernelRidge
 
 _MOST_LANDMARKS = 2_500
 _MOST_COMPONENTS = 256
+_GAMMA = 0.5
 _RIDGE = 0.1
 
 
-class KernelTagger(nn.Module):
-    """f(x) = prior + k(x, landmarks) a, with k = exp(-|x - z|^2 / 2). The landmarks are the training images
-    or, of a large set, some of them, while `a` is still fitted to all."""
+@dataclass(frozen=True)
+class KernelTagger:
+    """It works on the principal components of the standardised features, and adds each label's prior."""
 
-    axes: Tensor
-    landmarks: Tensor
-    weights: Tensor
-    prior: Tensor
+    mean: Floats
+    scale: Floats
+    axes: Floats
+    landmarks: Floats
+    weights: Floats
+    prior: Floats
 
-    def __init__(self, features: int, components: int, landmarks: int, labels: int) -> None:
-        super().__init__()
-        self.standard = Standardise(features)
-        self.register_buffer("axes", torch.zeros(features, components))
-        self.register_buffer("landmarks", torch.zeros(landmarks, components))
-        self.register_buffer("weights", torch.zeros(landmarks, labels))
-        self.register_buffer("prior", torch.zeros(labels))
+    def __call__(self, features: ImageFeatures) -> Floats:
+        components = (_whole(features) - self.mean) * self.scale @ self.axes
+        return (self.prior + KernelRidge(self.landmarks, self.weights, _GAMMA, _RIDGE).predict(components)).clip(0, 1)
 
-    def forward(self, maps: Maps) -> Tensor:
-        return (self.prior + _likeness(self.place(_whole(maps)), self.landmarks) @ self.weights).clamp(0, 1)
+    def tensors(self) -> dict[str, NDArray[Any]]:
+        halved = {"axes": self.axes.astype(np.float16), "landmarks": self.landmarks.astype(np.float16)}
+        return {_stored_name(name): array for name, array in (vars(self) | halved).items()}
 
-    def place(self, features: Tensor) -> Tensor:
-        places: Tensor = self.standard(features) @ self.axes
-        return places
-
-
-@torch.no_grad()
-def fit_kernel(images: TrainingImages, rows: Indices, targets: Tensor) -> KernelTagger:
-    """`targets` has a row for each of `rows`. It runs on the CPU, which has float64."""
-    sample = torch.cat([_whole(maps).cpu() for maps in images.eval().batches(spread(rows, _MOST_LANDMARKS))])
-    (count, features), components = sample.shape, min(_MOST_COMPONENTS, *sample.shape)
-    kernel = KernelTagger(features, components, count, targets.shape[1])
-    kernel.standard.measure(sample)
-    axes = torch.pca_lowrank(kernel.standard(sample), components, niter=3)[2] / features**0.5
-    # Rounded now as they will be when saved.
-    kernel.axes = axes.half().float()
-    kernel.landmarks, kernel.prior = kernel.place(sample).half().float(), targets.mean(dim=0)
-    system = _RIDGE * _likeness(kernel.landmarks.double(), kernel.landmarks.double()) + 1e-6 * torch.eye(count)
-    wanted = torch.zeros(count, targets.shape[1], dtype=torch.float64)
-    for start in range(0, len(rows), 512):
-        batch = torch.cat([_whole(maps).cpu() for maps in images.batches(rows[start : start + 512])])
-        likeness = _likeness(kernel.place(batch).double(), kernel.landmarks.double())
-        system.addmm_(likeness.T, likeness)
-        wanted.addmm_(likeness.T, (targets[start : start + 512] - kernel.prior).double())
-    kernel.weights = torch.linalg.solve(system, wanted).float()
-    return kernel
+    @classmethod
+    def from_tensors(cls, tensors: Tensors) -> Self:
+        return cls(*(tensors[_stored_name(field.name)].astype(np.float32) for field in fields(cls)))
 
 
-def _whole(maps: Maps) -> Tensor:
-    return torch.cat([maps.pooled, maps.grid.mean(dim=(1, 2))], dim=1)
+def fit_kernel(batches: Iterable[ImageFeatures], targets: Floats) -> KernelTagger:
+    """The landmarks are the training images or, of a large set, some of them."""
+    whole = np.concatenate([_whole(features) for features in batches])
+    rows = spread(np.arange(len(whole)), _MOST_LANDMARKS)
+    standard, sample = Standardise(whole.shape[1]), torch.from_numpy(whole[rows])
+    standard.measure(sample)
+    axes = torch.pca_lowrank(standard(sample), min(_MOST_COMPONENTS, *sample.shape), niter=3)[2] / whole.shape[1] ** 0.5
+    # The axes and the landmarks are rounded now as they will be when saved.
+    axes = axes.half().float()
+    components, prior = (standard(torch.from_numpy(whole)) @ axes).numpy(), targets.mean(axis=0)
+    landmarks = components[rows].astype(np.float16).astype(np.float32)
+    ridge = KernelRidge.fit(components, targets - prior, _GAMMA, _RIDGE, landmarks)
+    return KernelTagger(standard.mean.numpy(), standard.scale.numpy(), axes.numpy(), landmarks, ridge.weights, prior)
 
 
-def _likeness(places: Tensor, landmarks: Tensor) -> Tensor:
-    return torch.exp(-torch.cdist(places, landmarks).square() / 2)
+def _whole(features: ImageFeatures) -> Floats:
+    assert features.grid is not None
+    return np.concatenate([features.pooled, features.grid.mean(axis=(1, 2))], axis=1)
+
+
+def _stored_name(field: str) -> str:
+    return f"kernel.standard.{field}" if field in ("mean", "scale") else f"kernel.{field}"

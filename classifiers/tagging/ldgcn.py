@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...imagery.backbone import Maps
-from ..training_images import Standardise
+from ...encoders.interface import Features, dense
+from ...training.encoded_images import Standardise
 from .settings import LdGcnSettings
 
 # The pooled head has many inputs and few images to learn from, so it is made to learn more slowly.
@@ -89,12 +89,13 @@ class LdGcn(nn.Module):
         if self.pooled:
             nn.init.zeros_(self.pooled.weight)
 
-    def forward(self, maps: Maps) -> LabelScores:
-        images, height, width, channels = maps.grid.shape
+    def forward(self, features: Features[Tensor]) -> LabelScores:
+        grid = dense(features)
+        images, height, width, channels = grid.shape
         if self.embed:
             # Whole channels are dropped: neighbouring positions would otherwise fill in for each other.
-            kept = self._drop(maps.grid.new_ones(images, 1, 1, channels), 1)
-            nodes = self.lrgcn(self._drop(self.embed(self.standard_grid(maps.grid) * kept).flatten(1, 2), 2 / 3))
+            kept = self._drop(grid.new_ones(images, 1, 1, channels), 1)
+            nodes = self.lrgcn(self._drop(self.embed(self.standard_grid(grid) * kept).flatten(1, 2), 2 / 3))
             nodes, attention = (
                 self.sem(nodes.unflatten(1, (height, width))) if self.sem else (nodes, 1 / nodes.shape[1])
             )
@@ -104,7 +105,7 @@ class LdGcn(nn.Module):
         else:
             evidence, logits = self.classifier.bias.expand(images, height * width, -1), self.classifier.bias
         if self.pooled:
-            logits = logits + _POOLED_GAIN * self.pooled(self._drop(self.standard_pooled(maps.pooled), 1))
+            logits = logits + _POOLED_GAIN * self.pooled(self._drop(self.standard_pooled(features.pooled), 1))
         return LabelScores(logits.float(), evidence.unflatten(1, (height, width)).float())
 
     def add_to_pooled(self, directions: Tensor) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...core.errors import InputError
-from ...imagery.encoder_files import RESNET_101
+from ...encoders.files import RESNET_101
 from ..remembered import RENDERING_SETTINGS
 from .label_graph import LabelGraphSettings
 

@@ -1,166 +1,205 @@
 """Tagging everything that is in an image."""
 
-from __future__ import annotations
-
-import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat, tee
+from typing import Any
 
 import numpy as np
-import torch
+from PIL import Image
 
 import rskg_data
 
-from ...core.errors import ImageError, InputError, ModelError, first_few
-from ...imagery import Features
-from ...imagery.backbone import Maps
-from ...imagery.encoding import raise_unreadable
-from ...imagery.feature_maps import FeatureMaps, ImageMap
-from ...imagery.folders import expand_sources
+from ...core.errors import InputError, ModelError, first_few
+from ...core.files import FilePath
+from ...core.notes import Note, NoteKind
+from ...encoders.interface import Encoder, Features, ImageFeatures
+from ...encoders.pretrained import EncoderSource, PretrainedEncoder, as_encoder, encoder_for
 from ...imagery.heat import as_heat
-from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained, encoder_for
-from ...imagery.scenes import Bands, Images, Rendering, Stretch
+from ...imagery.rendering import Bands, Rendering, Stretch
+from ...imagery.scenes import Images
 from ...kg import GraphSource, KnowledgeGraph, load_graph
 from ...kg.categories import Categories, as_categories
 from ...kg.names import name_key
-from ..candidates import Labels, known_names, resolve_candidates, split_labels
-from ..label_index import LabelIndex
+from ..predictor import Answer, Predictor, Scores
 from ..remembered import recall_rendering
-from ..results import Tag, Tagging, brief
-from ..weights import load_tensors
+from ..results import Tag, Tagging
+from ..task import Task, raise_unreadable
+from ..words.candidates import Candidates, resolve_candidates
+from ..words.labels import LabelIndex, Labels, known_names, split_labels
 from .head import LdGcnHead
 from .zero_shot import THRESHOLD, ZeroShotTags
 
 
 class Tagger:
-    """An LD-GCN on its encoder. Without `model`, the bundled one, which was trained on UC Merced."""
+    """An LD-GCN on its encoder.
+
+    Args:
+        graph: As for `ZeroShotClassifier`. It describes the labels that the head lacks.
+        model: A head or its folder. None is the bundled one, which was trained on UC Merced.
+        encoder, device: As for `PretrainedEncoder`. By default, the encoder that the head was trained on.
+
+    Example:
+        >>> present = Tagger().tag("tiles/a.jpg")[0].labels
+    """
 
     def __init__(
         self,
         graph: KnowledgeGraph | GraphSource = None,
         *,
-        model: LdGcnHead | str | os.PathLike[str] | None = None,
-        encoder: PretrainedSource = None,
+        model: LdGcnHead | FilePath | None = None,
+        encoder: EncoderSource = None,
         device: str = "auto",
     ) -> None:
         self.graph = load_graph(graph)
         self.head = model if isinstance(model, LdGcnHead) else LdGcnHead.load(model or rskg_data.TAGGER)
-        encoder = as_pretrained(encoder_for(self.head.encoder, encoder), device)
-        if mismatch := self.head.encoder.mismatch(encoder.record, "tagger"):
+        self.encoder = as_encoder(encoder_for(self.head.encoder, encoder), device)
+        if mismatch := self.head.encoder.mismatch(self.encoder.record, "tagger"):
             raise ModelError(f"{mismatch} Give that encoder with --encoder, or train a tagger with 'rskg train ldgcn'.")
-        tuned = encoder.trainable_backbone(self.head.settings.size) if self.head.tuned else None
-        if tuned:
-            load_tensors(tuned.to(encoder.device).eval(), self.head.tuned, "backbone")
-        self.maps = FeatureMaps(encoder, self.head.settings.size, tuned)
+        self._dense = self.encoder.dense("grid", self.head.settings.size, self.head.tuned)
 
     def tag(
+        self, images: Images, labels: Labels = None, categories: Categories = None, **options: Any
+    ) -> list[Tagging]:
+        """Tag images. It raises at the first that can't be read, where `prepare(...).classify(...)` goes on.
+
+        Args:
+            images: As for `Task.classify`.
+            labels, categories, options: As for `prepare`.
+        """
+        return raise_unreadable(self.prepare(labels, categories, **options).classify(images))
+
+    def prepare(
         self,
-        images: Images,
         labels: Labels = None,
         categories: Categories = None,
         *,
         heat_maps: bool = False,
+        keep_features: bool = False,
         bands: Bands = None,
         stretch: Stretch = None,
-    ) -> list[Tagging]:
-        """Tag files, folders, PIL images or arrays. Raises at the first image that can't be read;
-        `prepare(...).tag(...)` reports each and goes on."""
-        task = self.prepare(labels, categories, bands=bands, stretch=stretch)
-        return raise_unreadable(task.tag(images, heat_maps=heat_maps))
+    ) -> Task[Tagging]:
+        """Settle the labels, for any number of images. With no labels or categories, they are all of the head's.
 
-    def prepare(
-        self, labels: Labels = None, categories: Categories = None, *, bands: Bands = None, stretch: Stretch = None
-    ) -> TagTask:
-        """With neither labels nor categories, every label of the head."""
-        task = self._prepare(labels, categories)
-        rendering, notes = recall_rendering(self.head.manifest.settings, Rendering.parse(bands, stretch))
-        return replace(task, notes=[*notes, *task.notes], rendering=rendering)
+        Args:
+            labels, categories, bands, stretch: As for `ZeroShotClassifier.prepare`.
+            heat_maps: Give each tag a grid of where it was found.
+            keep_features: Cache the dense features, for images that will be tagged again.
+        """
+        rendering, notes = recall_rendering(self.head.manifest, Rendering.parse(bands, stretch))
+        own, described = self.head.manifest.labels, as_categories(categories)
+        typed = split_labels(labels, known_names(self.graph, described, own))
+        columns = {label: column for column, label in enumerate(own)}
+        encoder: Encoder = self._dense.keeping(keep_features)
+        zero_shot = None
+        if typed or described:
+            candidates = resolve_candidates(self.graph, typed, described)
+            columns = self._columns(candidates, notes)
+            if others := [candidate for candidate in candidates.items if candidate.label not in columns]:
+                names = first_few([candidate.label for candidate in others], most=20)
+                text = f"The head lacks these labels, so they are tagged zero-shot, less reliably: {names}."
+                notes += [
+                    Note(text, NoteKind.METHOD),
+                    *(note for note in candidates.notes if note.subject not in columns),
+                ]
+                zero_shot = ZeroShotTags(self._word_encoder, others)
+                regions = self._word_encoder.dense("regions").keeping(keep_features)
+                is_one_pass = self._word_encoder is self.encoder and not self.head.tuned and not self.head.settings.size
+                encoder = regions if is_one_pass else _TwoEncoders(encoder, regions)
+        predictor = TagPredictor(self.head, encoder, self.encoder.description, columns, zero_shot, heat_maps)
+        return Task(predictor, notes, rendering)
 
-    def _prepare(self, labels: Labels, categories: Categories) -> TagTask:
-        graph, own = self.graph, self.head.manifest.labels
-        described = as_categories(categories)
-        typed = split_labels(labels, known_names(graph, described, own))
-        if not typed and not described:
-            return TagTask(self, {label: column for column, label in enumerate(own)}, [], None, [])
-        candidates = resolve_candidates(graph, typed, described)
-        index = LabelIndex(own, graph, self.head.manifest.entities)
-        found = {c.label: index.find(c.label) for c in candidates.items if not c.is_described}
-        columns = {label: column for label, column in found.items() if column is not None}
-        notes = [
-            f"'{label}' is taken as the head's '{own[column]}'."
-            for label, column in columns.items()
-            if name_key(label) != name_key(own[column])
-        ]
-        if not (others := [candidate for candidate in candidates.items if candidate.label not in columns]):
-            return TagTask(self, columns, [], None, notes)
-        names = [candidate.label for candidate in others]
-        notes.append(
-            f"The head lacks these labels, so they are tagged zero-shot, less reliably: {first_few(names, most=20)}."
-        )
-        notes += [note for note in candidates.notes if not note.startswith(tuple(f"'{label}'" for label in columns))]
-        return TagTask(self, columns, names, ZeroShotTags(Features(self.word_maps.encoder), others), notes)
+    def _columns(self, candidates: Candidates, notes: list[Note]) -> dict[str, int]:
+        """The labels that the head has, as typed, with their positions in it."""
+        own, columns = self.head.manifest.labels, {}
+        index = LabelIndex(own, self.graph, self.head.manifest.entities)
+        for label in (candidate.label for candidate in candidates.items if not candidate.is_described):
+            if (column := index.find(label)) is not None:
+                columns[label] = column
+                if name_key(label) != name_key(own[column]):
+                    notes.append(Note(f"'{label}' is taken as the head's '{own[column]}'.", subject=label))
+        return columns
 
     @cached_property
-    def word_maps(self) -> FeatureMaps:
-        """Where zero-shot tags get their maps: in the head's own pass if its encoder can, else the default's."""
-        encoder = self.maps.encoder
-        if not (encoder.has_text_tower and self.maps.backbone.has_regions):
-            encoder = PretrainedEncoder(device=encoder.device.type)
-        elif not self.head.tuned and self.head.settings.size is None:
-            return self.maps
-        maps = FeatureMaps(encoder)
-        if not (encoder.has_text_tower and maps.backbone.has_regions):
+    def _word_encoder(self) -> PretrainedEncoder:
+        """For zero-shot tags: the head's own encoder if it can make them, else the default one."""
+        device = self.encoder.device.partition(":")[0]
+        encoder = self.encoder if self.encoder.has_regions else PretrainedEncoder(device=device)
+        if not encoder.has_regions:
             raise InputError(
                 f"Zero-shot tags need a SigLIP encoder. The head's labels are: {', '.join(self.head.manifest.labels)}."
             )
-        return maps
+        return encoder
 
 
-@dataclass(frozen=True)
-class TagTask:
-    tagger: Tagger
-    #: The labels that the head has, as typed, with their columns in it.
+class _TwoEncoders:
+    """The head's features, and another encoder's regions for the zero-shot tags. The pooled vectors are joined."""
+
+    least_side: int | None = None
+
+    def __init__(self, own: Encoder, for_words: Encoder) -> None:
+        self._encoders = (own, for_words)
+        self.chunk_size = own.chunk_size
+
+    def preprocess(self, image: Image.Image) -> list[Any]:
+        return [encoder.preprocess(image) for encoder in self._encoders]
+
+    def encode(self, inputs: Sequence[Any], *, alone: bool = False) -> list[ImageFeatures]:
+        own, for_words = (e.encode([pair[n] for pair in inputs], alone=alone) for n, e in enumerate(self._encoders))
+        return [Features(np.append(a.pooled, b.pooled), a.grid, b.regions) for a, b in zip(own, for_words, strict=True)]
+
+    def opener(self, device: str) -> Callable[[], Encoder]:
+        raise InputError("Zero-shot tags from a second encoder run in one process only.")
+
+
+@dataclass
+class TagPredictor(Predictor[Tagging]):
+    head: LdGcnHead
+    encoder: Encoder
+    encoder_description: dict[str, Any]
+    #: The labels that the head has, with their positions in it. The zero-shot labels follow them.
     columns: dict[str, int]
-    zero_shot_labels: list[str]
     zero_shot: ZeroShotTags | None
-    notes: list[str]
-    rendering: Rendering | None = None
+    gives_heat_maps: bool
 
-    def tag(
-        self, images: Images, *, heat_maps: bool = False, keep_maps: bool = False
-    ) -> Iterator[Tagging | ImageError]:
-        maps = self.tagger.maps
-        word_maps = self.tagger.word_maps if self.zero_shot else maps
-        scenes = expand_sources(images, self.rendering)
-        scenes, again = (scenes, ()) if word_maps is maps else tee(scenes)
-        outcomes = maps.of_images(scenes, with_regions=bool(self.zero_shot) and word_maps is maps, keep=keep_maps)
-        seconds = repeat(None) if word_maps is maps else word_maps.of_images(again, with_regions=True, keep=keep_maps)
-        for outcome, second in zip(outcomes, seconds, strict=False):
-            if isinstance(outcome, ImageError):
-                yield outcome
-            elif isinstance(second, ImageError):
-                yield second
-            else:
-                tags = self._tags(outcome.value, (second or outcome).value, heat_maps)
-                yield Tagging(
-                    outcome.image, sorted(tags, key=lambda tag: -tag.score), brief(self.notes), outcome.rendering
-                )
+    method = "ldgcn"
 
-    def _tags(self, image: ImageMap, for_words: ImageMap, heat_maps: bool) -> Iterator[Tag]:
-        def tag(label: str, score: float, threshold: float, evidence: np.ndarray, is_zero_shot: bool) -> Tag:
-            heat = as_heat(evidence) if heat_maps else None
-            return Tag(label, float(score), bool(score >= threshold), float(threshold), is_zero_shot, heat)
+    def __post_init__(self) -> None:
+        others = self.zero_shot.labels if self.zero_shot else []
+        self.labels = [*self.columns, *others]
+        self.thresholds = [*self.head.thresholds[list(self.columns.values())].tolist(), *[THRESHOLD] * len(others)]
+        self.training_digests = self.head.image_digests
 
-        head = self.tagger.head
-        (scores,), (evidence,) = head.scorer(Maps(torch.tensor(image.pooled[None]), torch.tensor(image.grid[None])))
-        yield from (
-            tag(label, scores[n], head.thresholds[n], evidence[..., n], False) for label, n in self.columns.items()
-        )
+    def score(self, features: ImageFeatures, *, collection: bool = False) -> Scores:
+        scores, evidence = (part[..., list(self.columns.values())] for part in self.head.scorer(features))
+        # The two kinds of label may have grids of different sizes.
+        grids = [list(np.moveaxis(image, -1, 0)) for image in evidence]
         if self.zero_shot:
-            scores, evidence = self.zero_shot(for_words)
-            yield from (
-                tag(label, scores[n], THRESHOLD, evidence[..., n], True)
-                for n, label in enumerate(self.zero_shot_labels)
-            )
+            word_scores, word_evidence = self.zero_shot(features)
+            scores = np.concatenate([scores, word_scores], axis=1)
+            grids = [[*own, *np.moveaxis(image, -1, 0)] for own, image in zip(grids, word_evidence, strict=True)]
+        return Scores(scores, np.zeros(len(scores), np.float32), grids)
+
+    def result(self, answer: Answer, notes: list[Note]) -> Tagging:
+        assert answer.scores and answer.scores.evidence
+        tags = []
+        for label, score, threshold, grid in zip(
+            self.labels, answer.scores.by_label.tolist(), self.thresholds, answer.scores.evidence, strict=True
+        ):
+            heat = as_heat(grid) if self.gives_heat_maps else None
+            tags.append(Tag(label, score, score >= threshold, threshold, label not in self.columns, heat))
+        return Tagging(answer.chip.name, sorted(tags, key=lambda tag: -tag.score), list(notes), answer.chip.rendering)
+
+    def find_label(self, name: str) -> int | None:
+        return self.labels.index(name) if name in self.labels else None
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "encoder": self.encoder_description,
+            "zero_shot": self.labels[len(self.columns) :],
+            "ldgcn": self.head.manifest.settings,
+            "thresholds": self.thresholds,
+        }
+
+    def fingerprint(self) -> bytes:
+        return repr(self.record()).encode()

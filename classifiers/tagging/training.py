@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import os
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -19,22 +18,22 @@ from ...core.errors import ImageError, InputError
 from ...core.files import FilePath
 from ...core.saved_model import Manifest, check_destination
 from ...embeddings import GraphSpace, VectorsSource, find_vectors
-from ...imagery import Features
-from ...imagery.datasets import content_digests
-from ...imagery.label_tables import TablePaths, read_label_tables
-from ...imagery.pretrained import PretrainedEncoder, PretrainedSource, as_pretrained
-from ...imagery.scenes import Bands, Rendering, Stretch, as_scene
+from ...encoders.pretrained import EncoderSource, PretrainedEncoder, as_encoder
+from ...encoders.weights import module_tensors
+from ...imagery.rendering import Bands, Rendering, Stretch
+from ...imagery.scenes import as_scene
 from ...kg import GraphSource, KnowledgeGraph, load_graph
-from ..candidates import resolve_candidates
+from ...training.datasets import content_digests, hold_out
+from ...training.encoded_images import EncodedImages
+from ...training.label_tables import TablePaths, read_label_tables
+from ...training.loop import History, Objective, Schedule, cosine_decay, enough_epochs, fit, save_once
+from ...training.metrics import Marks, fit_thresholds, mean_average_precision
 from ..remembered import rendering_settings
-from ..training import History, Objective, Schedule, cosine_decay, enough_epochs, fit, save_once
-from ..training_images import TrainingImages, TunedImages, hold_out, sample_maps, training_images
-from ..weights import module_tensors
+from ..words.candidates import resolve_candidates
 from .head import KIND, LdGcnHead, Scorer
 from .kernel import fit_kernel
 from .label_graph import LabelGraph, build_label_graph
 from .ldgcn import LdGcn
-from .metrics import Marks, fit_thresholds, mean_average_precision
 from .settings import LdGcnSettings
 from .zero_shot import label_vectors
 
@@ -53,7 +52,7 @@ class LdGcnRun:
 
 @in_stages()
 def train_ldgcn(
-    images: str | os.PathLike[str],
+    images: FilePath,
     tables: TablePaths,
     *,
     out: FilePath | None = None,
@@ -61,20 +60,29 @@ def train_ldgcn(
     stretch: Stretch = None,
     graph: KnowledgeGraph | GraphSource = None,
     vectors: VectorsSource = None,
-    encoder: PretrainedSource = None,
+    encoder: EncoderSource = None,
     settings: LdGcnSettings | None = None,
     device: str = "auto",
     progress: bool = False,
 ) -> LdGcnRun:
-    """Train on the images that the tables list. Some are held out to stop early and to fit the thresholds.
-    On a frozen encoder, the head is then trained again on all of them. It is saved to `out`, if that is given."""
+    """Train a tagger. Some images are held out, to stop early and to fit the thresholds. On a frozen encoder, the
+    head is then trained again on all of them.
+
+    Args:
+        images, tables: A folder, and the label tables of its images.
+        settings: Its parts, label graph and schedule.
+        out, bands, stretch, graph, vectors, encoder, device, progress: As for `train_dan`.
+
+    Example:
+        >>> head = train_ldgcn("labelled/", "train.csv", settings=LdGcnSettings(epochs=1)).head
+    """
     if out:
         check_destination(out, KIND)
     settings, table, graph = settings or LdGcnSettings(), read_label_tables(images, tables), load_graph(graph)
-    space, encoder = GraphSpace(graph, find_vectors(graph, vectors)), as_pretrained(encoder or settings.encoder, device)
+    space, encoder = GraphSpace(graph, find_vectors(graph, vectors)), as_encoder(encoder or settings.encoder, device)
     rendering = Rendering.parse(bands, stretch)
     scenes = [as_scene(image, rendering) for image in table.images]
-    inputs = training_images(encoder, scenes, settings.size, finetune=settings.finetune, progress=progress)
+    inputs = EncodedImages(encoder.dense("grid", settings.size), scenes, finetune=settings.finetune, progress=progress)
     targets = table.targets[inputs.positions]
     if len(targets) < _FEWEST_IMAGES or targets.any(axis=1).sum() < 2:
         raise InputError(f"Training needs at least {_FEWEST_IMAGES} readable images, and labels on two of them.")
@@ -88,8 +96,7 @@ def train_ldgcn(
     held = np.flatnonzero(is_held)
     epochs = settings.epochs or enough_epochs(_EPOCHS, _FEWEST_STEPS, len(targets), settings.batch_size)
     scorer, label_graph, history = trainer.train(np.flatnonzero(~is_held), held, epochs)
-    with torch.no_grad():
-        scores = np.concatenate([scorer(maps)[0] for maps in inputs.batches(held)])
+    scores = np.concatenate([scorer(features)[0] for features in inputs.arrays(held)])
     if not settings.finetune:
         # A little past the best epoch, since the learning rate now falls to nothing by the end.
         epochs = min(len(history.scores), 2 * history.best_epoch + 4) or epochs
@@ -113,7 +120,7 @@ def train_ldgcn(
         entities=label_graph.entities,
     )
     digests = content_digests(scenes[position] for position in inputs.positions)
-    tuned = module_tensors(inputs.backbone, "backbone") if isinstance(inputs, TunedImages) else {}
+    tuned = module_tensors(inputs.tower, "backbone") if inputs.tower else {}
     head = LdGcnHead(manifest, scorer, label_graph, fit_thresholds(targets[held], scores), digests, tuned)
     save_once(head, out)
     return LdGcnRun(head, inputs.unreadable)
@@ -121,7 +128,7 @@ def train_ldgcn(
 
 @dataclass(frozen=True)
 class _Trainer:
-    inputs: TrainingImages
+    inputs: EncodedImages
     targets: Marks
     labels: list[str]
     space: GraphSpace
@@ -142,7 +149,7 @@ class _Trainer:
             max_gradient_norm=10.0,
         )
         content = hashlib.sha256(self.targets.tobytes() + label_graph.adjacency.tobytes()).hexdigest()
-        identity = f"{settings} {self.encoder.record.fingerprint} {self.inputs.digest} {content}"
+        identity = f"{settings} {self.inputs.digest} {content}"
         with seeded(settings.seed):
             objective = _Tagging(self.inputs, self.targets, rows, held, label_graph, settings)
             name = "LD-GCN" if len(held) else "LD-GCN on all images"
@@ -152,7 +159,7 @@ class _Trainer:
             if settings.use_words and settings.use_pooled and not settings.finetune and self.encoder.has_text_tower:
                 self._lean_on_words(objective.network.cpu(), rows)
             has_kernel = settings.use_kernel and not settings.finetune
-            kernel = fit_kernel(self.inputs, rows, torch.tensor(self.targets[rows]).float()) if has_kernel else None
+            kernel = fit_kernel(self.inputs.arrays(rows), self.targets[rows].astype(np.float32)) if has_kernel else None
         return Scorer(objective.network.cpu(), kernel), label_graph, history
 
     def _lean_on_words(self, network: LdGcn, rows: Indices) -> None:
@@ -161,15 +168,15 @@ class _Trainer:
         if len(rare := np.flatnonzero(weights)):
             candidates = resolve_candidates(self.space.graph, [self.labels[n] for n in rare]).items
             words = torch.zeros(len(self.labels), len(network.standard_pooled.mean))
-            words[rare] = torch.tensor(label_vectors(Features(self.encoder), candidates))
-            spread = (sample_maps(self.inputs, rows).pooled.cpu() @ words.T).std(dim=0).clamp(min=1e-6)
+            words[rare] = torch.tensor(label_vectors(self.encoder, candidates))
+            spread = (self.inputs.sample(rows)[0].cpu() @ words.T).std(dim=0).clamp(min=1e-6)
             network.add_to_pooled(words * (torch.tensor(weights).float() / spread)[:, None])
 
 
 class _Tagging(Objective):
     def __init__(
         self,
-        inputs: TrainingImages,
+        inputs: EncodedImages,
         targets: Marks,
         rows: Indices,
         held: Indices,
@@ -178,10 +185,10 @@ class _Tagging(Objective):
     ) -> None:
         super().__init__()
         self.inputs, self.targets, self.rows, self.held, self.settings = inputs, targets, rows, held, settings
-        sample = sample_maps(inputs, rows)
-        self.network = LdGcn(sample.pooled.shape[1], sample.grid.shape[3], torch.tensor(graph.adjacency), settings)
-        self.network.standard_pooled.measure(sample.pooled)
-        self.network.standard_grid.measure(sample.grid)
+        pooled, cells = inputs.sample(rows)
+        self.network = LdGcn(pooled.shape[-1], cells.shape[-1], torch.tensor(graph.adjacency), settings)
+        self.network.standard_pooled.measure(pooled)
+        self.network.standard_grid.measure(cells)
         self.prior = torch.tensor(targets[rows].mean(axis=0), dtype=torch.float32)
         self.network.classifier.bias.data = self.prior.logit(eps=0.01)
 
@@ -203,5 +210,5 @@ class _Tagging(Objective):
     def validate(self) -> float | None:
         if not self.targets[self.held].any():
             return None
-        logits = torch.cat([self.network(maps).logits.cpu() for maps in self.inputs.batches(self.held)])
+        logits = torch.cat([self.network(batch).logits.cpu() for batch in self.inputs.batches(self.held)])
         return mean_average_precision(self.targets[self.held], logits.numpy())

@@ -7,8 +7,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from rskg.api import ServiceSettings, create_app
+from rskg.api.live import LiveModels
 from rskg.classifiers import Tagger, ZeroShotClassifier
-from rskg.classifiers.live import LiveModels
 from rskg.core import limits
 
 CATEGORY = {"name": "moon base", "facts": [["moon base", "have", "gravel"]]}

@@ -19,9 +19,10 @@ import rdflib
 import SPARQLWrapper as sparql
 
 from rskg.api import create_app
-from rskg.classifiers.live import LiveModels
+from rskg.api.live import LiveModels
 from rskg.core.batching import Batcher
-from rskg.kg import edit_graph, init_graph, load_graph
+from rskg.kg import load_graph
+from rskg.kg.editing.saving import edit_graph, init_graph
 
 SHIPS = "SELECT ?place ?label { :ship rel:dock_at ?place . ?place rdfs:label ?label FILTER(?place = :harbor) }"
 
@@ -147,7 +148,7 @@ def test_work_stops_once_its_client_has_left(tiny_dans, monkeypatch, route):
         time.sleep(0.3)
         return np.ones((len(texts), 32), np.float32)
 
-    monkeypatch.setattr(live.current().zero_shot.features.encoder, "encode_texts", encode_slowly)
+    monkeypatch.setattr(live.current().zero_shot.encoder, "compute_texts", encode_slowly)
     texts = [f"abandoned {route} {number}" for number in range(1_000)]
     bodies = {
         "embeddings": {"json": {"model": "text", "input": texts}},

@@ -9,7 +9,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from rskg.api import create_app
-from rskg.classifiers.live import LiveModels
+from rskg.api.live import LiveModels
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -3,8 +3,9 @@ import json
 import pytest
 from hypothesis import given, strategies as st
 
-from rskg.classifiers.candidates import resolve_candidates, split_labels
-from rskg.classifiers.prompts import all_prompts
+from rskg.classifiers.words.candidates import resolve_candidates
+from rskg.classifiers.words.labels import split_labels
+from rskg.classifiers.words.prompts import all_prompts
 from rskg.core import InputError
 from rskg.kg import Entity, Kind, KnowledgeGraph
 from rskg.kg.categories import as_categories, parse_categories

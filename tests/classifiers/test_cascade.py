@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from rskg.classifiers.cascade import Cascade
+from rskg.core.arrays import softmax
 
 
 def world(sizes, noise=0.6, seed=0):
@@ -10,6 +11,10 @@ def world(sizes, noise=0.6, seed=0):
     centres = np.random.default_rng(99).normal(size=(len(sizes), 8))
     points = centres[classes] + noise * np.random.default_rng(seed).normal(size=(len(classes), 8))
     return classes, np.tanh(points @ np.random.default_rng(98).normal(size=(8, 64)) / 3).astype(np.float16)
+
+
+def scores(large):
+    return np.pad(softmax(large), ((0, 0), (0, 1)))
 
 
 def label(cascade, classes, small):
@@ -21,23 +26,23 @@ def label(cascade, classes, small):
 
     answers = cascade.label(small, ask)
     assert len(asked) == len(set(asked))
-    return answers.scores.argmax(axis=1), len(asked) / len(classes)
+    return answers.argmax(axis=1), len(asked) / len(classes)
 
 
 def test_few_are_asked_and_a_rare_class_is_kept():
     classes, small = world([1200, 800, 500, 470, 30], noise=0.4)
-    found, share = label(Cascade(lambda large: large), classes, small)
+    found, share = label(Cascade(scores), classes, small)
     assert share < 0.15 and np.mean(found == classes) > 0.99 and np.mean(found[classes == 4] == 4) >= 0.95
 
 
 def test_useless_features_fall_back_to_the_large_model():
     classes, _ = world([200] * 4)
-    found, share = label(Cascade(lambda large: large), classes, np.random.default_rng(0).normal(size=(800, 64)))
+    found, share = label(Cascade(scores), classes, np.random.default_rng(0).normal(size=(800, 64)))
     assert share > 0.9 and np.mean(found == classes) > 0.97
 
 
 def test_a_later_block_asks_less_and_notices_a_new_class():
-    cascade = Cascade(lambda large: large)
+    cascade = Cascade(scores)
     _, first = label(cascade, *world([500] * 4, noise=0.4))
     classes, small = world([490, 490, 500, 500, 20], noise=0.4, seed=1)
     found, second = label(cascade, classes, small)
@@ -46,5 +51,5 @@ def test_a_later_block_asks_less_and_notices_a_new_class():
 
 @pytest.mark.parametrize("count", [1, 400])
 def test_copies_are_asked_once(count):
-    found, share = label(Cascade(lambda large: large), np.full(count, 3), np.ones((count, 5), np.float16))
+    found, share = label(Cascade(scores), np.full(count, 3), np.ones((count, 5), np.float16))
     assert (found == 3).all() and share == 1 / count

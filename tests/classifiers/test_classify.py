@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 
 import rskg_data
 from rskg.classifiers import Classification, DanHead, ZeroShotClassifier
-from rskg.classifiers.candidates import resolve_candidates
 from rskg.classifiers.dan.training import realign
+from rskg.classifiers.words.candidates import resolve_candidates
 from rskg.core import InputError, ModelError
 from rskg.embeddings import EmbeddingSettings, GraphSpace, GraphVectors, embed_graph
 
@@ -85,7 +85,7 @@ def test_a_method_with_nothing_to_go_on_says_so(without_words):
 def test_the_bundled_dan_never_runs_on_another_encoder(tiny_encoders):
     classifier = ZeroShotClassifier(encoder=tiny_encoders["clip"])
     task = classifier.prepare(LABELS)
-    assert task.method == "text" and any("The DAN was trained on" in note for note in task.notes)
+    assert task.predictor.method == "text" and any("The DAN was trained on" in note for note in task.notes)
     with pytest.raises(ModelError, match="rskg train dan"):
         classifier.prepare(LABELS, method="dan")
 
@@ -113,8 +113,8 @@ def test_an_edited_graph_is_used_at_once(tiny_dans, without_words, append):
     old, new = (one.space.vector("forest") @ one.space.vector("desert") for one in (without_words, edited))
     assert new > old + 0.1
     expected = edited.head.projections.place_classes(edited.space.vector("desert")[None])[0]
-    np.testing.assert_allclose(after.dan.places[1], expected, atol=1e-5)
-    assert not np.allclose(before.dan.places[1], expected, atol=0.01)
+    np.testing.assert_allclose(after.predictor.dan.places[1], expected, atol=1e-5)
+    assert not np.allclose(before.predictor.dan.places[1], expected, atol=0.01)
     assert any("folded in: 'desert'" in note for note in after.notes)
 
 
@@ -127,7 +127,7 @@ def test_paths_pil_images_and_arrays_agree(with_words, scenes):
 
 
 def test_bundled_models_were_built_from_the_bundled_graph(graph):
-    from rskg.classifiers.prompts import all_prompts
+    from rskg.classifiers.words.prompts import all_prompts
 
     vectors, head = GraphVectors.load(rskg_data.VECTORS), DanHead.load(rskg_data.DAN)
     texts = json.loads((rskg_data.TEXT_VECTORS / "manifest.json").read_text())["labels"]

@@ -8,6 +8,7 @@ from hypothesis import given, strategies as st
 
 from rskg.classifiers import DanHead, DanSettings, train_dan
 from rskg.classifiers.dan import network as dan
+from rskg.classifiers.dan.projections import perceptron
 from rskg.classifiers.dan.training import DanData, fit_dan
 from rskg.core import InputError
 from rskg.core.arrays import unit
@@ -39,11 +40,18 @@ def test_losses_match_their_formulas(pair):
     assert dan.divergence(visual).item() == pytest.approx(divergence.sum().item() / n)
 
 
+def test_a_perceptron_is_two_linear_layers_around_a_relu_in_torch_and_in_numpy():
+    network, values = dan.Perceptron(5, 7, 3), torch.randn(4, 5)
+    wanted = network.layers[1](network.layers[0](values).relu()).detach()
+    torch.testing.assert_close(network(values), wanted)
+    np.testing.assert_allclose(perceptron(values.numpy(), network.arrays()), wanted, atol=1e-6)
+
+
 def test_cross_reconstruction_decodes_each_modality_from_the_other(monkeypatch):
     monkeypatch.setattr(dan.Gaussian, "sample", lambda code: code.mean)
     network = dan.DeepAlignmentNetwork(6, 4, 8, 3)
     x, c = torch.randn(5, 6), torch.randn(5, 4)
-    z_x, z_c = network.visual_encoder(x).mean, network.semantic_encoder(c).mean
+    z_x, z_c = network.visual_encoder.gaussian(x).mean, network.semantic_encoder.gaussian(c).mean
 
     def error(for_x, for_c):
         total = (network.visual_decoder(for_x) - x).abs().sum() + (network.semantic_decoder(for_c) - c).abs().sum()
@@ -61,14 +69,14 @@ def test_unseen_classes_are_recognised_where_features_follow_class_vectors(devic
     mixing, targets = random.normal(size=(16, 20)), np.repeat(np.arange(45), 10)
     features = (classes[targets] @ mixing + random.normal(0, 0.1, (450, 20))).astype(np.float32)
     data = DanData(features[:400], targets[:400], classes[:40, None])
-    projections = fit_dan(data, replace(SMALL, steps=400, hidden=64, latent=16), torch.device(device))
+    projections = fit_dan(data, replace(SMALL, steps=400, hidden=64, latent=16), device)
     predicted = (projections.place_images(features[400:]) @ projections.place_classes(classes[40:]).T).argmax(axis=1)
     assert np.mean(predicted == targets[400:] - 40) > 0.9
 
 
 def weights(scenes, encoder, settings=SMALL, **options):
     head = train_dan(scenes, encoder=encoder, settings=settings, device="cpu", **options).head
-    return torch.cat([tensor.ravel() for tensor in head.projections.state_dict().values()])
+    return torch.cat([torch.tensor(array).ravel() for array in head.projections.tensors().values()])
 
 
 @pytest.mark.parametrize("loss", ["vae", "cmfr", "vsdm", "mcdd"])

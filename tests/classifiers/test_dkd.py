@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from hypothesis import given, strategies as st
 from scipy import ndimage
 
+from rskg.classifiers.distillation.augmentation import in_view, random_views
 from rskg.classifiers.distillation.cpu_convolutions import quick_convolutions
 from rskg.classifiers.distillation.dkd import DualAttention, Outputs, attention_loss, structure_loss, triplet_loss
 from rskg.classifiers.distillation.network import StudentNetwork
-from rskg.classifiers.distillation.views import in_view, random_views
 
 SEEDS = st.integers(0, 1000)
 COLOURS = {"mean": [0.5] * 3, "std": [0.5] * 3}

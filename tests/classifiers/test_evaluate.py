@@ -3,9 +3,10 @@ import shutil
 
 import pytest
 
-from rskg.classifiers import DanSettings, ZeroShotClassifier, evaluation, train_dan
+from rskg.classifiers import DanSettings, ZeroShotClassifier, train_dan
+from rskg.classifiers.evaluation import splits as evaluation
+from rskg.classifiers.evaluation.splits import random_splits, read_splits
 from rskg.core import InputError
-from rskg.imagery.splits import random_splits, read_splits
 
 SMALL = DanSettings(steps=150, batch_size=32, hidden=32, latent=8)
 

@@ -7,11 +7,13 @@ from hypothesis.extra import numpy as npst
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score
 
-from rskg.classifiers import collection, exemplars, metrics
-from rskg.classifiers.background import Background
-from rskg.classifiers.candidates import resolve_candidates
-from rskg.classifiers.text_evidence import narrower_categories
+from rskg.classifiers import exemplars
+from rskg.classifiers.words.candidates import resolve_candidates
+from rskg.classifiers.words.evidence import narrower_categories
+from rskg.classifiers.zero_shot import collection
+from rskg.classifiers.zero_shot.background import SceneVectors
 from rskg.core.arrays import softmax, unit
+from rskg.training import metrics
 
 logit_rows = npst.arrays(np.float32, (5, 4), elements=st.floats(-50, 50, width=32))
 
@@ -42,7 +44,7 @@ def test_evidence_for_some_candidates_never_takes_an_image_from_the_others(logit
 
 def test_exemplars_vote_as_kernel_ridge_regression_does():
     features, _, truth = clusters([6, 6, 6])
-    reference = KernelRidge(alpha=exemplars._RIDGE, kernel="rbf", gamma=exemplars._WIDE_KERNEL / 2)
+    reference = KernelRidge(alpha=exemplars._RIDGE, kernel="rbf", gamma=exemplars._WIDE_GAMMA)
     votes = reference.fit(features[::2], np.eye(3)[truth[::2]]).predict(features)
     ours = exemplars.Exemplars(features[::2], truth[::2]).apply(np.zeros((18, 3), "f4"), features, 1.0)
     np.testing.assert_allclose(ours, votes - votes.max(axis=1, keepdims=True), atol=1e-3)
@@ -76,8 +78,8 @@ def test_a_narrower_category_counts_for_its_nearest_candidate_only(graph):
     water, river, _ = ({graph.entities[iri].name for iri in iris} for iris in narrower_categories(graph, candidates))
     assert "lake" in water and "stream" in river and not water & {"river", "stream", "beach"}
     scenes = [graph.entity(name).iri for name in ("water area", "river", "stream", "lake")]
-    rivalry = Background(graph, scenes, np.eye(4)).against(resolve_candidates(graph, "river"), np.eye(4)[1:2])
-    assert (list(rivalry.allies.argmax(axis=1)), list(rivalry.rivals.argmax(axis=1))) == ([1, 2], [3])
+    background = SceneVectors(graph, scenes, np.eye(4)).background(resolve_candidates(graph, "river"), np.eye(4)[1:2])
+    assert (list(background.covered.argmax(axis=1)), list(background.others.argmax(axis=1))) == ([1, 2], [3])
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

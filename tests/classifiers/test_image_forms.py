@@ -6,7 +6,7 @@ from PIL import Image
 
 from rskg import classifiers as c
 from rskg.core import InputError
-from rskg.imagery import PretrainedEncoder, find_classes, read_image
+from rskg.imagery import find_classes, read_image
 from rskg.mapping import Layout, distilling, make_map
 
 LABELS = ["beach", "forest", "harbor"]
@@ -33,14 +33,14 @@ def test_a_task_takes_one_image(form, scenes, classifier, tiny_student, tiny_tag
     for task in (classifier.prepare(LABELS), c.StudentClassifier(tiny_student).prepare()):
         assert [r.predictions for r in task.classify(form(path))] == [r.predictions for r in task.classify([path])]
     tags = c.Tagger(model=tiny_tagger).prepare()
-    assert [r.tags for r in tags.tag(form(path))] == [r.tags for r in tags.tag([path])]
+    assert [r.tags for r in tags.classify(form(path))] == [r.tags for r in tags.classify([path])]
 
 
 def test_training_and_measuring_take_a_dict(form, scenes, classifier, tiny_encoders, tiny_student, tmp_path):
     given = {name: list(map(form, paths)) for name, paths in find_classes(scenes).items()}
     settings = c.DanSettings(steps=3, batch_size=16, hidden=8, latent=4)
     heads = [c.train_dan(images, encoder=tiny_encoders["dinov2"], settings=settings).head for images in (given, scenes)]
-    assert heads[0].projections.visual.layers[0].weight.equal(heads[1].projections.visual.layers[0].weight)
+    np.testing.assert_array_equal(heads[0].projections.visual[0], heads[1].projections.visual[0])
     measured = [c.evaluate(classifier, images, method="text") for images in (given, scenes)]
     assert measured[0].metrics == measured[1].metrics
     c.write_report(measured[0], tmp_path / "report.html")
@@ -85,19 +85,10 @@ def test_a_student_learns_from_a_sample_of_the_tiles_that_have_data(write_raster
     pixels = np.arange(1, 41, dtype=np.uint8).repeat(8)[None, None].repeat(8, axis=1).repeat(3, axis=0)
     pixels[..., :240] = 0
     monkeypatch.setattr(distilling, "MOST_TILES", 6)
-    monkeypatch.setattr(c, "train_dkd", lambda tiles, *_, **__: [np.array(read_image(t)) for t in tiles], raising=False)
+    monkeypatch.setattr(
+        "rskg.classifiers.distillation.training.train_dkd",
+        lambda tiles, *_, **__: [np.array(read_image(t)) for t in tiles],
+    )
     tiles = distilling.train_on_tiles(write_raster("strip.tif", pixels, nodata=0), LABELS, layout=Layout(8))
     values = {int(np.unique(tile).item()) for tile in tiles}
     assert len(tiles) == len(values) == 6 and values < set(range(31, 41))
-
-
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_images_that_share_the_cores_come_out_as_they_do_alone(scenes, tiny_encoders, monkeypatch, precision):
-    import torch
-
-    monkeypatch.setenv("RSKG_PRECISION", precision)
-    encoder, threads = PretrainedEncoder(tiny_encoders["siglip"], "cpu"), torch.get_num_threads()
-    images = [Image.open(path).convert("RGB") for path in sorted(scenes.rglob("*.png"))[:21]]
-    alone = np.concatenate([encoder.encode_images([image]) for image in images])
-    np.testing.assert_allclose(encoder.encode_images(images), alone, atol=1e-6)
-    assert torch.get_num_threads() == threads

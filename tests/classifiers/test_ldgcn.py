@@ -7,14 +7,15 @@ from hypothesis.extra import numpy as npst
 from sklearn import metrics as sk
 from sklearn.kernel_ridge import KernelRidge
 
-from rskg.classifiers import LabelGraphSettings, LdGcnSettings, write_label_graph
+from rskg.classifiers import LabelGraphSettings, LdGcnSettings
 from rskg.classifiers.tagging.kernel import fit_kernel
 from rskg.classifiers.tagging.label_graph import build_label_graph, conditional_probabilities
+from rskg.classifiers.tagging.label_graph_files import write_label_graph
 from rskg.classifiers.tagging.ldgcn import LRGCN, LdGcn
-from rskg.classifiers.tagging.metrics import fit_thresholds, tagging_metrics
-from rskg.classifiers.training_images import TrainingImages, hold_out
 from rskg.embeddings import open_space
-from rskg.imagery.backbone import Maps
+from rskg.encoders.interface import Features
+from rskg.training.datasets import hold_out
+from rskg.training.metrics import fit_thresholds, tagging_metrics
 
 MARKS = npst.arrays(bool, (12, 4), fill=st.nothing()).filter(lambda marks: marks.any(axis=0).all())
 EXACT = LabelGraphSettings(smoothing=0, threshold=0)
@@ -68,7 +69,7 @@ def test_sem_gives_each_label_its_own_vector(shape):
     (refined,), (attention,) = network.sem(network.embed(grid))
     torch.testing.assert_close(attention.sum(dim=0), torch.ones(3))
     wanted = ((attention.T @ refined) * network.classifier.weight).sum(dim=1) + network.classifier.bias
-    logits, evidence = network(Maps(torch.zeros(1, 4), grid))
+    logits, evidence = network(Features(torch.zeros(1, 4), grid))
     torch.testing.assert_close(logits[0], wanted)
     assert evidence.shape == (1, *shape, 3)
 
@@ -77,11 +78,8 @@ def test_the_kernel_is_kernel_ridge_regression():
     torch.manual_seed(0)
     pooled, grid, targets = torch.randn(50, 4), torch.randn(50, 2, 2, 3), (torch.rand(40, 2) < 0.4).float()
 
-    class Given(TrainingImages):
-        def forward(self, rows):
-            return Maps(pooled[rows], grid[rows])
-
-    found = fit_kernel(Given("cpu"), np.arange(40), targets)(Maps(pooled[40:], grid[40:]))
+    kernel = fit_kernel([Features(pooled[:40].numpy(), grid[:40].numpy())], targets.numpy())
+    found = kernel(Features(pooled[40:].numpy(), grid[40:].numpy()))
     whole = torch.cat([pooled, grid.mean(dim=(1, 2))], dim=1).numpy()
     whole, prior = (whole - whole[:40].mean(axis=0)) / whole[:40].std(axis=0), targets.mean(dim=0).numpy()
     ridge = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5 / 7).fit(whole[:40], targets.numpy() - prior)

@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 from PIL import Image
 
+from rskg.api.app import create_app
+from rskg.api.live import LiveModels
 from rskg.classifiers import (
     DanSettings,
     DkdSettings,
@@ -17,8 +20,10 @@ from rskg.classifiers import (
     train_dkd,
     train_ldgcn,
 )
-from rskg.classifiers.training_images import training_images
-from rskg.imagery import ImageBytes, PretrainedEncoder, Rendering, gather_scenes
+from rskg.encoders.pretrained import PretrainedEncoder
+from rskg.imagery import Rendering
+from rskg.imagery.folders import gather_scenes
+from rskg.training.encoded_images import EncodedImages
 
 TRAINED = {"bands": "4,3,2", "stretch": "0,3000"}
 
@@ -61,9 +66,12 @@ def test_what_the_user_gives_wins_and_the_rest_is_recalled(student):
     assert rendering.for_pictures == Rendering(("1", "2", "3"))
 
 
-def test_uploads_that_were_gathered_before_the_model_get_its_bands(student, write_raster):
-    scenes = gather_scenes([ImageBytes("a.tif", write_raster("a.tif", deep_pixels(32)).read_bytes())], Rendering())
-    assert StudentClassifier(student).classify(scenes)[0].rendering.startswith("bands 4,3,2")
+def test_uploads_get_the_models_bands(student, write_raster, tiny_encoders):
+    files = {"image": write_raster("a.tif", deep_pixels(32)).read_bytes()}
+    client = TestClient(
+        create_app(LiveModels(models=[student], encoder=str(tiny_encoders["siglip"]))), base_url="http://127.0.0.1"
+    )
+    assert client.post("/v1/classify", files=files).json()["results"][0]["rendering"].startswith("bands 4,3,2")
 
 
 def test_evaluate_uses_them(student, chips):
@@ -131,5 +139,5 @@ def test_large_photos_stay_whole_and_are_named(distil, tmp_path):
 def test_two_encoders_that_take_the_same_pixels_never_share_a_checkpoint(tiny_encoders, scenes):
     images = gather_scenes([scenes / "beach/beach0.png"])
     encoders = [PretrainedEncoder(tiny_encoders[name], "cpu") for name in ("siglip", "vit")]
-    one, other = (training_images(encoder, images, None, finetune=True, progress=False) for encoder in encoders)
+    one, other = (EncodedImages(encoder.dense(), images, finetune=True, progress=False) for encoder in encoders)
     assert one.digest != other.digest

@@ -10,13 +10,14 @@ import torch
 from PIL import Image
 
 from rskg.classifiers import DkdSettings, Student, StudentClassifier, ZeroShotClassifier, train_dkd
+from rskg.classifiers.distillation.network import StudentNetwork
 from rskg.classifiers.distillation.student import student_pixels
 from rskg.core import InputError
 
 
 def torch_scores(student, image):
     pixels = torch.tensor(student_pixels(image, student.size)).permute(2, 0, 1)[None].float()
-    return student.network(pixels).logits.softmax(dim=1)[0].detach().numpy()
+    return StudentNetwork.of(student)(pixels).logits.softmax(dim=1)[0].detach().numpy()
 
 
 def test_a_student_classifies_and_shows_where_it_looks(rskg, tiny_student, scenes, tmp_path):
@@ -74,9 +75,8 @@ def test_grad_cam_finds_the_half_that_has_the_class(tiny_student, scenes):
     student = Student.load(tiny_student)
     student.manifest.settings["size"] = 128  # the network takes any size, and its map is 1 x 1 at its own
     halves = np.hstack([Image.open(scenes / f"{name}/{name}0.png") for name in ("forest", "desert")])
-    from rskg.classifiers.distillation.grad_cam import grad_cam
-
-    forest, desert = (np.array(grad_cam(student, Image.fromarray(halves), name)) for name in ("forest", "desert"))
+    classifier = StudentClassifier(student)
+    forest, desert = (np.array(classifier.heat_map(halves, name)) for name in ("forest", "desert"))
     assert forest[:, 0].mean() > forest[:, -1].mean() and desert[:, -1].mean() > desert[:, 0].mean()
 
 

@@ -6,8 +6,12 @@ from PIL import Image
 from sklearn.metrics import average_precision_score
 
 from rskg.classifiers import LdGcnHead, Tagger, evaluate_tags
-from rskg.imagery import PretrainedEncoder, read_image
-from rskg.imagery.feature_maps import FeatureMaps
+from rskg.classifiers.tagging.settings import LdGcnSettings
+from rskg.classifiers.tagging.training import train_ldgcn
+from rskg.encoders.interface import encode_chips
+from rskg.encoders.pretrained import PretrainedEncoder
+from rskg.imagery import read_image
+from rskg.imagery.scenes import as_scene
 
 
 def test_tags_hold_every_label_and_a_heat_map(rskg, tiny_tagger, scenes, tmp_path):
@@ -65,19 +69,34 @@ def test_training_on_any_encoder(rskg, tiny_encoders, scenes, scene_table, tmp_p
     )
     assert evaluate_tags(Tagger(model=tmp_path / "m", device=device), scenes, scene_table).metrics["mAP"] > 0.95
     tuned = LdGcnHead.load(tmp_path / "m").tuned
-    before = PretrainedEncoder(tiny_encoders[encoder], "cpu").trainable_backbone().state_dict()
+    before = PretrainedEncoder(tiny_encoders[encoder], "cpu").image_tower().state_dict()
     assert any((t != before[n.removeprefix("backbone.")].numpy()).any() for n, t in tuned.items()) == (
         encoder != "dinov2"
     )
 
 
 @pytest.mark.parametrize("name", ["siglip", "vit"])
-def test_maps_come_with_the_encoders_own_vector_and_are_cached(tiny_encoders, scenes, name, empty_cache, monkeypatch):
+def test_a_grid_comes_with_the_pooled_vector_and_is_cached(
+    tiny_encoders, scenes, name, empty_cache, monkeypatch, pooled
+):
     encoder, path = PretrainedEncoder(tiny_encoders[name], "cpu"), scenes / "beach/beach0.png"
-    (image,) = FeatureMaps(encoder).of_images([path], keep=True)
-    np.testing.assert_allclose(image.value.pooled, encoder.encode_images([read_image(path)])[0], atol=5e-3)
-    monkeypatch.setattr(FeatureMaps, "_run", lambda *_: [])
-    np.testing.assert_array_equal(next(FeatureMaps(encoder).of_images([path])).value.grid, image.value.grid)
+    (image,) = encode_chips(encoder.dense().keeping(), [as_scene(path)])
+    np.testing.assert_allclose(image.features.pooled, pooled(encoder, [read_image(path)])[0], atol=5e-3)
+    monkeypatch.setattr(PretrainedEncoder, "compute", None)
+    (again,) = encode_chips(encoder.dense(), [as_scene(path)])
+    np.testing.assert_array_equal(again.features.grid, image.features.grid)
+
+
+def test_zero_shot_tags_do_not_depend_on_the_heads_encoder(
+    tiny_tagger, tiny_encoders, scenes, scene_table, monkeypatch
+):
+    settings = LdGcnSettings(width=16, epochs=1)
+    other = train_ldgcn(scenes, scene_table, encoder=tiny_encoders["clip"], settings=settings).head
+    taggers = [Tagger(model=tiny_tagger), Tagger(model=other)]
+    monkeypatch.setenv("RSKG_ENCODER", str(tiny_encoders["siglip"]))
+    results = [tagger.tag(scenes / "beach/beach0.png", "sand,quarry")[0] for tagger in taggers]
+    one, another = (next(tag.score for tag in result.tags if tag.zero_shot) for result in results)
+    assert one == pytest.approx(another)
 
 
 def test_mistakes_get_one_message(rskg, tiny_tagger, tiny_dans, tiny_encoders, scenes, tmp_path):

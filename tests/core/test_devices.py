@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torchgen.gen import parse_native_yaml
 
 from rskg.classifiers import DanSettings, DkdSettings, train_dan, train_dkd
-from rskg.classifiers.distillation import dkd, objective, teacher, views
+from rskg.classifiers.distillation import augmentation as views, dkd, objective, teacher
 from rskg.core import InputError
 from rskg.core.devices import choose_device
 from rskg.embeddings import EmbeddingSettings, embed_graph, training as embedding_training
@@ -24,6 +24,7 @@ def unusable_card(monkeypatch):
     def fail(*_):
         raise RuntimeError("The NVIDIA driver on your system is too old")
 
+    monkeypatch.setattr("rskg.core.devices._may_have_gpu", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
@@ -42,7 +43,7 @@ def test_training_runs_beside_a_card_whose_driver_is_too_old(unusable_card, scen
 def test_a_card_that_runs_no_kernel_is_passed_over(unusable_card, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", lambda *_, **__: unusable_card())
-    assert choose_device("auto").type == "cpu"
+    assert choose_device("auto") == "cpu"
     with pytest.raises(InputError, match="--device cpu"):
         choose_device("cuda")
 

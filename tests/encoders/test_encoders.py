@@ -12,8 +12,11 @@ import torch
 from PIL import Image
 
 from rskg.core import InputError, ModelError
-from rskg.imagery import Features, PretrainedEncoder, read_image
-from rskg.imagery.cache import VectorCache
+from rskg.encoders.cache import FeatureCache
+from rskg.encoders.interface import Features, encode_chips
+from rskg.encoders.pretrained import PretrainedEncoder
+from rskg.imagery import read_image
+from rskg.imagery.scenes import as_scene
 
 
 @pytest.fixture
@@ -28,12 +31,12 @@ def copy(tiny_encoders, tmp_path):
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("name", ["siglip", "clip", "dinov2", "vit", "timm"])
-def test_every_encoder_keeps_the_contract(tiny_encoders, images, name, precision, monkeypatch):
+def test_every_encoder_keeps_the_contract(pooled, tiny_encoders, images, name, precision, monkeypatch):
     monkeypatch.setenv("RSKG_PRECISION", precision)
     encoder = PretrainedEncoder(tiny_encoders[name], "cpu")
-    vectors = encoder.encode_images([*images, Image.new("RGB", (3, 1))])
+    vectors = pooled(encoder, [*images, Image.new("RGB", (3, 1))])
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
-    alone = PretrainedEncoder(tiny_encoders[name], "cpu").encode_images(images[1:2])
+    alone = pooled(PretrainedEncoder(tiny_encoders[name], "cpu"), images[1:2])
     np.testing.assert_allclose(alone[0], vectors[1], atol=1e-5)
     assert encoder.has_text_tower == (name in ("siglip", "clip"))
     if encoder.has_text_tower:
@@ -46,8 +49,8 @@ def test_every_encoder_keeps_the_contract(tiny_encoders, images, name, precision
 
 
 @pytest.mark.cuda
-def test_cuda_matches_the_cpu(tiny_encoders, images):
-    cpu, cuda = (PretrainedEncoder(tiny_encoders["siglip"], d).encode_images(images) for d in ("cpu", "cuda"))
+def test_cuda_matches_the_cpu(pooled, tiny_encoders, images):
+    cpu, cuda = (pooled(PretrainedEncoder(tiny_encoders["siglip"], d), images) for d in ("cpu", "cuda"))
     assert (cpu * cuda).sum(axis=1).min() > 0.999
 
 
@@ -68,20 +71,20 @@ def test_identity_follows_weights_and_preprocessing_and_not_the_path(tiny_encode
     assert len({original, retrained, PretrainedEncoder(copy).record.fingerprint}) == 3
 
 
-def test_weights_in_torchs_own_format_load(tiny_encoders, copy, images):
+def test_weights_in_torchs_own_format_load(pooled, tiny_encoders, copy, images):
     torch.save(safetensors.torch.load((copy / "model.safetensors").read_bytes()), copy / "pytorch_model.bin")
     (copy / "model.safetensors").unlink()
-    expected = PretrainedEncoder(tiny_encoders["siglip"]).encode_images(images)
-    np.testing.assert_allclose(PretrainedEncoder(copy).encode_images(images), expected, atol=1e-6)
+    expected = pooled(PretrainedEncoder(tiny_encoders["siglip"]), images)
+    np.testing.assert_allclose(pooled(PretrainedEncoder(copy), images), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
     "weights", [b"cut off", safetensors.torch.save({"other": torch.ones(1)})], ids=["cut", "other"]
 )
-def test_unusable_weights_are_refused(copy, images, weights):
+def test_unusable_weights_are_refused(pooled, copy, images, weights):
     (copy / "model.safetensors").write_bytes(weights)
     with pytest.raises(ModelError, match=r"Can't load|lacks weights"):
-        PretrainedEncoder(copy).encode_images(images)
+        pooled(PretrainedEncoder(copy), images)
 
 
 def test_no_network_gives_one_clear_message(scenes, tmp_path):
@@ -96,12 +99,11 @@ def test_no_network_gives_one_clear_message(scenes, tmp_path):
 
 
 def test_features_are_cached_by_content_and_encoder(tiny_encoders, scenes, empty_cache, tmp_path, monkeypatch):
-    calls = []
-    encode = PretrainedEncoder.encode_images
-    monkeypatch.setattr(PretrainedEncoder, "encode_images", lambda self, batch: calls.append(1) or encode(self, batch))
+    calls, compute = [], PretrainedEncoder.compute
+    monkeypatch.setattr(PretrainedEncoder, "compute", lambda *given, **more: calls.append(1) or compute(*given, **more))
 
     def feature(name, path):
-        return next(Features(PretrainedEncoder(tiny_encoders[name])).of_images([path])).value
+        return next(encode_chips(PretrainedEncoder(tiny_encoders[name]), [as_scene(path)])).features.pooled
 
     first = feature("siglip", scenes / "beach/beach0.png")
     renamed = shutil.copy(scenes / "beach/beach0.png", tmp_path / "x.png")
@@ -112,19 +114,32 @@ def test_features_are_cached_by_content_and_encoder(tiny_encoders, scenes, empty
     assert not np.array_equal(feature("siglip", renamed), first)
 
 
-def test_the_cache_keeps_its_newest_vectors(tmp_path):
-    cache = VectorCache(tmp_path / "cache.sqlite", capacity=3)
-    keys = [bytes([n]) for n in range(5)]
-    cache.put({key: np.full(2, key[0], np.float32) for key in keys})
-    assert {key[0]: vector[0] for key, vector in cache.get(keys).items()} == {2: 2, 3: 3, 4: 4}
+def computed_anew(cache, numbers):
+    asked = []
+
+    def compute(missing):
+        asked.extend(missing)
+        return [Features(np.full(25_000, number, np.float32)) for number in missing]
+
+    found = [cache.through([bytes([number])], [number], compute)[0].pooled[0] for number in numbers]
+    assert found == list(numbers)
+    return asked
+
+
+def test_the_cache_keeps_its_newest_features(tmp_path):
+    cache = FeatureCache(tmp_path, most_bytes=3_000_000)
+    computed_anew(cache, range(50))
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*.val")) < 3_000_000
+    assert computed_anew(cache, [49, 48, 0]) == [0]
 
 
 def test_a_damaged_cache_heals(tmp_path):
-    (tmp_path / "cache.sqlite").write_bytes(b"not a database" * 100)
-    cache = VectorCache(tmp_path / "cache.sqlite")
-    assert cache.get([b"k"]) == {}
-    cache.put({b"k": np.ones(2, np.float32)})
-    assert list(cache.get([b"k"])[b"k"]) == [1, 1]
+    (tmp_path / "cache.db").write_bytes(b"not a database" * 100)
+    cache = FeatureCache(tmp_path, most_bytes=10**7)
+    assert computed_anew(cache, [1, 1]) == [1]
+    entry = next(tmp_path.rglob("*.val"))
+    entry.write_bytes(entry.read_bytes()[:-4] + b"oops")
+    assert computed_anew(cache, [1, 1]) == [1]
 
 
 def test_siglip_1_reads_short_and_long_texts(tiny_encoders, tmp_path):

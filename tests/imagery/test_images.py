@@ -7,7 +7,8 @@ from hypothesis.extra import numpy as npst
 from PIL import Image
 
 from rskg.core import ImageError, InputError, limits
-from rskg.imagery import ImageBytes, find_images, read_image
+from rskg.imagery import ImageBytes, read_image
+from rskg.imagery.folders import find_images
 
 PIXELS = np.random.default_rng(0).integers(256, size=(24, 32, 3), dtype=np.uint8)
 

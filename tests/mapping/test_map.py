@@ -184,15 +184,26 @@ def test_classify_shares_the_fast_path(zero_shot):
     assert {result.method for result in results[:-1]} == {"dan", "small"} and isinstance(results[-1], InputError)
 
 
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_map_says_none_of_these_as_classify_does(write_raster, tiny_dans, zero_shot, tmp_path, exact):
+    task = ZeroShotClassifier(model=tiny_dans["siglip"]).prepare("beach,forest", method="dan")
+    pixels = mosaic(np.random.default_rng(0).integers(4, size=(400, 1)))
+    result = make_map(write_raster("in.tif", pixels), tmp_path / "m.gpkg", task, layout=Layout(32), exact=exact)
+    wanted = [one.none_score for one in task.classify(np.split(pixels, 400, axis=1))]
+    found = geopandas.read_file(tmp_path / "m.gpkg").none_score
+    assert np.abs(found - wanted).mean() < (0.001 if exact else 0.05)
+    assert 0 < result.none_of_these == (found > 0.5).sum() < 400
+
+
 def test_a_stopped_job_resumes_and_leaves_no_file(write_raster, student, tmp_path, empty_cache, monkeypatch):
     pattern, record, recorded = np.tile(PATTERN, (4, 3)), journal.Journal.record, []
     raster, out = write_raster("in.tif", mosaic(pattern)), tmp_path / "out/map.tif"
 
-    def failing(self, numbers, *rest):
-        recorded.append(len(numbers))
-        if len(recorded) == 3:
+    def failing(self, number, *rest):
+        recorded.append(number)
+        if len(recorded) == 33:
             raise KeyboardInterrupt
-        record(self, numbers, *rest)
+        record(self, number, *rest)
 
     monkeypatch.setattr(journal.Journal, "record", failing)
     with pytest.raises(KeyboardInterrupt):
@@ -202,7 +213,7 @@ def test_a_stopped_job_resumes_and_leaves_no_file(write_raster, student, tmp_pat
         make_map(raster, out, student, layout=Layout(32))
     assert not list(out.parent.iterdir())
     make_map(raster, out, student, layout=Layout(32))
-    assert sum(recorded[3:]) == 72 - 32 and not list(empty_cache.glob("maps-under-way/*"))
+    assert recorded[33:] == list(range(32, 72)) and not list(empty_cache.glob("maps-under-way/*"))
     np.testing.assert_array_equal(classes(out)[::32, ::32], pattern)
 
 

@@ -10,8 +10,8 @@ import shapely
 from rasterio import Affine
 
 from rskg.classifiers import StudentClassifier
+from rskg.imagery.rasters import Raster
 from rskg.mapping import Layout, make_map
-from rskg.mapping.areas import Sheet
 
 BEACH, FOREST = (230, 200, 120), (20, 110, 30)
 WEST, NORTH = 500_000, 4_000_000
@@ -91,8 +91,8 @@ def test_rasters_that_only_touch_keep_plain_tiles(plain, student, tmp_path):
 @pytest.mark.parametrize("step", [0, 1])
 def test_a_deep_stack_opens_each_raster_a_few_times(plain, student, tmp_path, monkeypatch, step):
     rasters = [plain(f"{n}.tif", BEACH, east=n * step, side=64, collar=4) for n in range(40)]
-    opened, open_sheet = [], Sheet.open
-    monkeypatch.setattr(Sheet, "open", lambda sheet: opened.append(sheet) or open_sheet(sheet))
+    opened, open_raster = [], Raster.__init__
+    monkeypatch.setattr(Raster, "__init__", lambda raster, scene: opened.append(scene) or open_raster(raster, scene))
     result = make_map(rasters, tmp_path / "m.geojson", student, layout=Layout(32))
     assert sum(sizes(result).values()) == pytest.approx(64 * (60 + 39 * step))
     assert len(opened) < 15 * len(rasters)

@@ -30,15 +30,15 @@ def map_here_and_on_ray(folder, student, dan):
     from rskg.classifiers import StudentClassifier, ZeroShotClassifier
     from rskg.mapping import Layout, make_map, on_ray
 
-    see = on_ray._see
+    encode = on_ray._encode_job
 
-    def dying_once(job, **references):
+    def dying_once(job, shared):
         if not (folder / "killed").exists():
             (folder / "killed").touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return see(job, **references)
+        return encode(job, shared)
 
-    on_ray._see = dying_once
+    on_ray._encode_job = dying_once
     tasks = {
         "student": StudentClassifier(student).prepare(),
         "dan": ZeroShotClassifier(model=dan).prepare(list(COLOURS), method="dan"),
@@ -84,8 +84,7 @@ def test_a_local_ray_tries_no_address_beyond_loopback(job):
 def test_ray_gives_the_same_map_although_a_worker_is_killed(job, model):
     here, there = (geopandas.read_file(job[0] / f"{model}-{ray}.geojson") for ray in (None, "local"))
     assert (job[0] / "killed").exists()
-    assert here.drop(columns="score").equals(there.drop(columns="score"))
-    np.testing.assert_allclose(here.score, there.score, atol=0.02)
+    assert here.equals(there)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from hypothesis.extra import numpy as npst
 
 from rskg.core import InputError
 from rskg.core.tables import delimited_text, workbook_bytes
-from rskg.imagery.label_tables import read_label_tables
+from rskg.training.label_tables import read_label_tables
 
 FILES = ["a/one1.jpg", "a/007.PNG", "b/forêt 3.tif", "b/unlisted.jpg", "a/twin.jpg", "b/twin.jpg"]
 WANTED = {"one1": {"bare_soil", "cars"}, "007": {"cars", "trees"}, "forêt 3": {"trees"}}

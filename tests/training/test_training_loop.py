@@ -8,14 +8,13 @@ import torch
 from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as npst
 
-from rskg.classifiers import Tagger, training
-from rskg.classifiers.training import Objective, Schedule, fit
+from rskg.classifiers import Tagger
 from rskg.core import InputError
 from rskg.core.checkpoints import in_stages
 from rskg.core.devices import seeded
-from rskg.core.disk_array import DiskArray
-
-CPU = torch.device("cpu")
+from rskg.training import loop as training
+from rskg.training.disk_arrays import DiskArrays
+from rskg.training.loop import Objective, Schedule, fit
 
 
 class Regression(Objective):
@@ -43,10 +42,10 @@ class Regression(Objective):
         return self.scores.pop(0) if self.scores else None
 
 
-def train(device=CPU, patience=None, mixed_precision=False, **options):
+def train(device="cpu", batch_size=8, patience=None, mixed_precision=False, **options):
     with seeded(0):
         objective = Regression(**options)
-        schedule = Schedule(32, 6, 8, seed=0, patience=patience, mixed_precision=mixed_precision)
+        schedule = Schedule(32, 6, batch_size, seed=0, patience=patience, mixed_precision=mixed_precision)
         return objective, fit(objective, schedule, device, name="test", identity="")
 
 
@@ -91,17 +90,19 @@ def test_divergence_is_an_error(monkeypatch):
 
 @pytest.mark.cuda
 def test_a_gpu_trains_in_mixed_precision():
-    objective, _ = train(torch.device("cuda"), mixed_precision=True)
+    objective, _ = train("cuda", mixed_precision=True)
     assert objective.precision in (torch.bfloat16, torch.float16) and objective.network[0].weight.is_cuda
 
 
-def test_two_processes_train_as_one_does(tiny_encoders, scenes, scene_table, tmp_path):
+def test_two_processes_each_take_a_whole_batch_and_train_as_one_does_on_both(
+    tiny_encoders, scenes, scene_table, tmp_path
+):
     command = ["train", "ldgcn", scenes, "--table", scene_table, "--out", tmp_path / "m", "--epochs", 20, "--json"]
     command += ["--encoder", tiny_encoders["siglip"], "--device", "cpu"]
     (tmp_path / "job.py").write_text(f"""
 import os, runpy, torch
 from rskg.cli.main import main
-objective, _ = runpy.run_path({__file__!r})["train"](noisy=False)
+objective, _ = runpy.run_path({__file__!r})["train"](batch_size=4, noisy=False)
 torch.save((objective.state_dict(), len(objective.seen[0])), os.environ["RANK"] + ".pt")
 main({list(map(str, command))})
 """)
@@ -119,8 +120,7 @@ main({list(map(str, command))})
 
 @given(npst.arrays(st.sampled_from([np.uint8, np.float16, np.float32]), npst.array_shapes(min_dims=2)), st.data())
 def test_a_disk_array_gives_its_rows_back(array, data):
-    stored = DiskArray()
-    for row in array:
-        stored.append(row)
-    rows = data.draw(st.lists(st.integers(0, len(array) - 1), max_size=5))
-    np.testing.assert_array_equal(stored[rows], array[rows])
+    stored = DiskArrays([row, row.T] for row in array)
+    rows = data.draw(st.lists(st.integers(0, len(array) - 1), min_size=1, max_size=5))
+    np.testing.assert_array_equal(stored[rows][0], array[rows])
+    np.testing.assert_array_equal(stored[rows][1].T, np.moveaxis(array[rows], 0, -1))

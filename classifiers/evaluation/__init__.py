@@ -1,0 +1,1 @@
+"""Measuring any classifier or tagger on labelled images."""

@@ -1,0 +1,1 @@
+"""From labels to candidates, prompts and the evidence of words."""

@@ -1,0 +1,130 @@
+"""What the graph says of a category, as prompts for the text tower, and the vector they add up to."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ...core.arrays import Floats, unit
+from ...encoders.pretrained import PretrainedEncoder
+from ...kg import Kind
+from ...kg.reader import default_graph
+from .candidates import Candidate, Link
+
+_SATELLITE = "a satellite image of {}."
+_AERIAL = "an aerial photo of {}."
+
+# Chosen on the first half of each UCM and AID class. The name and the synonyms each weigh 1.
+_DEFINITION_WEIGHT = 1.5
+_FACTS_WEIGHT = 0.75
+# That weight is for this many facts or more. One fact, such as a colour, must not drown a good name.
+_FULL_FACTS = 6
+# With no definition, the facts are read a second time, as a description. It takes over from a name that
+# means nothing to the encoder, and otherwise gets at most this share.
+_DESCRIPTION_SHARE = 0.4
+_VAGUE_NAMES = ("something", "unknown", "class 1", "category a", "type 2", "xqzv", "blorp")
+_VAGUE_MARGIN = 0.02
+_MOST_FACTS = 32
+
+#: Prompts with their shares.
+Prompts = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Wording:
+    """A candidate's prompts. A part that it lacks is empty."""
+
+    name: Prompts
+    synonyms: Prompts
+    definition: Prompts
+    facts: Prompts
+    #: The facts as one phrase, where there is no definition.
+    phrase: Prompts
+
+
+def wording(candidate: Candidate) -> Wording:
+    (name, *synonyms), definition, links = candidate.names, candidate.definition, telling_links(candidate)
+    # A rare element, such as a pitcher's mound, tells more than a common one, such as a tree.
+    facts: Prompts = defaultdict(float)
+    for link in links:
+        facts[link_prompt(link)] += link.commonness**-0.5
+    return Wording(
+        name=_name_prompts(name),
+        synonyms={_AERIAL.format(synonym): 1.0 for synonym in synonyms},
+        definition={_SATELLITE.format(definition.rstrip(".")): 1.0} if definition else {},
+        facts=facts,
+        phrase={_SATELLITE.format(_as_phrase(links)): 1.0} if links and not definition else {},
+    )
+
+
+def _name_prompts(name: str) -> Prompts:
+    return {_SATELLITE.format(name): 1.0, _AERIAL.format(name): 1.0}
+
+
+def telling_links(candidate: Candidate) -> list[Link]:
+    """Its facts, the rarest first."""
+    return sorted(candidate.links, key=lambda link: (link.commonness, link.other))[:_MOST_FACTS]
+
+
+def link_prompt(link: Link) -> str:
+    return term_prompt(link.other, link.is_head and link.relation.takes_attribute)
+
+
+def term_prompt(words: str, is_attribute: bool) -> str:
+    return _SATELLITE.format(f"{words} area" if is_attribute else words)
+
+
+def _as_phrase(links: Sequence[Link]) -> str:
+    """'a dense, low-rise area with buildings, tree, near road'."""
+    attributes, parts, places = [], [], []
+    for link in links:
+        if not link.is_head or link.relation.inner_end == "tail":
+            parts.append(link.other)
+        elif link.relation.takes_attribute:
+            attributes.append(link.other)
+        else:
+            places.append(f"{link.relation.label.removeprefix('is ')} {link.other}")
+    area = " ".join(filter(None, ["a", ", ".join(attributes), "area", "with" if parts else ""]))
+    return f"{area} {', '.join([*parts, *places])}".strip()
+
+
+def all_prompts(candidates: Sequence[Candidate]) -> list[str]:
+    parts = (part for candidate in candidates for part in vars(wording(candidate)).values())
+    return list(dict.fromkeys(prompt for part in parts for prompt in part))
+
+
+def vague_prompts() -> list[str]:
+    return [prompt for name in _VAGUE_NAMES for prompt in _name_prompts(name)]
+
+
+def text_vectors(encoder: PretrainedEncoder, candidates: Sequence[Candidate]) -> Floats:
+    """One unit vector a candidate, in the images' space."""
+    texts = all_prompts(candidates)
+    encoded = dict(zip(texts, encoder.encode_texts(texts), strict=True))
+    nothing = np.zeros_like(encoded[texts[0]])
+
+    @cache
+    def landmarks() -> tuple[Floats, Floats]:
+        names = [p for scene in default_graph().of_kind(Kind.SCENE) for p in _name_prompts(scene.label)]
+        scenes = unit(encoder.encode_texts(names).reshape(-1, 2, len(nothing)).sum(axis=1))
+        return unit(encoder.encode_texts(vague_prompts()).sum(axis=0)), scenes
+
+    def vector(words: Wording) -> Floats:
+        name, synonyms, definition, facts, phrase = (
+            unit(sum((share * encoded[p] for p, share in part.items()), nothing)) for part in vars(words).values()
+        )
+        plenty = min(1, len(words.facts) / _FULL_FACTS) ** 2
+        by_words = unit(name + synonyms + _DEFINITION_WEIGHT * definition + _FACTS_WEIGHT * plenty * facts)
+        if not words.phrase:
+            return by_words
+        # A name is vague if it is nearer to nonsense than to the name of any scene.
+        (vague, scenes), names = landmarks(), unit(name + synonyms)
+        vagueness = (names @ vague - (scenes @ names).max()) / _VAGUE_MARGIN
+        share = np.clip(vagueness, _DESCRIPTION_SHARE * plenty, 1)
+        return unit((1 - share) * by_words + share * unit(1.5 * facts + phrase))
+
+    return np.stack([vector(wording(candidate)) for candidate in candidates])

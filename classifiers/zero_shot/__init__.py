@@ -1,0 +1,1 @@
+"""The zero-shot classifier, which fuses the evidence of words, the DAN and examples."""

@@ -1,0 +1,119 @@
+"""A list of candidates with all its evidence, ready to score any number of images."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ...core.arrays import Floats, Indices, log_sum_exp, softmax, unit
+from ...core.errors import InputError
+from ...core.notes import Note
+from ...embeddings import GraphSpace
+from ...encoders.interface import ImageFeatures
+from ...encoders.pretrained import PretrainedEncoder
+from ..dan.evidence import DanEvidence
+from ..exemplars import EXAMPLES_WEIGHT, Correction, Exemplars
+from ..predictor import Answer, Predictor, Scores, classification
+from ..results import Classification, Method
+from ..words.candidates import Candidate
+from ..words.evidence import TextEvidence
+from ..words.explanation import Explainer
+from ..words.labels import LabelIndex
+from .background import Background
+
+# The log odds that a candidate starts with, against the far more numerous other categories. Chosen on the
+# first half of each UCM and AID class, to flag about one in twenty images whose class is a candidate.
+_CANDIDATE_PRIOR = 3.5
+_COVERED_DISCOUNT = 1.0
+_EXPLAINED = 5
+
+
+@dataclass
+class ZeroShotPredictor(Predictor[Classification]):
+    candidates: list[Candidate]
+    method: Method
+    encoder: PretrainedEncoder
+    space: GraphSpace
+    text: TextEvidence | None
+    dan: DanEvidence | None
+    #: In the space of `text` if that is used, else in the DAN's.
+    background: Background
+    explainer: Explainer | None = None
+    examples: tuple[Correction, Exemplars] | None = None
+
+    learns_from_sets = True
+
+    def __post_init__(self) -> None:
+        self.labels = [candidate.label for candidate in self.candidates]
+        self._index = LabelIndex(self.labels, self.space.graph, [candidate.iri for candidate in self.candidates])
+        self.vectors = self.space.vectors_source if self.dan else None
+        self.training_digests = self.dan.head.image_digests if self.dan else np.arange(0)
+        if self.examples:
+            self.example_features = self.examples[0].features
+
+    def with_examples(self, pooled: Floats, targets: Indices) -> Self:
+        """The same, sharpened by images whose candidates are known."""
+        correction = Correction.fit(pooled, targets, self.logits(pooled))
+        return replace(self, examples=(correction, Exemplars(pooled, targets)))
+
+    def score(self, features: ImageFeatures, *, collection: bool = False) -> Scores:
+        logits = self.logits(features.pooled, collection=collection)
+        return Scores(softmax(logits), self.none_scores(features.pooled))
+
+    def logits(self, pooled: Floats, *, collection: bool = False) -> Floats:
+        """Shape (images, candidates)."""
+        logits = np.zeros((len(pooled), len(self.candidates)), dtype=np.float32)
+        if self.text:
+            logits += self.text.logits(pooled)
+        if self.dan:
+            logits = self.dan.fuse(logits, pooled) if self.text else self.dan.logits(pooled)
+        if self.examples:
+            correction, exemplars = self.examples
+            logits = exemplars.apply(logits + correction.bonus(pooled), pooled, EXAMPLES_WEIGHT)
+        if collection:
+            from .collection import refine  # loads SciPy
+
+            logits = refine(pooled, logits)
+        return logits
+
+    def none_scores(self, pooled: Floats) -> Floats:
+        """For each image, from 0 to 1, how much better the other categories fit it than the candidates do."""
+        evidence = self.text or self.dan
+        assert evidence is not None
+        own = evidence.logits(pooled)
+        if self.examples:
+            own = own + self.examples[0].bonus(pooled).clip(min=0)
+        covered = evidence.match(pooled, self.background.covered).max(axis=1, initial=-np.inf)
+        inside = np.maximum(log_sum_exp(own), covered - _COVERED_DISCOUNT) + _CANDIDATE_PRIOR
+        outside = log_sum_exp(evidence.match(pooled, self.background.others))
+        return softmax(np.stack([outside, inside], axis=1))[:, 0]
+
+    def result(self, answer: Answer, notes: list[Note]) -> Classification:
+        result = classification(self, answer, notes)
+        if not self.explainer:
+            return result
+        if not answer.features:
+            raise InputError("Explanations need the large model on every image. Leave --fast out.")
+        best = [self.candidates[self.labels.index(prediction.label)] for prediction in result.predictions[:_EXPLAINED]]
+        explanations = {c.label: self.explainer.explain(answer.features.pooled, c) for c in best}
+        return replace(result, explanation=explanations[result.label], explanations=explanations)
+
+    def find_label(self, name: str) -> int | None:
+        return self._index.find(name)
+
+    def record(self) -> dict[str, Any]:
+        graph, head = self.space.graph, self.dan.head if self.dan else None
+        words = hashlib.sha256(repr([*graph.entities.values(), *self.candidates]).encode())
+        return {
+            "encoder": self.encoder.description,
+            "graph": {"source": graph.source, "facts": graph.fingerprint, "words": words.hexdigest()[:32]},
+            "vectors_fingerprint": self.space.vectors.fingerprint,
+            "dan": head.manifest.settings | {"trained_on": head.manifest.labels} if head else None,
+            "seen": [candidate.label for candidate in self.candidates if head and candidate.iri in head.seen],
+        }
+
+    def fingerprint(self) -> bytes:
+        width = self.text.members.shape[1] if self.text else self.dan.head.prototypes.shape[1] if self.dan else 0
+        probes = unit(np.random.default_rng(0).normal(size=(4, width)))
+        return f"{self.encoder.description}".encode() + self.logits(probes).tobytes()

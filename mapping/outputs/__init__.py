@@ -1,0 +1,1 @@
+"""The files that a map is written to. `formats` lists them."""

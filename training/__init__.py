@@ -1,0 +1,1 @@
+"""Labelled data sets, the one training loop, and metrics."""
