@@ -1,6 +1,7 @@
 """The HTTP service."""
 
 from .app import create_app, serve
+from .live import LiveModels
 from .settings import ServiceSettings
 
-__all__ = ["ServiceSettings", "create_app", "serve"]
+__all__ = ["LiveModels", "ServiceSettings", "create_app", "serve"]

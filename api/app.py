@@ -35,6 +35,15 @@ _log = logging.getLogger(__name__)
 
 
 def create_app(live: LiveModels, settings: ServiceSettings | None = None) -> FastAPI:
+    """The service as an ASGI application, for a server of your own.
+
+    Args:
+        live: What to serve.
+        settings: Its token and limits.
+
+    Example:
+        >>> app = create_app(LiveModels("my.ttl"))
+    """
     settings = settings or ServiceSettings()
 
     @asynccontextmanager
@@ -84,7 +93,14 @@ def check_address(settings: ServiceSettings) -> None:
 
 
 def serve(live: LiveModels, settings: ServiceSettings | None = None) -> None:
-    """Serve until stopped, then finish the requests under way. The port opens only once the models are loaded."""
+    """Serve until stopped, then finish the requests under way. The port opens only once the models are loaded.
+
+    Args:
+        live, settings: As for `create_app`.
+
+    Example:
+        >>> serve(LiveModels("my.ttl"))  # doctest: +SKIP
+    """
     settings = settings or ServiceSettings()
     check_address(settings)
     graph = locate(live.graph_source)

@@ -56,6 +56,16 @@ def _pick(models: dict[str, Callable[[], Model]], name: str | None, noun: str) -
 
 
 class LiveModels:
+    """The models that a service offers. They are loaded again when their files or the graph change.
+
+    Args:
+        graph, vectors, encoder, device: As for `ZeroShotClassifier`.
+        models: The folders of DANs, taggers and students, besides the bundled ones.
+
+    Example:
+        >>> live = LiveModels("my.ttl", models=["my-student"])
+    """
+
     def __init__(
         self,
         graph: GraphSource = None,
@@ -82,7 +92,7 @@ class LiveModels:
         self._models = self._load()
 
     def current(self, *, wait: bool = True) -> Models:
-        """For the files as they are now. Raises while one of them is broken. Without `wait`, it gives the last
+        """@private For the files as they are now. Raises while one of them is broken. Without `wait`, it gives the last
         ones while another thread is loading."""
         if self._lock.acquire(blocking=wait):
             try:

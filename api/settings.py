@@ -10,6 +10,18 @@ from ..core.errors import InputError
 
 @dataclass(frozen=True)
 class ServiceSettings:
+    """The options of `rskg serve`.
+
+    Args:
+        host, port: Where to listen.
+        token: A bearer token, which is needed off loopback.
+        query_seconds: SPARQL's time limit.
+        log_level: `info` logs each request.
+
+    Example:
+        >>> settings = ServiceSettings(port=8080)
+    """
+
     host: str = "127.0.0.1"
     port: int = 8000
     token: str | None = None

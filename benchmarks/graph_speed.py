@@ -7,8 +7,7 @@ from pathlib import Path
 from timing import RSKG, print_row, python, run, side_by_side
 
 import rskg_data
-from rskg.kg import load_graph
-from rskg.kg.editing.saving import init_graph
+from rskg.kg import init_graph, load_graph
 
 PARSE = "import sys, rdflib; g = rdflib.Graph().parse(sys.argv[1])"
 QUERY = "SELECT ?s ?e ?c WHERE { ?s a rskg:SceneCategory . ?s rel:have ?e . ?e rel:color ?c }"

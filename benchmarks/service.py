@@ -28,8 +28,7 @@ from timing import DATA, RSKG, print_row, python
 from rskg.encoders.files import DEFAULT_ENCODER
 from rskg.encoders.pretrained import PretrainedEncoder
 from rskg.imagery import find_classes, read_image
-from rskg.kg import load_graph
-from rskg.kg.editing.saving import init_graph
+from rskg.kg import init_graph, load_graph
 
 CLASSES = find_classes(DATA / "aid/images")
 LABELS = ",".join(list(CLASSES)[:20])

@@ -25,8 +25,7 @@ from service import seconds, serving
 from timing import DATA, RSKG, median_seconds, print_row, run
 
 from rskg.cli.main import main
-from rskg.kg import Kind, load_graph
-from rskg.kg.editing.saving import init_graph
+from rskg.kg import Kind, init_graph, load_graph
 
 GRAPH_COMMANDS = [
     "--help",

@@ -20,7 +20,6 @@ from .evaluation.splits import (
 )
 from .exporting import export_model as export_model
 from .models import open_classifier as open_classifier
-from .predictor import Predictor as Predictor
 from .results import (
     Classification as Classification,
     FactEvidence as FactEvidence,

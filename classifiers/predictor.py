@@ -31,6 +31,8 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True)
 class Answer:
+    """A chip with its scores."""
+
     chip: Chip
     #: None if the chip has no data or can't be read.
     scores: Scores | None = None

@@ -27,6 +27,8 @@ class Method(StrEnum):
 
 @dataclass(frozen=True)
 class Prediction:
+    """One candidate of a classification."""
+
     label: str
     #: The chance that it is right, if one of the candidates is.
     score: float
@@ -34,6 +36,8 @@ class Prediction:
 
 @dataclass(frozen=True)
 class FactEvidence:
+    """Whether an image supports one fact of a candidate."""
+
     fact: tuple[str, str, str]
     #: How well the fact's other end matches the image, in standard deviations above the usual.
     evidence: float
@@ -42,6 +46,8 @@ class FactEvidence:
 
 @dataclass(frozen=True)
 class Classification:
+    """The answer for one image."""
+
     image: str
     #: Best first.
     predictions: list[Prediction]
@@ -76,6 +82,8 @@ class Classification:
 
 @dataclass(frozen=True)
 class Tag:
+    """One label of a tagging."""
+
     label: str
     score: float
     #: Whether the score reaches the label's threshold.
@@ -89,6 +97,8 @@ class Tag:
 
 @dataclass(frozen=True)
 class Tagging:
+    """What was found in one image."""
+
     image: str
     #: Every label, best first.
     tags: list[Tag]

@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 class Task(Generic[Result]):
     """What the `prepare` method of a classifier or a tagger gives. It takes any number of images."""
 
+    #: @private
     predictor: Predictor[Result]
     #: How the request was understood.
     notes: list[Note]

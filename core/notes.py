@@ -5,6 +5,8 @@ from typing import Self
 
 
 class NoteKind(StrEnum):
+    """What a note is about."""
+
     #: How a label or a name was understood.
     LABEL = "label"
     #: What a method had to go without.

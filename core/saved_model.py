@@ -53,6 +53,8 @@ class EncoderRecord(BaseModel):
 
 
 class Manifest(BaseModel):
+    """What a saved model is, and how it was made."""
+
     model_config = ConfigDict(frozen=True)
 
     format_version: int = FORMAT_VERSION

@@ -1,3 +1,3 @@
 from .files import DEFAULT_ENCODER as DEFAULT_ENCODER
-from .interface import Encoder as Encoder, Features as Features
+from .interface import Features as Features
 from .pretrained import PretrainedEncoder as PretrainedEncoder

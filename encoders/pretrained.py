@@ -162,7 +162,7 @@ class PretrainedEncoder:
             self.compute_texts(["an aerial photo"])
 
     def image_tower(self) -> ImageTower:
-        """A new copy of the network, in float32, which may be trained."""
+        """@private A new copy of the network, in float32, which may be trained."""
         from .towers import ImageTower
         from .weights import load_tensors
 

@@ -1,4 +1,3 @@
-from .chips import Chip as Chip
 from .folders import find_classes as find_classes
 from .images import read_image as read_image
 from .rendering import Rendering as Rendering

@@ -12,6 +12,8 @@ from .scenes import Scene
 
 @dataclass(frozen=True)
 class Chip:
+    """A whole image, a tile or a parcel, as a model gets it."""
+
     #: Of its scene.
     name: str
     #: In 8-bit RGB. None if there is no data, or once the image has been encoded.

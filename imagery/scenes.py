@@ -24,7 +24,15 @@ BAND_FILE = re.compile(
 
 @dataclass(frozen=True)
 class ImageBytes:
-    """An image file held in memory, such as an upload."""
+    """An image file held in memory, such as an upload.
+
+    Args:
+        name: What results call it.
+        content: The file's bytes.
+
+    Example:
+        >>> image = ImageBytes("a.jpg", open("tiles/a.jpg", "rb").read())
+    """
 
     name: str
     content: bytes
@@ -47,14 +55,23 @@ class Settled:
 
 @dataclass(frozen=True)
 class Scene:
-    """One image, or the files that hold its bands, with the way to render it."""
+    """One image, or the files that hold its bands, with the way to render it.
+
+    Args:
+        name: What results call it.
+        parts: One image, or a file for each band.
+        rendering: It is used whatever the job's own is.
+
+    Example:
+        >>> image = read_image(Scene("grey", ("scene.tif",), Rendering.parse("1")))
+    """
 
     name: str
     parts: tuple[Pixels, ...]
     rendering: Rendering = field(default_factory=Rendering)
     #: Admit all that GDAL reads, such as a VRT, which may name other files. It is for the user's own files alone.
     any_format: bool = False
-    #: What an earlier opening found out, so that every reader renders it alike.
+    #: @private What an earlier opening found out, so that every reader renders it alike.
     settled: Settled | None = None
 
 

@@ -56,7 +56,15 @@ class Plan:
 
 @dataclass(frozen=True)
 class Layout:
-    """How rasters are read and cut up. A length is a number of pixels, or text such as '150m'."""
+    """How rasters are read and cut up. A length is a number of pixels, or text such as '150m'.
+
+    Args:
+        bands, stretch: As for `ZeroShotClassifier.prepare`.
+        layer: Of the polygons, if their file has several.
+
+    Example:
+        >>> layout = Layout(tile="128m", bands="4,3,2")
+    """
 
     #: None is the size that a student was trained on, or else 256 pixels.
     tile: Length | None = None
@@ -66,7 +74,7 @@ class Layout:
     stretch: Stretch = None
     #: A value that marks gaps, besides any that the file names.
     nodata: float | None = None
-    #: A file of polygons to label in place of tiles, and its layer if it has several.
+    #: A file of polygons to label in place of tiles.
     polygons: str | os.PathLike[str] | None = None
     layer: str | None = None
 

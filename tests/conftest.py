@@ -62,7 +62,7 @@ def graph():
 
 @pytest.fixture
 def graph_file(tmp_path):
-    from rskg.kg.editing.saving import init_graph
+    from rskg.kg import init_graph
 
     init_graph(tmp_path / "mine.ttl")
     return tmp_path / "mine.ttl"
@@ -266,7 +266,7 @@ def start_server(tiny_dans, tiny_tagger, tmp_path_factory):
 @pytest.fixture(scope="session")
 def server(start_server, tmp_path_factory):
     """A running service's address, and its graph file."""
-    from rskg.kg.editing.saving import init_graph
+    from rskg.kg import init_graph
 
     init_graph(graph := tmp_path_factory.mktemp("served") / "graph.ttl")
     with start_server(graph) as (_, address):

@@ -17,8 +17,7 @@ import pytest
 from PIL import Image
 
 from rskg.classifiers.distillation.network import StudentNetwork
-from rskg.kg import Kind, load_graph
-from rskg.kg.editing.saving import init_graph
+from rskg.kg import Kind, init_graph, load_graph
 from rskg.training import loop as training
 
 REPOSITORY = Path(__file__).parents[1]
@@ -99,6 +98,7 @@ def test_the_examples_run(page, rskg, server, monkeypatch):
 def test_the_docstring_examples_run(package):
     module = import_module(f"rskg.{package}")
     names = {name: getattr(module, name) for name in module.__all__}
+    Path("splits.json").write_text('{"unseen": [["beach", "river"]]}')
     Path("facts.tsv").write_text("ship\tin\tharbor\ntree\tin\tpark\npark\tnear\tharbor\n")
     for name, item in names.items():
         if not getattr(item, "__module__", "").startswith("rskg."):

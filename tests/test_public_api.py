@@ -68,7 +68,9 @@ def own_types(annotation, item):
 
 
 def parameter_types(item):
-    return {name for parameter in signature(item).parameters.values() for name in own_types(parameter.annotation, item)}
+    private = re.findall(r"#: @private.*\n +(\w+):", inspect.getsource(item))
+    parameters = (parameter for name, parameter in signature(item).parameters.items() if name not in private)
+    return {name for parameter in parameters for name in own_types(parameter.annotation, item)}
 
 
 def return_types(item):

@@ -8,8 +8,7 @@ import pytest
 from rskg.classifiers import StudentClassifier, Tagger, ZeroShotClassifier
 from rskg.embeddings import open_space, similar
 from rskg.imagery import read_image
-from rskg.kg import load_graph
-from rskg.kg.validation.report import validate_graph
+from rskg.kg import load_graph, validate_graph
 
 FOLDERS = sorted(path for path in (Path(__file__).parent / "stored").iterdir() if path.is_dir())
 

@@ -43,12 +43,14 @@ class DanHead:
     """`manifest.labels` are the classes trained with images, and `manifest.entities` all that it knows."""
 
     manifest: Manifest
+    #: @private
     projections: Projections
     #: Kept with the head, which is meaningless on vectors from another training run.
     vectors: GraphVectors
     #: A few mean features of each seen class, and for each its row in `manifest.entities`.
     prototypes: Floats
     prototype_classes: Indices
+    #: @private
     fusion: Fusion
     #: Of the files that it was trained on, so that no evaluation counts them.
     image_digests: Indices

@@ -34,6 +34,8 @@ _MOST_IMAGINED = 1_000
 
 @dataclass(frozen=True)
 class DanRun:
+    """What `train_dan` made."""
+
     head: DanHead
     #: Files that were left out.
     unreadable: list[ImageError]

@@ -10,6 +10,17 @@ from ...core.errors import InputError
 
 @dataclass(frozen=True)
 class DanSettings:
+    """For `train_dan`.
+
+    Args:
+        steps, batch_size, learning_rate, seed: Of training.
+        hidden, latent: The sizes of the hidden layers and of the shared space.
+        vae_weight, cmfr_weight, mcdd_weight: Of the paper's losses.
+
+    Example:
+        >>> settings = DanSettings(steps=400).without("mcdd")
+    """
+
     steps: int = 800
     batch_size: int = 128
     learning_rate: float = 3e-3

@@ -15,6 +15,16 @@ PAPER_STUDENT = "paper"
 
 @dataclass(frozen=True)
 class DkdSettings:
+    """For `train_dkd`.
+
+    Args:
+        batch_size, learning_rate, seed: Of training.
+        da_weight, ss_weight: Of the paper's attention loss and structure loss.
+
+    Example:
+        >>> settings = DkdSettings(epochs=10).without("hint")
+    """
+
     #: `paper`, a timm model's name, or its folder.
     student: str = DEFAULT_STUDENT
     #: The side of the student's input in pixels.

@@ -22,6 +22,8 @@ def student_pixels(image: Image.Image, size: int) -> NDArray[np.uint8]:
 
 @dataclass(frozen=True)
 class Student:
+    """A trained student. `load` reads one from a folder, and `save` writes it."""
+
     manifest: Manifest
     #: The weights, the same network as ONNX bytes, and the digests of the training images' files.
     tensors: Tensors

@@ -56,7 +56,10 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class DkdRun:
+    """What `train_dkd` made."""
+
     student: Student
+    #: @private
     teacher: TeacherHead
     #: Files that were left out.
     unreadable: list[ImageError]

@@ -32,6 +32,8 @@ class _SplitsFile(BaseModel):
 
 @dataclass(frozen=True)
 class Splits:
+    """Labelled images, and the classes that are unseen in each run."""
+
     #: Each class's images, as one list a folder.
     classes: dict[str, list[list[Scene]]]
     unseen: list[list[str]]

@@ -36,8 +36,12 @@ class Scorer:
 
 @dataclass(frozen=True)
 class LdGcnHead:
+    """A trained tagger, without its encoder. `load` reads one from a folder, and `save` writes it."""
+
     manifest: Manifest
+    #: @private
     scorer: Scorer
+    #: @private
     label_graph: LabelGraph
     thresholds: Floats
     #: Of the training images' files.

@@ -15,6 +15,12 @@ from ...embeddings import GraphSpace
 
 @dataclass(frozen=True)
 class LabelGraphSettings:
+    """How the edges between labels are weighed.
+
+    Example:
+        >>> settings = LdGcnSettings(label_graph=LabelGraphSettings(graph_weight=0))
+    """
+
     #: Added to each pair's count, so that a label seen once doesn't give certainties.
     smoothing: float = 1.0
     #: Probabilities below it become 0.

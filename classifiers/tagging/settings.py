@@ -13,6 +13,17 @@ from .label_graph import LabelGraphSettings
 
 @dataclass(frozen=True)
 class LdGcnSettings:
+    """For `train_ldgcn`.
+
+    Args:
+        use_sem, width, dropout, label_graph: The network's parts and sizes.
+        finetune: Train the encoder too.
+        batch_size, learning_rate, label_smoothing, seed: Of training.
+
+    Example:
+        >>> settings = LdGcnSettings(layers=1).without("kernel")
+    """
+
     #: LRGCN's graph convolutions. 0 leaves it out.
     layers: int = 2
     use_sem: bool = True

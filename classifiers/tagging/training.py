@@ -45,6 +45,8 @@ _ENOUGH_IMAGES = 10
 
 @dataclass(frozen=True)
 class LdGcnRun:
+    """What `train_ldgcn` made."""
+
     head: LdGcnHead
     #: Files that were left out.
     unreadable: list[ImageError]

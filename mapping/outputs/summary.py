@@ -26,6 +26,8 @@ _ROW = re.compile(rb".+,\d+,(\d+\.\d)?,\d\.\d{6}\r?\n")
 
 @dataclass(frozen=True)
 class ClassArea:
+    """How much of a map one label takes."""
+
     label: str
     #: Tiles or parcels.
     count: int

@@ -21,8 +21,8 @@ import SPARQLWrapper as sparql
 from rskg.api import create_app
 from rskg.api.live import LiveModels
 from rskg.core.batching import Batcher
-from rskg.kg import load_graph
-from rskg.kg.editing.saving import edit_graph, init_graph
+from rskg.encoders.interface import Features
+from rskg.kg import edit_graph, init_graph, load_graph
 
 SHIPS = "SELECT ?place ?label { :ship rel:dock_at ?place . ?place rdfs:label ?label FILTER(?place = :harbor) }"
 
@@ -146,7 +146,7 @@ def test_work_stops_once_its_client_has_left(tiny_dans, monkeypatch, route):
     def encode_slowly(texts):
         batches.append(texts)
         time.sleep(0.3)
-        return np.ones((len(texts), 32), np.float32)
+        return [Features(np.ones(32, np.float32))] * len(texts)
 
     monkeypatch.setattr(live.current().zero_shot.encoder, "compute_texts", encode_slowly)
     texts = [f"abandoned {route} {number}" for number in range(1_000)]

@@ -11,10 +11,8 @@ import pytest
 
 from rskg.core import InputError
 from rskg.core.files import atomic_path, write_atomically
-from rskg.kg import load_graph
+from rskg.kg import edit_graph, export_graph, load_graph
 from rskg.kg.drawing import draw_graph
-from rskg.kg.editing.saving import edit_graph
-from rskg.kg.exchange.exporting import export_graph
 
 WRITERS = [
     *(f"kg export out.{suffix}" for suffix in ("ttl", "nt", "csv", "xlsx", "graphml", "cypher")),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rskg.classifiers.live import LiveModels
+from rskg.api.live import LiveModels
 from rskg.embeddings import (
     EmbeddingSettings,
     cached_vectors_folder,
