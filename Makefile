@@ -49,7 +49,7 @@ benchmarks: install
 	    'distillation.py full aid $(STUDENT)' 'distillation.py full ucm' 'distillation.py words aid' \
 	    'distillation.py ablation' 'distillation.py ablation paper' 'distillation.py unlabelled' \
 	    'distillation.py latency' \
-	    'classify_speed.py $(STUDENT)' \
-	    'maps.py accuracy' 'maps.py speed $(STUDENT)' 'maps.py memory $(STUDENT)' 'service.py speed' 'service.py load' \
+	    'encoding.py peak' 'encoding.py feeding' 'encoding.py precision' 'classify_speed.py $(STUDENT)' \
+	    'maps.py accuracy' 'maps.py speed $(STUDENT)' 'maps.py memory $(STUDENT)' 'service.py ready' 'service.py speed' 'service.py load' \
 	    'sweep.py $(STUDENT)'; \
 	do echo "$$job"; $(BIN)/python benchmarks/$$job; done

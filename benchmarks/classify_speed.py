@@ -1,20 +1,20 @@
-"""Classification beside transformers scripts on the same encoder, with an empty cache each time.
+"""Classification beside transformers scripts on the same encoder, with no features cached.
 An argument names a student to time too."""
 
 import os
-import shutil
 import statistics
 import sys
 import tempfile
 from functools import partial
-from pathlib import Path
 
-from timing import DATA, RSKG, median_seconds, print_row, python, run
+from timing import DATA, RSKG, forget_features, median_seconds, print_row, python, run
 
 from rskg.classifiers import Tagger
 from rskg.encoders.files import DEFAULT_ENCODER
+from rskg.encoders.interface import encode_chips
 from rskg.encoders.pretrained import PretrainedEncoder
-from rskg.imagery import find_classes, read_image
+from rskg.imagery import find_classes
+from rskg.imagery.scenes import as_scene
 
 CLASSES = find_classes(DATA / "aid/images")
 LABELS = ",".join(list(CLASSES)[:20])
@@ -43,23 +43,29 @@ print(time.perf_counter() - started)
 """
 
 
-def commands(cache):
+def commands():
     """Returns the batched script's start-up time, and its time an image."""
-    ours = [RSKG, "classify", "--device", "cpu"]
-    run([*ours, IMAGES[0]])  # fetches the encoder
+    ours, new = [RSKG, "classify", "--device", "cpu"], f"{LABELS},mussel rafts"
 
-    def compare(title, labels, images, peer, repeats):
-        pairs = []
+    def compare(title, labels, images, peer, precisions, repeats):
+        rounds = []
         for _ in range(repeats):
-            shutil.rmtree(cache)
-            pairs.append([run([*ours, "--labels", labels, *images]), run(python(peer, labels, *images))])
-        one, other = (statistics.median(pair[side].seconds for pair in pairs) for side in (0, 1))
-        print_row(title, f"{one:.1f} s", f"{other:.1f} s", f"{other / one:.1f}")
-        return pairs[-1][1]
+            rounds.append([run(python(peer, labels, *images))])
+            for precision in precisions:
+                forget_features()
+                rounds[-1].append(run(["env", f"RSKG_PRECISION={precision}", *ours, "--labels", labels, *images]))
+        other, *own = (statistics.median(one.seconds for one in runs) for runs in zip(*rounds, strict=True))
+        for precision, one in zip(precisions, own, strict=True):
+            print_row(f"{title}, {precision}", f"{one:.1f} s", f"{other:.1f} s", f"{other / one:.1f}")
+        return rounds[-1][0]
 
-    compare("One image, beside the pipeline", LABELS, IMAGES[:1], PIPELINE, 5)
-    compare("The same, with a label that the graph lacks", f"{LABELS},mussel rafts", IMAGES[:1], PIPELINE, 5)
-    theirs = compare(f"{len(IMAGES)} images, beside a batched script", LABELS, IMAGES, BATCHED, 1)
+    compare("The very first image, which converts the image tower", LABELS, IMAGES[:1], PIPELINE, ["auto"], 1)
+    compare("The very first new label, which converts the text tower", new, IMAGES[:1], PIPELINE, ["auto"], 1)
+    run(["env", "RSKG_PRECISION=int8", *ours, IMAGES[0]])
+    compare("One image, beside the pipeline", LABELS, IMAGES[:1], PIPELINE, ["auto", "float32"], 5)
+    compare("The same, with a label that the graph lacks", new, IMAGES[:1], PIPELINE, ["auto", "float32"], 5)
+    title = f"{len(IMAGES)} images, beside a batched script"
+    theirs = compare(title, LABELS, IMAGES, BATCHED, ["float32", "int8", "auto"], 1)
     print_row(
         f"The same {len(IMAGES)} again, with other labels", f"{run([RSKG, 'classify', *IMAGES]).seconds:.1f} s", "", ""
     )
@@ -82,9 +88,10 @@ def with_student(student, peer_start, peer_each):
 
 def tagging():
     """Beside the encoder alone, in turns."""
+    forget_features()
     encoder = PretrainedEncoder(device="cpu")
     tagger, seconds = Tagger(encoder=encoder), [0, 0]
-    actions = [lambda paths: encoder.encode_images([read_image(path) for path in paths]), tagger.tag]
+    actions = [lambda paths: list(encode_chips(encoder, map(as_scene, paths))), tagger.tag]
     for start in range(0, 120, 30):
         for number, action in enumerate(actions):
             seconds[number] += median_seconds(partial(action, IMAGES[start : start + 30]), 1) * (start > 0)
@@ -100,7 +107,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RSKG_CACHE"] = f"{folder}/cache"
         print_row("20 labels", "rskg", "transformers", "Its time / ours")
-        start, each = commands(Path(folder, "cache"))
+        start, each = commands()
         for student in sys.argv[1:]:
             with_student(student, start, each)
         tagging()

@@ -1,6 +1,7 @@
 """The service beside transformers' pipeline behind FastAPI, and under a mixed load.
 
 service.py speed
+service.py ready
 service.py load [SECONDS]
 """
 
@@ -106,11 +107,32 @@ def seconds(action):
     return time.perf_counter() - started
 
 
+def ready():
+    """From the command's start to its first answer. The first turn converts the encoder, and is left out."""
+    os.environ["RSKG_CACHE"] = SCRATCH.name
+    commands = {
+        "rskg serve": [RSKG, "serve", "--port", 0, "--device", "cpu"],
+        "The pipeline behind FastAPI": python(PEER),
+    }
+    times = {title: [] for title in commands}
+    for _ in range(4):
+        for title, command in commands.items():
+            started = time.perf_counter()
+            with serving(command) as client:
+                times[title].append([time.perf_counter() - started, seconds(lambda: post(client, labels=LABELS))])
+    for title, turns in times.items():
+        print_row(
+            title, "ready after {:.1f} s, and a first answer {:.2f} s later".format(*np.median(turns[1:], axis=0))
+        )
+
+
 def speed():
     with ours() as client, serving(python(PEER)) as peer:
         encoder = PretrainedEncoder(device="cpu")
         actions = {
-            "The bare encoder": lambda: encoder.encode_images([read_image(IMAGES[next(NUMBERS)])]),
+            "The bare encoder": lambda: encoder.compute(
+                [encoder.preprocess(read_image(IMAGES[next(NUMBERS)]))], alone=True
+            ),
             "/v1/classify, 20 labels": lambda: post(client, labels=LABELS),
             "The same with a new category": lambda: post(client, labels=LABELS, categories=json.dumps(new_category())),
             "/v1/tag": lambda: post(client, "tag"),
@@ -188,4 +210,4 @@ def load(duration=300):
 
 
 if __name__ == "__main__":
-    {"speed": speed, "load": load}[sys.argv[1]](*sys.argv[2:])
+    {"speed": speed, "ready": ready, "load": load}[sys.argv[1]](*sys.argv[2:])

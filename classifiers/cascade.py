@@ -60,7 +60,8 @@ class Cascade:
         return scores[copies]
 
     def save(self, path: Path) -> None:
-        write_atomically(path, safetensors.numpy.save({"small": self.small, "large": self.large}))
+        if len(self.small):
+            write_atomically(path, safetensors.numpy.save({"small": self.small, "large": self.large}))
 
     def load(self, path: Path) -> None:
         with suppress(OSError, safetensors.SafetensorError):  # without it, the small model learns afresh

@@ -141,14 +141,14 @@ def neighbours(name: str, depth: DepthOption = 1, graph: GraphOption = None, as_
 
 @app.command()
 def draw(
-    name: Annotated[str | None, Argument(help="Draw only this entity's kg.neighbourhood.")] = None,
+    name: Annotated[str | None, Argument(help="Draw only this entity's neighbourhood.")] = None,
     out: Annotated[Path, Option(metavar="FILE", help="An .svg or .png file.")] = Path("graph.svg"),
     depth: DepthOption = 1,
     force: ForceOption = False,
     graph: GraphOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Draw the graph or a kg.neighbourhood, coloured by kind."""
+    """Draw the graph or a neighbourhood, coloured by kind."""
     kg.draw_graph(graph, out, name, depth)
     print_written(out, as_json)
 

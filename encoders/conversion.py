@@ -4,6 +4,7 @@ The stored model is the same for every processor, which compiles it on loading. 
 """
 
 import hashlib
+import io
 import logging
 import os
 import shutil
@@ -16,11 +17,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ..core.arrays import unit
-from ..core.errors import RskgError, first_line
+from ..core.errors import InputError, RskgError, first_line
 from ..core.files import cache_folder
 from ..core.progress import quiet_logger
 from ..core.threads import without_warnings
-from .openvino_runtime import core, openvino
+from .openvino_runtime import core, openvino, without_telemetry
 
 #: Raise it when a tower's code changes what it computes.
 _RECIPE = 1
@@ -107,3 +108,16 @@ def from_torch(network: Any, example: NDArray[Any]) -> Any:
         if not unit(ours.ravel()) @ unit(theirs.numpy().ravel()) >= _LEAST_AGREEMENT:
             raise ConversionError("the converted network gives other features")
     return model
+
+
+def in_int8(model: Any) -> Any:
+    """With 8-bit weights in its matrix products. Their inputs are scaled as it runs, so no images are needed here."""
+    with without_telemetry(), without_warnings():
+        try:
+            import nncf
+        except ImportError as error:
+            raise InputError("int8 needs NNCF. In rskg's folder, run: pip install '.[int8]'") from error
+        convolutions = nncf.IgnoredScope(types=["Convolution", "GroupConvolution"], validate=False)
+        # NNCF prints its progress among the results.
+        with quiet_logger("nncf"), redirect_stdout(io.StringIO()):
+            return nncf.compress_weights(model, mode=nncf.CompressWeightsMode.INT8_SYM, ignored_scope=convolutions)

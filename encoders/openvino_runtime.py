@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 from ..core.devices import wanted_precision
 from ..core.threads import in_chunks, usable_threads
 
+# With int8 weights, this many inputs share a scale. Fewer were slower, and more were less exact and no faster.
+_INT8_GROUP = 128
+
 _importing = threading.RLock()
 
 
@@ -101,6 +104,7 @@ class OpenVinoRuntime:
                 "NUM_STREAMS": streams,
                 "INFERENCE_NUM_THREADS": usable_threads(),
                 "INFERENCE_PRECISION_HINT": self._number_format,
+                "DYNAMIC_QUANTIZATION_GROUP_SIZE": _INT8_GROUP,
                 "ENABLE_CPU_PINNING": False,
             }
             self._compiled[streams] = core().compile_model(self._model, "CPU", options), queue.SimpleQueue()

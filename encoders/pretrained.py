@@ -25,7 +25,7 @@ from ..core.progress import track
 from ..core.saved_model import EncoderRecord, Tensors, load_model
 from ..core.threads import in_chunks
 from .cache import FeatureCache
-from .conversion import ConversionError, converted, from_torch
+from .conversion import ConversionError, converted, from_torch, in_int8
 from .files import find_encoder
 from .interface import Detail, Features, ImageFeatures, Pixels
 from .openvino_runtime import OpenVinoRuntime, cpu_precision
@@ -185,6 +185,8 @@ class PretrainedEncoder:
                 try:
                     model = converted(identity, lambda: from_torch(build(), example()))
                     is_text = build == self._text_tower
+                    if self.precision == "int8" and not is_text:
+                        model = converted(f"{identity} int8", partial(in_int8, model))
                     self._runtimes[identity] = OpenVinoRuntime(model, self.precision, always_shares=is_text)
                 except ConversionError as error:
                     _log.info("Note: the encoder runs in torch, which is slower. OpenVINO can't take it: %s", error)

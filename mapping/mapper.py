@@ -183,8 +183,8 @@ def _runner(areas: Areas, ray: str | None, device: str) -> Iterator[Runner]:
     if ray:
         from .on_ray import RayRunner, connected
 
-        with connected(ray):
-            yield RayRunner(areas, device)
+        with connected(ray), closing(RayRunner(areas, device)) as runner:
+            yield runner
     else:
         with closing(AreaReader(areas)) as read:
             yield partial(encode_chips, read=read)

@@ -64,6 +64,13 @@ class RayRunner:
                 raise outcome
             yield from outcome
 
+    def close(self) -> None:
+        """Ray keeps handles of its own, so the workers would go on holding the GPUs that the next map needs."""
+        import ray
+
+        for worker in self._workers:
+            ray.kill(worker)
+
 
 def _encode_job(job: dict[str, Any], shared: dict[str, Any]) -> dict[str, bytes]:
     import ray

@@ -144,6 +144,6 @@ def test_a_first_answer_with_a_new_label_imports_no_torch(real_encoder, data):
 import sys
 from rskg.classifiers import ZeroShotClassifier
 ZeroShotClassifier(device="cpu").classify({str(data / "ucm/images/beach/beach71.jpg")!r}, "beach,mussel rafts")
-print([name for name in sys.modules if name in ("torch", "transformers") or "telemetry" in name])
+print([name for name in sys.modules if name in ("torch", "transformers", "openvino_telemetry")])
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"

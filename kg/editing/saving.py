@@ -44,8 +44,12 @@ def init_graph(path: FilePath, *, empty: bool = False) -> None:
 
 
 def standard_form(files: GraphFiles) -> Document:
-    document = Document(files.turtle(), files.name)
+    turtle = files.turtle()
+    document = Document(turtle, files.name)
     document.format()
+    if "{|" in turtle or "<<" in turtle:  # RDF 1.2's annotations have become statements, which need sorting too
+        document = Document(document.turtle(), files.name)
+        document.format()
     return document
 
 

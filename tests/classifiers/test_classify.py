@@ -56,7 +56,7 @@ def test_a_new_category_works_with_every_method(with_words, scenes, method, give
     (result,) = with_words.classify(image, LABELS, [{"name": "moon base", **DESCRIPTIONS[given]}], method)
     ranked = [prediction.score for prediction in result.predictions]
     assert result.method == method and ranked == sorted(ranked, reverse=True) and sum(ranked) == pytest.approx(1)
-    rest = 1 - scores(result)["moon base"]
+    rest = sum(scores(result)[label] for label in scores(before))
     assert {label: scores(result)[label] / rest for label in scores(before)} == pytest.approx(scores(before), abs=1e-4)
     assert any("words alone" in note for note in result.notes) == (method != "text" and given != "facts")
 

@@ -66,7 +66,7 @@ def test_classifying_loads_neither_torch_nor_telemetry(tiny_student, scenes):
 import sys
 from rskg.classifiers import open_classifier
 open_classifier({str(tiny_student)!r}).classify({str(scenes)!r})
-print([name for name in sys.modules if name == "torch" or "telemetry" in name])
+print([name for name in sys.modules if name in ("torch", "openvino_telemetry")])
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
 

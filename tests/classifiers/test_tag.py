@@ -82,7 +82,7 @@ def test_a_grid_comes_with_the_pooled_vector_and_is_cached(
     encoder, path = PretrainedEncoder(tiny_encoders[name], "cpu"), scenes / "beach/beach0.png"
     (image,) = encode_chips(encoder.dense().keeping(), [as_scene(path)])
     np.testing.assert_allclose(image.features.pooled, pooled(encoder, [read_image(path)])[0], atol=5e-3)
-    monkeypatch.setattr(PretrainedEncoder, "compute", None)
+    monkeypatch.setattr(PretrainedEncoder, "compute", lambda *_, **__: pytest.fail("It was computed again."))
     (again,) = encode_chips(encoder.dense(), [as_scene(path)])
     np.testing.assert_array_equal(again.features.grid, image.features.grid)
 

@@ -142,7 +142,7 @@ def test_a_damaged_cache_heals(tmp_path):
     assert computed_anew(cache, [1, 1]) == [1]
 
 
-def test_siglip_1_reads_short_and_long_texts(tiny_encoders, tmp_path):
+def test_siglip_1_reads_short_and_long_texts(tiny_encoders, tmp_path, empty_cache):
     import sentencepiece
     import transformers
 

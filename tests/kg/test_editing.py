@@ -198,8 +198,14 @@ def test_a_refused_definition_changes_nothing(graph_file):
     assert not editor.changes
 
 
+def test_one_run_formats_a_file_with_annotations(append):
+    path = append(':beach rel:near :forest {| rdfs:comment "seen once" |} .')
+    format_graph(path)
+    assert format_graph(path, check=True)
+
+
 def test_lists_stay_whole(kg, append):
-    append(f"<urn:x:a> <urn:x:list> ( :beach {' '.join(map(str, range(1000)))} ) .")
+    append(f"<urn:x:a> <urn:x:list> ( :beach {'0 ' * 1000}) .")
     assert kg("define", "moon base").status == 0
     assert "RDF list" in kg("remove", "beach").err
 

@@ -70,7 +70,12 @@ def test_a_map_is_made_again_with_an_empty_cache(rskg, scene, tiny_student, tmp_
 def test_a_deleted_map_is_made_again_beside_its_sidecars(scene, student, tmp_path):
     make_map(scene, tmp_path / "map.tif", student)
     (tmp_path / "map.tif").unlink()
-    assert make_map(scene, tmp_path / "map.tif", replace(student, labels=list("abcd"))).tiles == 1
+    assert (
+        make_map(
+            scene, tmp_path / "map.tif", replace(student, predictor=replace(student.predictor, labels=list("abcd")))
+        ).tiles
+        == 1
+    )
 
 
 @pytest.mark.parametrize("name", [*(f"my.{suffix}" for suffix in FORMATS), "my.confidence.tif", "my.tif.aux.xml"])

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import geopandas
@@ -27,6 +28,8 @@ def attempts_to_leave():
 
 
 def map_here_and_on_ray(folder, student, dan):
+    import ray
+
     from rskg.classifiers import StudentClassifier, ZeroShotClassifier
     from rskg.mapping import Layout, make_map, on_ray
 
@@ -43,14 +46,19 @@ def map_here_and_on_ray(folder, student, dan):
         "student": StudentClassifier(student).prepare(),
         "dan": ZeroShotClassifier(model=dan).prepare(list(COLOURS), method="dan"),
     }
+    # Ray is told of a GPU that isn't there, whose worker computes on the CPU.
+    ray.init = partial(ray.init, num_gpus=1)
+    on_ray._GPU_DEVICE = "cpu"
+    runs = {"here": {}, "tasks": {"ray": "local", "device": "cpu"}, "gpu": {"ray": "local"}}
     with on_ray.connected("local"):
         for name, task in tasks.items():
-            for ray in (None, "local"):
-                make_map(folder / "in.tif", folder / f"{name}-{ray}.geojson", task, layout=Layout(32), ray=ray)
+            for run, options in runs.items():
+                make_map(folder / "in.tif", folder / f"{name}-{run}.geojson", task, layout=Layout(32), **options)
+        workers = sum(actor["ActorClassName"] == "_GpuWorker" for actor in ray._private.state.actors().values())
     by_ray = attempts_to_leave()
     with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.connect(("192.0.2.1", 9))  # only looks the route up, and there is none
-    return {"by_ray": by_ray, "by_probe": attempts_to_leave() - by_ray}
+    return {"by_ray": by_ray, "by_probe": attempts_to_leave() - by_ray, "gpu_workers": workers}
 
 
 @pytest.fixture(scope="module")
@@ -71,18 +79,24 @@ def job(tmp_path_factory, tiny_student, tiny_dans, tiny_encoders):
         env=os.environ | {"RSKG_SMALL_ENCODER": str(tiny_encoders["dinov2"])},
         capture_output=True,
         text=True,
+        timeout=300,
     )
     assert run.returncode == 0, run.stderr
     return folder, json.loads(run.stdout.splitlines()[-1])
 
 
 def test_a_local_ray_tries_no_address_beyond_loopback(job):
-    assert job[1] == {"by_ray": 0, "by_probe": 1}
+    assert (job[1]["by_ray"], job[1]["by_probe"]) == (0, 1)
 
 
+def test_each_map_keeps_one_worker_on_the_gpu(job):
+    assert job[1]["gpu_workers"] == 2
+
+
+@pytest.mark.parametrize("run", ["tasks", "gpu"])
 @pytest.mark.parametrize("model", ["student", "dan"])
-def test_ray_gives_the_same_map_although_a_worker_is_killed(job, model):
-    here, there = (geopandas.read_file(job[0] / f"{model}-{ray}.geojson") for ray in (None, "local"))
+def test_ray_gives_the_same_map_although_a_worker_is_killed(job, model, run):
+    here, there = (geopandas.read_file(job[0] / f"{model}-{name}.geojson") for name in ("here", run))
     assert (job[0] / "killed").exists()
     assert here.equals(there)
 
