@@ -1,7 +1,5 @@
 """Bounded queues in front of the slow routes. A request takes its place before its body is read."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Putting the service together and running it."""
 
-from __future__ import annotations
-
 import asyncio
 import ctypes
 import gc

@@ -1,7 +1,5 @@
 """Lasting edits of the served graph file. Each is validated, and on disk before the reply."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial

@@ -1,7 +1,5 @@
 """What the routes share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Annotated
 

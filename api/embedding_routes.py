@@ -1,7 +1,5 @@
 """Vectors and the list of models, in the shapes that OpenAI's clients read."""
 
-from __future__ import annotations
-
 import base64
 from typing import Annotated, Literal
 

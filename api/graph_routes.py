@@ -1,7 +1,5 @@
 """Reading the graph and its vectors."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from fastapi import Path, Query

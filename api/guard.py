@@ -1,7 +1,5 @@
 """Who may use the service, checked before any of a request's body is read."""
 
-from __future__ import annotations
-
 import ipaddress
 import secrets
 from urllib.parse import urlsplit

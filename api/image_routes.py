@@ -1,7 +1,5 @@
 """Classifying and tagging uploads."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import replace
 from typing import Annotated, Any

@@ -1,7 +1,5 @@
 """Models for long-running programs, which follow edits to the graph file, and retraining."""
 
-from __future__ import annotations
-
 import copy
 import os
 import threading

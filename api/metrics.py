@@ -1,7 +1,5 @@
 """Prometheus metrics."""
 
-from __future__ import annotations
-
 import time
 from http import HTTPMethod
 

@@ -1,7 +1,5 @@
 """Readiness, metrics and the page."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from fastapi import Request, Response

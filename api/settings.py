@@ -1,7 +1,5 @@
 """How the service runs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ..core import limits

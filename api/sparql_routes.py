@@ -1,7 +1,5 @@
 """The SPARQL 1.1 Protocol, for queries only."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Query, Request, Response

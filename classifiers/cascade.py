@@ -4,8 +4,6 @@ The small model is a Gaussian process on cheap features, fitted to the large mod
 where it is unsure, and its variance where an image is unfamiliar.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Saved models in other programs' formats."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

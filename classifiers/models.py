@@ -1,7 +1,5 @@
 """Opening whichever classifier a saved model is."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..core.errors import InputError, ModelError

@@ -1,7 +1,5 @@
 """The `rskg kg` commands that write a graph."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path

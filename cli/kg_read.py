@@ -1,7 +1,5 @@
 """The `rskg kg` commands that only read a graph."""
 
-from __future__ import annotations
-
 import signal
 import sys
 from collections import Counter

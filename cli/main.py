@@ -1,7 +1,5 @@
 """The entry point, and how errors end a command."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import io

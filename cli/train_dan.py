@@ -1,7 +1,5 @@
 """`rskg train dan`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """`rskg train dkd`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal

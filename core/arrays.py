@@ -1,7 +1,5 @@
 """The array types and the few operations on them that every part needs."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 

@@ -1,7 +1,5 @@
 """Merging the work that several threads want done at the same time into one batch."""
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """The state of an unfinished training run, kept in the cache so that the same command carries on from it."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import shutil

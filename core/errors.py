@@ -1,7 +1,5 @@
 """The errors that a user can cause. Each message names the cause and, where there is one, the fix."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

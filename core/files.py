@@ -1,7 +1,5 @@
 """Bounded reads, atomic writes, and where recomputable things are kept."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

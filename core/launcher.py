@@ -1,7 +1,5 @@
 """This process's place among those that torchrun, or a launcher built on it, has started."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Input past these limits is refused. docs/limits.md lists them for users."""
 
-from __future__ import annotations
-
 from .errors import InputError
 
 IMAGE_PIXELS = 150_000_000

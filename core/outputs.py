@@ -5,8 +5,6 @@ rskg output, or with `force`. A file is known as such by a mark inside it. Files
 graphs, carry no mark: the cache remembers their digests, so they are replaced only while they are unchanged.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """What long work shows on standard error."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager

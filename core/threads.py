@@ -1,7 +1,5 @@
 """Work on several threads, with its results in order."""
 
-from __future__ import annotations
-
 import os
 import threading
 import warnings

@@ -1,7 +1,5 @@
 """One whole embedding run: train, measure on held-out facts, and keep the record."""
 
-from __future__ import annotations
-
 import logging
 import time
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Using vectors while editing: what is like an entity, and which facts seem to be missing."""
 
-from __future__ import annotations
-
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Entity vectors in the forms that other tools read."""
 
-from __future__ import annotations
-
 import io
 from pathlib import Path
 

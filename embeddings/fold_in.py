@@ -6,8 +6,6 @@ best ranks an entity's facts above the average e points along the sum of those g
 on each other are solved in turn, a few times over.
 """
 
-from __future__ import annotations
-
 from collections import ChainMap, defaultdict
 from collections.abc import Mapping, Sequence
 

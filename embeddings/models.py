@@ -1,7 +1,5 @@
 """The embedding models, built from PyKEEN's parts. All keep their entity vectors at unit length."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

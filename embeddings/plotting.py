@@ -1,7 +1,5 @@
 """A two-dimensional picture of the entity vectors."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Link prediction: how highly the vectors rank facts that they were not trained on."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 import numpy as np

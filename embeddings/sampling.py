@@ -1,7 +1,5 @@
 """Training batches with negative samples, made on the device that trains."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The choices of one embedding run."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Trained vectors, brought up to date with a graph that may have been edited since."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Where a graph's own vectors are kept, and which it uses when none are named."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import os

@@ -1,7 +1,5 @@
 """Training a PyKEEN model in PyKEEN's loop."""
 
-from __future__ import annotations
-
 import gc
 import logging
 import time

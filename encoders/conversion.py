@@ -112,12 +112,15 @@ def from_torch(network: Any, example: NDArray[Any]) -> Any:
 
 def in_int8(model: Any) -> Any:
     """With 8-bit weights in its matrix products. Their inputs are scaled as it runs, so no images are needed here."""
+    from unittest.mock import patch
+
     with without_telemetry(), without_warnings():
         try:
             import nncf
+            import rich
         except ImportError as error:
             raise InputError("int8 needs NNCF. In rskg's folder, run: pip install '.[int8]'") from error
         convolutions = nncf.IgnoredScope(types=["Convolution", "GroupConvolution"], validate=False)
-        # NNCF prints its progress among the results.
-        with quiet_logger("nncf"), redirect_stdout(io.StringIO()):
+        # NNCF would print its progress among the results.
+        with quiet_logger("nncf"), patch.object(rich.get_console(), "_file", io.StringIO()):
             return nncf.compress_weights(model, mode=nncf.CompressWeightsMode.INT8_SYM, ignored_scope=convolutions)

@@ -1,7 +1,5 @@
 """A pretrained encoder's files: finding or downloading them, and telling one encoder from another."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """Between torch modules and the tensors of a saved model."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

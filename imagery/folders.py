@@ -1,7 +1,5 @@
 """Finding the scenes among files and folders."""
 
-from __future__ import annotations
-
 import io
 import logging
 import os

@@ -1,7 +1,5 @@
 """The font of captions and legends."""
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What can be told of a scene without reading its pixels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

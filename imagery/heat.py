@@ -1,7 +1,5 @@
 """Pictures of where in an image a model found something."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path

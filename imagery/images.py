@@ -1,7 +1,5 @@
 """Reading one image into the 8-bit RGB that encoders expect. Pillow takes plain pictures, and GDAL the rest."""
 
-from __future__ import annotations
-
 import io
 import struct
 import threading

@@ -1,7 +1,5 @@
 """Reading any part of a scene as 8-bit RGB, through GDAL."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Iterator, Sequence

@@ -1,8 +1,6 @@
 """From a scene's pixel values to 8 bits. One scaling serves all its bands and tiles, so that colours keep
 their meaning: a forest stays dark and green."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

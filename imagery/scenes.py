@@ -1,7 +1,5 @@
 """A scene: what an image can be given as, with the way to render it."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """A category as a user describes it, in a file or a request."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,5 @@
 """Drawing a graph, or one entity's neighbourhood."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """The colours, fonts and saving of the figures of a graph and of its vectors."""
 
-from __future__ import annotations
-
 import io
 import logging
 import warnings

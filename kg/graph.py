@@ -1,7 +1,5 @@
 """The graph as the rest of rskg sees it: entities, relations and facts."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections import defaultdict

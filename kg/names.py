@@ -1,7 +1,5 @@
 """Names: how they match, read as words and become IRIs."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """What `--graph` names, and the RDF triples in it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The graph's shape as a network."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise

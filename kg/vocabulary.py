@@ -1,7 +1,5 @@
 """The namespaces and terms of an rskg graph."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 
 ENTITY = "urn:rskg:entity:"

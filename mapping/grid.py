@@ -1,7 +1,5 @@
 """Cutting a raster into tiles."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """From what the user names to the areas that are mapped."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re

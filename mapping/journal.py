@@ -1,7 +1,5 @@
 """A job's answers, kept on disk as they come. The same job then carries on where it was stopped."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import shutil

@@ -1,7 +1,5 @@
 """Counting ground once: where rasters overlap, it belongs to the first that has data there."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

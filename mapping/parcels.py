@@ -1,7 +1,5 @@
 """The user's own polygons, as the areas to label."""
 
-from __future__ import annotations
-
 import json
 import logging
 import math

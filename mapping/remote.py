@@ -1,7 +1,5 @@
 """Telling whether a raster on a server has changed."""
 
-from __future__ import annotations
-
 import hashlib
 import urllib.request
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Rebuild the models in rskg_data from the default graph and UC Merced's images."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What one cell of a label table says."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Tables that say which labels each image has: a column of 0 or 1 for each label, or a column of lists."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re

@@ -1,7 +1,5 @@
 """The one training loop of the DAN, LD-GCN and DKD, on Lightning Fabric."""
 
-from __future__ import annotations
-
 import logging
 import math
 import time

@@ -1,7 +1,5 @@
 """Finding the image that a table's cell names, with or without its folder and extension."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Placing a request's candidates in a DAN's latent space, and scoring images there."""
 
-from __future__ import annotations
-
 import json
 import zlib
 from collections import defaultdict

@@ -4,8 +4,6 @@ A trial DAN is trained without some of the seen classes and some of the others' 
 stand in for unseen ones.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -7,8 +7,6 @@ Two variational autoencoders, one for image features and one for class vectors, 
 Shapes: n samples, f feature dimensions, c class-vector dimensions, d latent dimensions.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

@@ -1,7 +1,5 @@
 """One whole DAN run, from labelled images to a head with its record."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 

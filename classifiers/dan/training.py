@@ -1,7 +1,5 @@
 """Fitting a DAN to image features and class vectors."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Random views of training images."""
 
-from __future__ import annotations
-
 import math
 
 import torch

@@ -1,7 +1,5 @@
 """Steering training on a CPU around torch's slowest convolutions. The results are the same, up to rounding."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

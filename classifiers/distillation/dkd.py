@@ -4,8 +4,6 @@ The equations are this project's reading, from the works that the paper builds o
 CBAM (Woo et al., 2018) and relational distillation (Park et al., 2019).
 """
 
-from __future__ import annotations
-
 import math
 from functools import cache
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Where a student looks: Grad-CAM (Selvaraju et al., 2017)."""
 
-from __future__ import annotations
-
 import torch
 
 from ...encoders.interface import Pixels

@@ -1,7 +1,5 @@
 """What the student is trained to do: the paper's hybrid loss."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

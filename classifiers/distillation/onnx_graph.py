@@ -1,7 +1,5 @@
 """A student as ONNX."""
 
-from __future__ import annotations
-
 import json
 import warnings
 

@@ -1,7 +1,5 @@
 """The teacher: an encoder under a dual-attention head, trained with cross-entropy and triplets."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any

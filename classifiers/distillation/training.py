@@ -1,7 +1,5 @@
 """One whole DKD run: images, a teacher, then the student."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import os

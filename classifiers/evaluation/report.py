@@ -1,7 +1,5 @@
 """An evaluation as one HTML file that loads nothing from elsewhere."""
 
-from __future__ import annotations
-
 import base64
 import json
 from collections import Counter

@@ -1,7 +1,5 @@
 """Zero-shot experiments, with other classes unseen in each run."""
 
-from __future__ import annotations
-
 import random
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path

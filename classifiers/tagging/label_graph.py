@@ -1,7 +1,5 @@
 """The graph of labels: how often they occur together, and how alike the knowledge graph finds them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A label graph as a picture or as RDF."""
 
-from __future__ import annotations
-
 import math
 import os
 import textwrap

@@ -1,7 +1,5 @@
 """The Label-Driven Graph Convolutional Network: LRGCN, then SEM."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

@@ -1,7 +1,5 @@
 """One whole LD-GCN run, from label tables to a head with its thresholds."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 from dataclasses import asdict, dataclass, replace

@@ -1,7 +1,5 @@
 """Tagging labels that no head was trained on, by the graph's words for them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From the labels and categories that a user gives to the candidates that are scored."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Scoring images by what the graph says of the candidates."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Which of a category's facts an image supports."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 from ...core.arrays import Floats

@@ -1,7 +1,5 @@
 """Labels as users type them: splitting a list, and finding a label by any name that the graph has for it."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """What the graph says of a category, as prompts for the text tower, and the vector they add up to."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ Scores are smoothed between images that look alike and that already lean to the 
 with enough images are then told apart by their mean features. The others keep their scores.
 """
 
-from __future__ import annotations
-
 import logging
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Adding described entities and facts to a graph, creating the entities that it lacks."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Saving, changing and deleting one category of a graph file."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What differs between two graphs in meaning. Layout, order, prefixes and comments don't count."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import pyoxigraph as ox

@@ -1,7 +1,5 @@
 """Edits to a graph, by name. `saving.edit_graph` validates and writes them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any

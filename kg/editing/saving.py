@@ -1,7 +1,5 @@
 """Writing graph files: validated first, atomic, and one writer at a time."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

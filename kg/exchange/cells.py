@@ -1,7 +1,5 @@
 """A spreadsheet's cell, and lists of names in one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Writing a graph in other formats."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from pathlib import Path

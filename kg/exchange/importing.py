@@ -1,7 +1,5 @@
 """Adding a file's content to a graph. No reader here can follow a reference to another file or a URL."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import cache

@@ -1,7 +1,5 @@
 """Reading tables of facts, entities and relations into a graph."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping

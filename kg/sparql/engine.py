@@ -1,7 +1,5 @@
 """Read-only SPARQL 1.1 over a graph, on Oxigraph."""
 
-from __future__ import annotations
-
 import re
 import secrets
 import string

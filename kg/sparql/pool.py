@@ -1,7 +1,5 @@
 """SPARQL with a deadline. Oxigraph can't be interrupted, so queries run in processes that can be killed."""
 
-from __future__ import annotations
-
 import json
 import os
 import queue

@@ -1,7 +1,5 @@
 """A query's result as a table, and in the media types of the SPARQL protocol."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Comparing triples that have blank nodes, whose labels mean nothing."""
 
-from __future__ import annotations
-
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable

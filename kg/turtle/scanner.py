@@ -3,8 +3,6 @@
 The text has already been parsed, so it is known to be valid.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Writing one subject's triples as Turtle: one object a line, in a fixed order, with values as written."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence

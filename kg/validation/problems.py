@@ -1,7 +1,5 @@
 """What validation finds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import StrEnum
 

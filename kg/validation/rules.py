@@ -1,7 +1,5 @@
 """Validating a graph: the SHACL shapes, and the checks that shapes can't state."""
 
-from __future__ import annotations
-
 import graphlib
 from collections import defaultdict
 from collections.abc import Iterator

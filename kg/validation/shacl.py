@@ -5,8 +5,6 @@ are text, the classes of its broader entities, and the relation groups in which 
 with the same signature pass or fail together, so pySHACL checks one sample of each.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Which files a map is written to, by their extensions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any

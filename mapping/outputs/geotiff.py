@@ -1,7 +1,5 @@
 """A map as Cloud-Optimised GeoTIFFs, on its raster's own pixels."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What every form of a map has in common."""
 
-from __future__ import annotations
-
 import colorsys
 import os
 from pathlib import Path

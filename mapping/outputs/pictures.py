@@ -1,7 +1,5 @@
 """A map as a picture over its raster, and a preview of what the model will see."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path

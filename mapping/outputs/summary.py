@@ -1,7 +1,5 @@
 """How much of a map each class takes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

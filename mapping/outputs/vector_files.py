@@ -1,7 +1,5 @@
 """A map as polygons: GeoJSON, GeoPackage or GeoParquet."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
