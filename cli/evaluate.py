@@ -78,6 +78,8 @@ def evaluate(
         classifier = c.open_classifier(
             model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True
         )
+        if classifier.labels:
+            _refuse(context, "A student", *_EVIDENCE)
         result = c.evaluate(
             classifier,
             images,

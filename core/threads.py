@@ -6,7 +6,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import TypeVar
 
@@ -53,3 +53,16 @@ def without_warnings() -> Iterator[None]:
     """For short blocks. Two threads inside `catch_warnings` at once would leave warnings off for good."""
     with _warning_filters, warnings.catch_warnings(action="ignore"):
         yield
+
+
+@contextmanager
+def without_warnings_for_long() -> Iterator[None]:
+    """Other threads' short blocks may run meanwhile."""
+    with ExitStack() as stack:
+        with _warning_filters:
+            stack.enter_context(warnings.catch_warnings(action="ignore"))
+        try:
+            yield
+        finally:
+            with _warning_filters:
+                stack.close()

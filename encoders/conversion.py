@@ -8,9 +8,11 @@ import io
 import logging
 import os
 import shutil
+import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +22,13 @@ from ..core.arrays import unit
 from ..core.errors import InputError, RskgError, first_line
 from ..core.files import cache_folder
 from ..core.progress import quiet_logger
-from ..core.threads import without_warnings
+from ..core.threads import without_warnings_for_long
 from .openvino_runtime import core, openvino, without_telemetry
 
 #: Raise it when a tower's code changes what it computes.
 _RECIPE = 1
 _LEAST_AGREEMENT = 0.999
+_MOST_BYTES = 8 * 2**30
 
 _log = logging.getLogger(__name__)
 
@@ -42,8 +45,9 @@ def converted(identity: str, convert: Callable[[], Any]) -> Any:
         parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(parent / "lock"):  # a second process waits for the first one's work
             if (model := _read(folder)) is None:
-                model = convert()
+                model = _announced(convert)
                 _store(model, folder)
+                _evict(parent.parent)
     except OSError as error:
         _log.warning("The converted encoder can't be kept (%s), so the next start will be slow too.", error)
     # Reading it back frees the memory of torch's copy.
@@ -54,6 +58,8 @@ def _read(folder: Path) -> Any:
     """None unless the files are whole. The seal is written last, so a killed conversion has none."""
     with suppress(OSError, RuntimeError):
         if (folder / "seal").read_bytes() == _seal(folder):
+            with suppress(OSError):
+                (folder / "seal").touch()  # for `_evict`
             return core().read_model(folder / "model.xml")
     return None
 
@@ -71,6 +77,21 @@ def _store(model: Any, folder: Path) -> None:
         with (folder / name).open("rb+") as file:
             os.fsync(file.fileno())
     (folder / "seal").write_bytes(_seal(folder))
+
+
+def _announced(convert: Callable[[], Any]) -> Any:
+    if sys.stderr.isatty():
+        _log.info("Converting the encoder for this processor, which is done only once.")
+    return convert()
+
+
+def _evict(root: Path) -> None:
+    """Each input size and each fine-tuning adds a model. The least recently used go, but never the newest two."""
+    seals = sorted(root.glob("*/*/seal"), key=lambda seal: -seal.stat().st_mtime_ns)
+    totals = accumulate(seal.with_name("model.bin").stat().st_size for seal in seals)
+    for seal, total in list(zip(seals, totals, strict=True))[2:]:
+        if total > _MOST_BYTES:
+            shutil.rmtree(seal.parent, ignore_errors=True)
 
 
 def _seal(folder: Path) -> bytes:
@@ -99,7 +120,7 @@ def from_torch(network: Any, example: NDArray[Any]) -> Any:
     with torch.no_grad():
         wanted = module(batch)
         try:
-            with without_warnings(), quiet_logger("transformers"):
+            with without_warnings_for_long(), quiet_logger("transformers"):
                 model = openvino().convert_model(module, example_input=(batch,), input=[(batch.shape, batch.dtype)])
             found = core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(example[None])
         except Exception as error:  # tracing passes on whatever a model's own code raises
@@ -114,7 +135,7 @@ def in_int8(model: Any) -> Any:
     """With 8-bit weights in its matrix products. Their inputs are scaled as it runs, so no images are needed here."""
     from unittest.mock import patch
 
-    with without_telemetry(), without_warnings():
+    with without_telemetry(), without_warnings_for_long():
         try:
             import nncf
             import rich

@@ -42,6 +42,10 @@ class Encoder(Protocol):
     #: How few pixels a side an image may be decoded at. None if it must be decoded in full.
     least_side: int | None
 
+    @property
+    def is_loaded(self) -> bool:
+        """False while `encode` may still have a long conversion ahead."""
+
     def preprocess(self, image: Image.Image) -> Any:
         """The network's input for an RGB image."""
 
@@ -79,7 +83,10 @@ def encode_chips(encoder: Encoder, items: Iterable[Any], read: Reader[Any] = rea
     if not second:
         yield from work(first, alone=len(first) == 1)
         return
-    for encoded in map_on_threads(work, chain([first, second], chunks), 2 * usable_threads()):
+    ahead = [first, second]
+    if not encoder.is_loaded:  # Ctrl-C can stop a conversion only on this thread
+        yield from work(ahead.pop(0))
+    for encoded in map_on_threads(work, chain(ahead, chunks), 2 * usable_threads()):
         yield from encoded
 
 

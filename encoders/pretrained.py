@@ -93,6 +93,8 @@ class PretrainedEncoder:
         other.preprocessing = self.preprocessing.uncropped(size)
         other._detail = detail
         other._tuned = tuned or {}
+        if tuned:  # so that the network goes when its model does
+            other._runtimes = {}
         other._tuned_digest = _digest(tensor.tobytes() for _, tensor in sorted(other._tuned.items())).hex()
         return other.keeping(False)
 
@@ -109,6 +111,10 @@ class PretrainedEncoder:
     @property
     def description(self) -> dict[str, Any]:
         return self.record.model_dump(exclude={"preprocessing"}) | {"precision": self.precision}
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._image_identity in self._runtimes
 
     @property
     def has_regions(self) -> bool:

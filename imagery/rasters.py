@@ -28,8 +28,9 @@ from .scenes import ImageBytes, Pixels, Scene, Settled, band_in_name, image_name
 # GDAL picks a driver by content, and some of its formats are lists of other files or addresses to read.
 _IMAGE_DRIVERS = ["GTiff", "PNG", "JPEG", "JP2OpenJPEG", "WEBP", "BMP", "GIF"]
 _SAMPLE_SIDE = 1_024
+_HTTP_SETTINGS = {"GDAL_HTTP_MAX_RETRY": 3, "GDAL_HTTP_TIMEOUT": 120}
 # The block cache would otherwise grow to a twentieth of the machine's memory.
-GDAL_SETTINGS = {"GDAL_CACHEMAX": 96 * 2**20, "GDAL_HTTP_MAX_RETRY": 3, "GDAL_HTTP_TIMEOUT": 120}
+GDAL_SETTINGS = {"GDAL_CACHEMAX": 96 * 2**20, **_HTTP_SETTINGS}
 
 # Every fault that GDAL logs also raises, or does no harm.
 logging.getLogger("rasterio").addHandler(logging.NullHandler())
@@ -251,7 +252,7 @@ def open_dataset(part: Pixels, any_format: bool) -> Iterator[Any]:
                     file = rasterio.io.DatasetReader(memory.name, driver=_IMAGE_DRIVERS)
             elif any_format and is_url(part):
                 # Or GDAL would ask the server for a listing, and for a dozen sidecars.
-                with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR", **GDAL_SETTINGS):
+                with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR", **_HTTP_SETTINGS):
                     file = rasterio.open(part, driver="GTiff")
             else:
                 with rasterio.Env():

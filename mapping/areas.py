@@ -76,6 +76,9 @@ class AreaReader:
         self._areas = areas
         self._idle: list[tuple[int, Raster]] = []
         self._lock = threading.Lock()
+        # rasterio's settings belong to a thread. The size of its cache is the process's own.
+        settings = rasterio.env.getenv() if rasterio.env.hasenv() else {}
+        self._settings = {name: value for name, value in settings.items() if name != "GDAL_CACHEMAX"}
         # Each open copy of a striped file would decode the same strips again.
         is_striped = any(scene.settled and scene.settled.strip_bytes for scene in areas.scenes)
         self._readers = threading.Semaphore(1 if is_striped else usable_threads())
@@ -94,7 +97,7 @@ class AreaReader:
     def _raster(self, owner: int) -> Iterator[Raster]:
         with self._lock:
             last_owner, raster = self._idle.pop() if self._idle else (None, None)
-        with rasterio.Env():
+        with rasterio.Env(**self._settings):
             if raster and last_owner != owner:
                 raster.close()
             if not raster or last_owner != owner:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,7 +56,8 @@ class Journal:
             self.rows[number] = (-1, np.nan, 0, 0, Source.NO_DATA)
 
     def pending(self, size: int) -> Iterator[list[int]]:
-        """The areas that have no answer yet, within each run of `size` areas."""
+        """The areas with no answer yet, in even runs of at most `size`. A short last run would learn too little."""
+        size = math.ceil(len(self.rows) / math.ceil(len(self.rows) / size))
         for start in range(0, len(self.rows), size):
             if len(numbers := start + np.flatnonzero(self.rows["source"][start : start + size] == Source.PENDING)):
                 yield numbers.tolist()

@@ -41,7 +41,9 @@ class RayRunner:
         self._openers: dict[Encoder, dict[str, Any]] = {}
         options = {"num_gpus": 1, "num_cpus": 0, "max_restarts": -1, "max_task_retries": 3}
         worker: Any = ray.remote(_GpuWorker).options(**options, max_concurrency=_TASKS_A_GPU)
-        self._workers = [worker.remote() for _ in range(0 if device == "cpu" else int(resources.get("GPU", 0)))]
+        # A worker on a busy GPU would hold up its share of the map. If all are busy, one worker waits.
+        gpus = max(1, int(ray.available_resources().get("GPU", 0))) if resources.get("GPU") and device != "cpu" else 0
+        self._workers = [worker.remote() for _ in range(gpus)]
 
     def __call__(self, encoder: Encoder, items: Iterable[int]) -> Iterator[Encoded]:
         import ray

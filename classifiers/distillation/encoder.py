@@ -17,6 +17,7 @@ _BATCH = 8
 
 class StudentEncoder:
     chunk_size = _BATCH
+    is_loaded = True
 
     def __init__(self, student: Student, device: str = "auto") -> None:
         self.student = student

@@ -63,6 +63,8 @@ def evaluate(
         >>> accuracy = evaluate(ZeroShotClassifier(), "labelled/").metrics["accuracy"]
     """
     classes = {name: half(scenes, only_half) for name, scenes in gather_classes(images).items()}
+    if classifier.labels:  # a student's candidates don't depend on the classes that have images
+        classes = {name: scenes for name, scenes in classes.items() if scenes} or classes
     if isinstance(examples, Mapping):  # it may be read twice
         examples = {name: list(own) if isinstance(own, Iterator) else own for name, own in examples.items()}
     categories = as_categories(categories)

@@ -141,6 +141,10 @@ class _TwoEncoders:
         self._encoders = (own, for_words)
         self.chunk_size = own.chunk_size
 
+    @property
+    def is_loaded(self) -> bool:
+        return all(encoder.is_loaded for encoder in self._encoders)
+
     def preprocess(self, image: Image.Image) -> list[Any]:
         return [encoder.preprocess(image) for encoder in self._encoders]
 

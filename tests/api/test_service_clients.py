@@ -72,6 +72,7 @@ def test_schemathesis_finds_no_server_error(start_server, tmp_path):
     with start_server(tmp_path / "graph.ttl") as (_, address):
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{address}/openapi.json", "--seed=0"]
         command += ["--checks=not_a_server_error,response_schema_conformance", "--max-examples=12"]
+        command += ["--request-timeout=120"]  # a first request may convert an encoder
         done = subprocess.run(
             [*command, "--phases=examples,coverage,fuzzing"], cwd=tmp_path, capture_output=True, text=True
         )

@@ -133,6 +133,14 @@ def test_the_cache_keeps_its_newest_features(tmp_path):
     assert computed_anew(cache, [49, 48, 0]) == [0]
 
 
+def test_a_cache_that_is_deleted_while_in_use_comes_back(tmp_path):
+    cache = FeatureCache(tmp_path / "cache", most_bytes=10**7)
+    computed_anew(cache, [1])
+    shutil.rmtree(tmp_path / "cache")
+    computed_anew(cache, [2])
+    assert computed_anew(cache, [3, 3]) == [3]
+
+
 def test_a_damaged_cache_heals(tmp_path):
     (tmp_path / "cache.db").write_bytes(b"not a database" * 100)
     cache = FeatureCache(tmp_path, most_bytes=10**7)

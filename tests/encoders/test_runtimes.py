@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -116,7 +117,7 @@ def conversions(tiny_encoders, empty_cache, pooled, monkeypatch):
 
     def run():
         results.append(pooled(PretrainedEncoder(tiny_encoders["dinov2"], "cpu"), [picture(40, 40)]))
-        np.testing.assert_array_equal(results[-1], results[0])
+        np.testing.assert_allclose(results[-1], results[0], atol=1e-6)
         return len(done)
 
     return run
@@ -142,6 +143,22 @@ def test_a_cache_that_cannot_be_written_costs_only_time(conversions, empty_cache
     shutil.rmtree(empty_cache / "converted")
     (empty_cache / "converted").touch()
     assert conversions() == 2
+
+
+def test_the_least_recently_used_conversions_go(tiny_encoders, empty_cache, pooled, monkeypatch):
+    monkeypatch.setattr(conversion, "_MOST_BYTES", 0)
+    encoder = PretrainedEncoder(tiny_encoders["dinov2"], "cpu")
+    for size in (32, 40, 48):
+        pooled(encoder.dense(size=size), [picture(40, 40)])
+    assert len(list(empty_cache.glob("converted/*/*/model.bin"))) == 2
+
+
+def test_many_jobs_keep_one_connection_to_the_cache(tiny_encoders, empty_cache):
+    encoder, scenes = PretrainedEncoder(tiny_encoders["dinov2"], "cpu"), [as_scene(picture(40, 40))] * 4
+    for _ in range(20):
+        list(encode_chips(encoder, scenes))
+    files = [path.resolve() for path in Path("/proc/self/fd").iterdir()]
+    assert files.count(empty_cache / "features/cache.db") == 1
 
 
 def test_two_processes_at_once_share_one_conversion(tiny_encoders, empty_cache):

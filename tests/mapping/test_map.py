@@ -195,6 +195,10 @@ def test_a_map_says_none_of_these_as_classify_does(write_raster, tiny_dans, zero
     assert 0 < result.none_of_these == (found > 0.5).sum() < 400
 
 
+def test_blocks_are_of_even_size(tmp_path):
+    assert [len(block) for block in journal.Journal(tmp_path, 20_010, 2).pending(20_000)] == [10_005, 10_005]
+
+
 def test_a_stopped_job_resumes_and_leaves_no_file(write_raster, student, tmp_path, empty_cache, monkeypatch):
     pattern, record, recorded = np.tile(PATTERN, (4, 3)), journal.Journal.record, []
     raster, out = write_raster("in.tif", mosaic(pattern)), tmp_path / "out/map.tif"
