@@ -48,7 +48,7 @@ benchmarks: install
 	set -e; for job in accuracy.py ablation.py embedding_quality.py embedding_speed.py graph_speed.py tagging.py \
 	    'distillation.py full aid $(STUDENT)' 'distillation.py full ucm' 'distillation.py words aid' \
 	    'distillation.py ablation' 'distillation.py ablation paper' 'distillation.py unlabelled' \
-	    'distillation.py latency' \
+	    'distillation.py latency' 'distillation.py convolutions' \
 	    'encoding.py peak' 'encoding.py feeding' 'encoding.py precision' 'classify_speed.py $(STUDENT)' \
 	    'maps.py accuracy' 'maps.py speed $(STUDENT)' 'maps.py memory $(STUDENT)' 'service.py ready' 'service.py speed' 'service.py load' \
 	    'sweep.py $(STUDENT)'; \

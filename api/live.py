@@ -1,5 +1,7 @@
 """Models for long-running programs, which follow edits to the graph file, and retraining."""
 
+from __future__ import annotations
+
 import copy
 import os
 import threading
@@ -7,13 +9,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from PIL import Image
 
 from ..classifiers.distillation.classifier import StudentClassifier
 from ..classifiers.models import Classifier
-from ..classifiers.tagging.tagger import Tagger
 from ..classifiers.zero_shot.classifier import ZeroShotClassifier
 from ..core.errors import InputError, ModelError
 from ..core.files import FilePath, file_stamps
@@ -22,6 +23,9 @@ from ..embeddings import vectors_folders
 from ..encoders.pretrained import PretrainedEncoder, encoder_for
 from ..kg import GraphSource, KnowledgeGraph, load_graph
 from ..kg.sources import locate
+
+if TYPE_CHECKING:
+    from ..classifiers.tagging.tagger import Tagger
 
 Model = TypeVar("Model")
 
@@ -128,7 +132,7 @@ class LiveModels:
             if manifest.kind == "dkd":
                 classifiers[name] = _given(self._student(name, graph))
             elif manifest.kind == "ldgcn" and manifest.encoder:
-                taggers[name] = _given(Tagger(graph, model=folder, encoder=self._encoder(manifest.encoder)))
+                taggers[name] = _given(_open_tagger(graph, folder, self._encoder(manifest.encoder)))
             elif manifest.kind == "dan" and manifest.encoder:
                 encoder = self._encoder(manifest.encoder)
                 dans[name] = ZeroShotClassifier(graph, model=folder, vectors=self._vectors, encoder=encoder)
@@ -141,7 +145,7 @@ class LiveModels:
             return ZeroShotClassifier(graph, vectors=self._vectors, encoder=self._encoder(None))
 
         classifiers[BUNDLED] = bundled
-        taggers[BUNDLED] = cache(lambda: Tagger(graph, encoder=self._encoder(None)))
+        taggers[BUNDLED] = cache(lambda: _open_tagger(graph, None, self._encoder(None)))
         explaining = {BUNDLED, *(name for name, dan in dans.items() if dan.encoder.has_text_tower)}
         return Models(next(iter(dans.values()), None) or bundled(), classifiers, taggers, explaining)
 
@@ -162,6 +166,12 @@ class LiveModels:
             same = (old for old in list(self._encoders.values()) if old.record.fingerprint == new.record.fingerprint)
             self._encoders[name] = next(same, new)
         return self._encoders[name]
+
+
+def _open_tagger(graph: KnowledgeGraph, folder: Path | None, encoder: PretrainedEncoder) -> Tagger:
+    from ..classifiers.tagging.tagger import Tagger  # loads torch, which takes longer than all the rest of a start
+
+    return Tagger(graph, model=folder, encoder=encoder)
 
 
 def _given(model: Model) -> Callable[[], Model]:

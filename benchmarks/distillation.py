@@ -5,12 +5,14 @@ were used to choose the settings.
     distillation.py ablation [paper]    20% of AID for training, and the 60% that is left for testing
     distillation.py unlabelled          the same, plus 20% without their labels
     distillation.py latency
+    distillation.py convolutions        a training step on a CPU, with and without `quick_convolutions`
     distillation.py words ucm|aid       no labels: trained on first halves, and tested on second halves
 """
 
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ import torch
 from timing import DATA, median_seconds, print_row
 
 from rskg.classifiers import DkdSettings, Student, StudentClassifier, ZeroShotClassifier, evaluate_student, train_dkd
+from rskg.classifiers.distillation.cpu_convolutions import quick_convolutions
 from rskg.classifiers.distillation.encoder import StudentEncoder
 from rskg.classifiers.distillation.network import StudentNetwork
 from rskg.classifiers.distillation.onnx_graph import trace
@@ -102,6 +105,20 @@ def latency():
         print_row(name, f"{1000 * seconds / 320:.1f} ms")
 
 
+def convolutions():
+    network = StudentNetwork.pretrained(DkdSettings.student, 30, 160).to(memory_format=torch.channels_last).train()
+    for layer in network.early_layers():
+        layer.requires_grad_(False)
+
+    def step():
+        with torch.autocast("cpu", torch.bfloat16):
+            network(torch.rand(32, 3, 160, 160)).logits.sum().backward()
+
+    for title, steering in (("torch's own", nullcontext()), ("rskg's", quick_convolutions(network, "cpu"))):
+        with steering:
+            print_row(title, f"{median_seconds(step, 7):.2f} s")
+
+
 def words(name):
     training, test = subset(name, slice(50), shuffle=False), subset(name, slice(50, 100), shuffle=False)
     classes = find_classes(test)
@@ -112,6 +129,5 @@ def words(name):
 
 
 if __name__ == "__main__":
-    {"full": full, "ablation": ablation, "unlabelled": unlabelled, "latency": latency, "words": words}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    jobs = (full, ablation, unlabelled, latency, convolutions, words)
+    {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])

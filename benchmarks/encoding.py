@@ -13,6 +13,7 @@ from collections import deque
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 
 import torch
 from PIL import Image
@@ -78,12 +79,19 @@ class NoWork(torch.nn.Module):
         return (pixels[:, :16, :16].flatten(1).float(),)
 
 
+def enlarged(scenes, side):
+    folder = Path(tempfile.mkdtemp(dir=os.environ["RSKG_CACHE"]))
+    for number, scene in enumerate(scenes):
+        read_image(scene).resize((side, side)).save(folder / f"{number}.jpg", quality=92)
+    return list(expand_sources(folder))
+
+
 def feeding():
     """The path of a GPU, with its cache, but with a network that does nothing."""
     print_row("Images a second", "rskg", "Pillow alone, a process a core", "Share")
     cores = usable_threads()
     with ProcessPoolExecutor(cores, get_context("fork")) as pool:
-        for name, scenes in SCENES.items():
+        for name, scenes in (SCENES | {"aid, enlarged": enlarged(SCENES["aid"][::4], 600)}).items():
             paths, rounds = [scene.parts[0] for scene in scenes], []
             shares = [paths[core::cores] for core in range(cores)]
             for number in range(5):
@@ -100,7 +108,7 @@ def feeding():
 def precision(half="second", *precisions):
     names = ("ucm", "aid", "eurosat")
     print_row("Mean class accuracy", *names)
-    for precision in precisions or ("float32", "bfloat16", "int8"):
+    for precision in precisions or ("bfloat16", "int8"):
         classifier = ZeroShotClassifier("default", encoder=encoder_in(precision))
         results = (evaluate(classifier, DATA / name / "images", only_half=half) for name in names)
         print_row(precision, *(f"{100 * result.metrics['mean_class_accuracy']:.1f}" for result in results))

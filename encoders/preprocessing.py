@@ -54,6 +54,8 @@ class Preprocessing:
 
     def __call__(self, image: Image.Image) -> Pixels:
         """Shape (size, size, 3)."""
+        if self.resized == self.size and not self.keeps_shape:
+            return np.asarray(image.resize((self.size, self.size), self.resample))
         shortest = min(image.size)
         width, height = (self.resized * side // shortest if self.keeps_shape else self.resized for side in image.size)
         left, top = (width - self.size) // 2, (height - self.size) // 2

@@ -23,7 +23,7 @@ from ..core.errors import InputError, ModelError
 from ..core.files import FilePath, cache_folder
 from ..core.progress import track
 from ..core.saved_model import EncoderRecord, Tensors, load_model
-from ..core.threads import in_chunks
+from ..core.threads import in_chunks, map_on_threads
 from .cache import FeatureCache
 from .conversion import ConversionError, converted, from_torch, in_int8
 from .files import find_encoder
@@ -125,7 +125,7 @@ class PretrainedEncoder:
 
     def encode(self, inputs: Sequence[Pixels], *, alone: bool = False) -> list[ImageFeatures]:
         prefix = f"{self._image_identity} {self.precision}".encode()
-        keys = [_digest([prefix, pixels.tobytes()]) for pixels in inputs]
+        keys = [_digest([prefix, np.ascontiguousarray(pixels).data]) for pixels in inputs]
         return self._cache.through(keys, inputs, partial(self.compute, alone=alone))
 
     def compute(self, inputs: Sequence[Pixels], *, alone: bool = False) -> list[ImageFeatures]:
@@ -162,10 +162,10 @@ class PretrainedEncoder:
     def load(self) -> None:
         """Load the towers now, so that the first images and words are as quick as the rest."""
         blank = self.preprocess(Image.new("RGB", (64, 64)))
-        for alone in (True, False):
-            self.compute([blank], alone=alone)
+        jobs = [lambda: [self.compute([blank], alone=alone) for alone in (True, False)]]
         if self.has_text_tower:
-            self.compute_texts(["an aerial photo"])
+            jobs.append(lambda: [self.compute_texts(["an aerial photo"])])
+        list(map_on_threads(lambda job: job(), jobs))
 
     def image_tower(self) -> ImageTower:
         """@private A new copy of the network, in float32, which may be trained."""
@@ -238,7 +238,7 @@ def _reopen(record: EncoderRecord, device: str, detail: Detail, size: int, tuned
     return encoder if detail == "pooled" else encoder.dense(detail, size, tuned)
 
 
-def _digest(parts: Iterable[bytes]) -> bytes:
+def _digest(parts: Iterable[bytes | memoryview]) -> bytes:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part)

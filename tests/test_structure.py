@@ -100,6 +100,11 @@ def test_the_command_starts_without_heavy_libraries():
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "\n"
 
 
+def test_the_service_starts_without_torch():
+    program = "import sys, rskg.api; print('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "False\n"
+
+
 def test_every_package_goes_into_the_wheel():
     listed = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {path.parent for folder in ORDER for path in (REPOSITORY / folder).rglob("*.py")}
