@@ -23,7 +23,7 @@ from ..core.errors import InputError, ModelError
 from ..core.files import FilePath, cache_folder
 from ..core.progress import track
 from ..core.saved_model import EncoderRecord, Tensors, load_model
-from ..core.threads import in_chunks, map_on_threads
+from ..core.threads import in_chunks
 from .cache import FeatureCache
 from .conversion import ConversionError, converted, from_torch, in_int8
 from .files import find_encoder
@@ -162,10 +162,10 @@ class PretrainedEncoder:
     def load(self) -> None:
         """Load the towers now, so that the first images and words are as quick as the rest."""
         blank = self.preprocess(Image.new("RGB", (64, 64)))
-        jobs = [lambda: [self.compute([blank], alone=alone) for alone in (True, False)]]
+        for alone in (True, False):
+            self.compute([blank], alone=alone)
         if self.has_text_tower:
-            jobs.append(lambda: [self.compute_texts(["an aerial photo"])])
-        list(map_on_threads(lambda job: job(), jobs))
+            self.compute_texts(["an aerial photo"])
 
     def image_tower(self) -> ImageTower:
         """@private A new copy of the network, in float32, which may be trained."""
