@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 from PIL import Image
+from rasterio.crs import CRS
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.errors import RasterioError
 from rasterio.io import MemoryFile
@@ -50,6 +51,8 @@ class Raster:
         with ExitStack() as stack, self._reading():
             self._files = [stack.enter_context(open_dataset(part, scene.any_format)) for part in scene.parts]
             bands = [band for n, part in enumerate(scene.parts) for band in _bands(self._files[n], n, part)]
+            if names := scene.product.band_names:
+                bands = [replace(band, name=names[band.file] or band.name) for band in bands]
             bands = with_roles(bands, scene.name)
             self._check(bands, most_pixels)
             is_picture = len(bands) == 3 and all(set(file.dtypes) == {"uint8"} for file in self._files)
@@ -58,7 +61,8 @@ class Raster:
             # Bands may differ in resolution, as Sentinel-2's do.
             finest = max((self._files[band.file] for band in self._bands), key=lambda file: file.width)
             self.height, self.width = finest.shape
-            self.crs, self.transform = finest.crs, finest.transform
+            self.crs = finest.crs or (scene.product.crs and CRS.from_user_input(scene.product.crs))
+            self.transform = finest.transform
             #: Whether only control points or a sensor model place it.
             self.is_unrectified = finest.transform.is_identity and bool(finest.gcps[0] or finest.rpcs)
             self._palette = self._read_palette()

@@ -52,6 +52,22 @@ class Settled:
 
 
 @dataclass(frozen=True)
+class Product:
+    """What a provider's names and metadata say of a scene, beyond what its files do."""
+
+    #: For each part, the name or the role of its one band, such as `B04` or `red`.
+    band_names: tuple[str, ...] = ()
+    #: Text that names the sensor, such as a product's identifier.
+    identifier: str = ""
+    #: The scale and the offset that turn a pixel value into reflectance.
+    reflectance: tuple[float, float] | None = None
+    #: The mask of clouds and their shadows, and its kind: `scl`, `qa_pixel`, `fmask` or `udm2`.
+    clouds: tuple[Pixels, str] | None = None
+    #: The coordinate system, for files that name none.
+    crs: str | None = None
+
+
+@dataclass(frozen=True)
 class Scene:
     """One image, or the files that hold its bands, with the way to render it.
 
@@ -67,6 +83,8 @@ class Scene:
     name: str
     parts: tuple[Pixels, ...]
     rendering: Rendering = field(default_factory=Rendering)
+    #: @private
+    product: Product = Product()
     #: Admit all that GDAL reads, such as a VRT, which may name other files. It is for the user's own files alone.
     any_format: bool = False
     #: @private What an earlier opening found out, so that every reader renders it alike.
