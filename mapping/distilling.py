@@ -21,7 +21,8 @@ from ..imagery.rendering import Rendering
 from ..imagery.scenes import ImageBytes, Scene, as_scene
 from ..kg.categories import Categories
 from .areas import AreaReader, gdal_environment
-from .inputs import DEFAULT_TILE, Layout, Rasters, make_plan
+from .inputs import DEFAULT_TILE, Layout, make_plan
+from .sources import Rasters
 
 if TYPE_CHECKING:
     from ..classifiers.distillation.training import DkdRun

@@ -33,13 +33,14 @@ from ..encoders.pretrained import EncoderSource
 from ..kg import GraphSource, KnowledgeGraph
 from ..kg.categories import Categories
 from .areas import AreaReader, Areas, Tiles, gdal_environment
-from .inputs import Layout, Plan, Rasters, make_plan
+from .inputs import Layout, Plan, make_plan
 from .journal import Journal, Source, open_journal
 from .outputs.formats import check_outputs, write_outputs
 from .outputs.legend import PREVIEW
 from .outputs.pictures import write_preview
 from .outputs.summary import ClassArea, class_areas
 from .remote import remote_stamps
+from .sources import Rasters
 
 _MOST_AT_A_TIME = 1_000_000
 
