@@ -370,10 +370,15 @@ def _choose_assets(
     bands = {key: _asset_bands(item, key) for key in data}
     wanted = rendering.bands or _COLOURS
 
+    # An asset that says nothing of its bands may hold any number of them.
+    unknown = [key for key in data if not _band_fields(assets[key]) and not bands[key][0].common_name]
+    if len(rendering.bands) == 1:
+        key = rendering.bands[0]
+        if key in visual or key in unknown or len(bands.get(key, ())) > 1:
+            return [key], (), replace(rendering, bands=()), None
+
     singles = [found[0] for found in bands.values() if len(found) == 1]
-    # The one asset of an item that says nothing of its bands may hold any number of them.
-    is_undescribed = len(data) == 1 and not _band_fields(assets[data[0]])
-    if not is_undescribed and (chosen := _find_bands(singles, wanted, separate=True)):
+    if chosen := _find_bands(singles, wanted, separate=True):
         names = _names(chosen)
         if rendering.bands:
             rendering = replace(rendering, bands=tuple(names[band] for band in chosen), pictures=None)
@@ -383,14 +388,10 @@ def _choose_assets(
             numbers = tuple(str(band.number) for band in chosen)
             return [key], (), replace(rendering, bands=numbers), _reflectance(chosen)
 
-    if len(rendering.bands) == 1 and rendering.bands[0] in assets:
-        key = rendering.bands[0]
-        if key in visual or key in data:
-            return [key], (), replace(rendering, bands=()), None
     is_in_visual = all(name.casefold() in (*_COLOURS, "1", "2", "3") for name in wanted)
     if visual and is_in_visual:
         return visual[:1], (), rendering, None
-    if is_undescribed or (len(data) == 1 and not rendering.bands):
+    if len(data) == 1 and (unknown or not rendering.bands):
         return data, (), rendering, None  # the file itself may say which bands it has
     raise InputError(_no_bands(item, wanted, bands, visual))
 
