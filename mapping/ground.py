@@ -1,4 +1,4 @@
-"""How large a raster's pixels are on the ground."""
+"""Where shapes lie on the ground, and how large they and a raster's pixels are."""
 
 import math
 from collections.abc import Callable
@@ -14,6 +14,8 @@ from ..imagery.rasters import Raster
 
 # Within this of the true size, a projection's own units are taken as they are, as a GIS takes them.
 _FAITHFUL = 0.01
+# A shape is taken to cross the antimeridian only if it then spans less than this share of the world.
+_WIDEST_CROSSING = 1 / 8
 
 Shapes = NDArray[Any]
 
@@ -32,6 +34,42 @@ def reproject(shapes: Shapes, source: Any, target: Any) -> Shapes:
         names = (pyproj.CRS(crs).name for crs in (source, target))
         raise InputError("There is no way from the coordinate system '{}' to '{}'.".format(*names)) from error
     return np.asarray(shapely.transform(shapes, transformer.transform, include_z=None, interleaved=False))
+
+
+def world_width(crs: Any) -> float | None:
+    """The step in x that leads once around the Earth: 360 in degrees, and about 40,000 km in Mercator.
+
+    None for a system such as UTM, where no such step exists.
+    """
+    crs = pyproj.CRS(crs)
+    if crs.is_geographic:
+        return round(math.tau / crs.axis_info[0].unit_conversion_factor, 6)
+    longitudes, latitudes = np.meshgrid([-135.0, -45.0, 45.0, 135.0], [0.0, 40.0])
+    try:
+        x, _ = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(longitudes, latitudes)
+    except pyproj.exceptions.ProjError:
+        return None
+    if not (np.isfinite(x).all() and np.allclose(x[0], x[1], rtol=0, atol=1e-3)):
+        return None
+    # The median, because one of the three steps may cross the edge of the map.
+    return 4 * float(np.median(np.abs(np.diff(x[0]))))
+
+
+def join_across_antimeridian(shapes: Shapes, width: float) -> Shapes:
+    """A shape with points at both edges of a world that is `width` wide is put together past the east edge."""
+
+    def eastwards(x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        return x + width * np.round((x.max() - x) / width), y
+
+    joined = shapes.copy()
+    west, _, east, _ = shapely.bounds(shapes).T
+    for number in np.flatnonzero(east - west > width / 2):
+        shape = shapely.transform(shapes[number], eastwards, interleaved=False)
+        left, _, right, _ = shape.bounds
+        # A box around the whole world would have no width left.
+        if 1e-12 < (right - left) / width < _WIDEST_CROSSING:
+            joined[number] = shape
+    return joined
 
 
 def is_on_earth(raster: Raster) -> bool:
@@ -65,8 +103,11 @@ def square_metres(raster: Raster, shapes: Shapes) -> NDArray[np.float64]:
         return np.full(len(shapes), np.nan)
     if raster.crs.is_geographic:
         # Here meridians and parallels stay straight, so a tile's corners give its area however large it is.
-        cylinder = pyproj.CRS(proj="cea", lon_0=_middle(raster)[0], datum="WGS84")
-        return np.asarray(shapely.area(reproject(to_map(raster, shapes), raster.crs, cylinder)))
+        cylinder = pyproj.CRS(proj="cea", datum="WGS84")
+        # Longitudes don't wrap, or a shape at the edge of the world would reach around it.
+        transformer = pyproj.Transformer.from_crs(raster.crs, cylinder, always_xy=True, force_over=True)
+        projected = shapely.transform(to_map(raster, shapes), transformer.transform, interleaved=False)
+        return np.asarray(shapely.area(projected))
     return np.asarray(shapely.area(_in_metres(raster)(to_map(raster, shapes))))
 
 

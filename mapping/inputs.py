@@ -15,8 +15,9 @@ from ..imagery.scenes import Scene
 from .areas import Tiles
 from .grid import Length, lay_grid
 from .ground import is_on_earth
+from .layers import Layer, read_layer
 from .overlaps import Overlaps
-from .parcels import Layer, Parcels, place_parcels, read_layer
+from .parcels import Parcels, place_parcels
 from .remote import forget_downloads
 from .sources import Rasters, find_scenes
 

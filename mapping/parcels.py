@@ -1,90 +1,39 @@
 """The user's own polygons, as the areas to label."""
 
-import json
-import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyproj
 import rasterio.features
 import shapely
+import shapely.affinity
 from PIL import Image
 from rasterio import Affine
 from rasterio.windows import Window
 
 from ..core.arrays import Indices
-from ..core.errors import InputError, first_line
+from ..core.errors import InputError
 from ..imagery.chips import Chip
 from ..imagery.rasters import Raster
 from ..imagery.scaling import fill_gaps
 from ..imagery.scenes import Scene
 from .areas import LONGEST_SIDE
-from .ground import Shapes, reproject, square_metres, to_map
+from .ground import Shapes, join_across_antimeridian, reproject, square_metres, to_map, world_width
+from .layers import Layer as Layer, polygons_of
 from .overlaps import Overlaps, within_data
 
-_POLYGONS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
+#: A parcel that fits in a square of this many pixels is seen as that square. Fewer pixels enlarge to a blur.
+LEAST_SIDE = 32
 # Shares of a parcel that differ by less than this differ only by rounding.
 _SAME_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
-class Layer:
-    attributes: pa.Table
-    shapes: Shapes
-    crs: Any
-
-
-def read_layer(path: Path, name: str | None = None) -> Layer:
-    """From GeoParquet, or anything that GDAL reads."""
-    import pyarrow.parquet
-    import pyogrio
-
-    if not path.exists():
-        raise InputError(f"No such file: {path}")
-    try:
-        if path.suffix.lower() in (".parquet", ".geoparquet"):
-            table = pyarrow.parquet.read_table(path)
-            about = json.loads(table.schema.metadata[b"geo"])
-            column, crs = about["primary_column"], about["columns"][about["primary_column"]].get("crs", "OGC:CRS84")
-        else:
-            layers = [own for own, kind in pyogrio.list_layers(path) if kind]
-            if name not in layers and (name or len(layers) != 1):
-                raise InputError(
-                    f"Choose one of {path}'s layers of shapes with --layer: {', '.join(layers) or 'none'}."
-                )
-            about, table = pyogrio.read_arrow(path, layer=name or layers[0], return_fids=True)
-            # A feature's own id is often the key that its other data is joined by.
-            ids = table.column(0).to_numpy()
-            is_kept = path.suffix.lower() == ".gpkg" or (
-                "json" in path.suffix.lower() and (ids != np.arange(len(ids))).any()
-            )
-            key = "id" if table.column_names[0] == "OGC_FID" else table.column_names[0]
-            table = table.rename_columns([key, *table.column_names[1:]])
-            table = table if is_kept and table.column_names.count(key) == 1 else table.remove_column(0)
-            column, crs = about["geometry_name"] or "wkb_geometry", about["crs"]
-        shapes = shapely.from_wkb(table[column].to_pylist())
-        table.validate(full=True)
-    except NotImplementedError as error:
-        raise InputError(f"{path} has curved outlines. Straighten them with ogr2ogr -nlt CONVERT_TO_LINEAR.") from error
-    except (RuntimeError, ValueError, KeyError, TypeError, shapely.errors.ShapelyError) as error:
-        hint = " Save it as UTF-8, or name its encoding in a .cpg file." * ("utf" in str(error).lower())
-        raise InputError(f"{path} can't be read as polygons ({first_line(error)}).{hint}") from error
-    if not np.isin(shapely.get_type_id(shapes), _POLYGONS).any():
-        raise InputError(f"{path} has no polygons. Buffer points or lines first.")
-    if others := int((~np.isin(shapely.get_type_id(shapes), _POLYGONS)).sum()):
-        logging.getLogger(__name__).warning("%d feature(s) of %s have no polygon, and get no label.", others, path)
-    return Layer(table.drop_columns(column).replace_schema_metadata(), shapes, crs and pyproj.CRS(crs))
-
-
-@dataclass(frozen=True)
 class Parcels:
-    """Those that overlap a raster, from its top down. Each is seen alone, without what lies around it."""
+    """Those that overlap a raster, from its top down."""
 
     scenes: Sequence[Scene]
     #: For each parcel: its row in the layer, its raster, its part in that raster's pixels, the share of it that
@@ -102,31 +51,87 @@ class Parcels:
         return int(self.owners[number])
 
     def chip(self, raster: Raster, number: int) -> Chip:
+        """A large parcel is seen alone, and a small one with its surroundings."""
         outline = self.outlines[number]
-        left, top, right, bottom = outline.bounds
-        left, top = math.floor(left), math.floor(top)
-        window = Window(left, top, math.ceil(right) - left, math.ceil(bottom) - top)
+        window = _window_around(outline)
+        is_small = max(window.width, window.height) < LEAST_SIDE
+        if is_small:
+            window = _widened(window, raster)
         patch = raster.read(window, LONGEST_SIDE)
         height, width = patch.valid.shape
-        place = Affine.translation(left, top) @ Affine.scale(window.width / width, window.height / height)
+        place = Affine(window.width / width, 0, window.col_off, 0, window.height / height, window.row_off)
         inside = rasterio.features.geometry_mask([outline], (height, width), place, all_touched=True, invert=True)
         valid = inside & patch.valid
-        image = Image.fromarray(fill_gaps(patch.rgb, valid)) if valid.any() else None
-        return Chip(raster.name, image, valid.sum() / max(inside.sum(), 1))
+        if not valid.any():
+            return Chip(raster.name, valid=0)
+        shown = patch.valid if is_small else valid
+        return Chip(raster.name, Image.fromarray(fill_gaps(patch.rgb, shown)), valid.sum() / inside.sum())
+
+
+def _window_around(outline: Any) -> Window:
+    left, top = map(math.floor, outline.bounds[:2])
+    right, bottom = map(math.ceil, outline.bounds[2:])
+    return Window(left, top, right - left, bottom - top)
+
+
+def _widened(window: Window, raster: Raster) -> Window:
+    """With the same middle, or moved inwards at the raster's edge."""
+    width = min(LEAST_SIDE, raster.width)
+    height = min(LEAST_SIDE, raster.height)
+    left = np.clip(window.col_off - (width - window.width) // 2, 0, raster.width - width)
+    top = np.clip(window.row_off - (height - window.height) // 2, 0, raster.height - height)
+    return Window(int(left), int(top), width, height)
+
+
+class _ParcelIndex:
+    """The parcels in one coordinate system, to be found by the raster that they lie on."""
+
+    def __init__(self, polygons: Shapes, own_crs: Any, crs: Any) -> None:
+        placed = (reproject(polygons, own_crs, crs) if crs else polygons).copy()
+        placed[~np.isfinite(shapely.bounds(placed)).all(axis=1)] = None
+        width = world_width(crs) if crs else None
+        if width:
+            placed = join_across_antimeridian(placed, width)
+        # The same ground may be at 181 degrees in a raster, and at -179 in the parcels.
+        self._shifts = (0, -width, width) if width else (0,)
+        self._tree = shapely.STRtree(placed)
+
+    def parts_on(self, raster: Raster) -> Iterator[tuple[Indices, Shapes, np.ndarray]]:
+        """Some parcels' rows, their parts in the raster's pixels, and the share of each parcel that its part is.
+
+        A parcel comes twice if it lies at both edges of a raster of the whole world.
+        """
+        frame = shapely.box(0, 0, raster.width, raster.height)
+        footprint = to_map(raster, np.array([frame]))[0]
+        for shift in self._shifts:
+            rows = self._tree.query(shapely.affinity.translate(footprint, shift))
+            whole = _in_pixels(self._tree.geometries[rows], ~raster.transform @ Affine.translation(-shift, 0))
+            parts = shapely.intersection(whole, frame)
+            is_on = shapely.area(parts) > 0
+            if is_on.any():
+                # An intersection also holds the lines where a parcel only touches the raster's edge.
+                parts = polygons_of(parts[is_on])
+                yield rows[is_on], parts, shapely.area(parts) / shapely.area(whole[is_on])
+
+
+def _in_pixels(shapes: Shapes, to_pixels: Affine) -> Shapes:
+    # Rounded, or an edge on a pixel's border would take in the next pixel.
+    moved = shapely.transform(shapes, lambda x, y: np.round(to_pixels @ (x, y), 3), interleaved=False)
+    return np.asarray(shapely.make_valid(moved, method="structure", keep_collapsed=False))
 
 
 def place_parcels(layer: Layer, scenes: Sequence[Scene], overlaps: Overlaps, name: str) -> Parcels:
     """A parcel that several rasters cover goes to the first of those that have the most data under it."""
-    count = len(layer.shapes)
-    owners, shares, outlines, sizes = np.full(count, -1), np.zeros(count), np.full(count, None), np.zeros(count)
-    shapes, most_data = shapely.force_2d(layer.shapes), np.full(count, -1.0)
-    shapes[~np.isin(shapely.get_type_id(shapes), _POLYGONS)] = None
+    polygons = polygons_of(layer.shapes)
+    owners = np.full(len(polygons), -1)
+    outlines = np.full(len(polygons), None)
+    shares = np.zeros(len(polygons))
+    sizes = np.zeros(len(polygons))
+    most_data = np.full(len(polygons), -1.0)
 
     @cache
-    def placed_in(crs: Any) -> shapely.STRtree:
-        placed = (reproject(shapes, layer.crs, crs) if crs else shapes).copy()
-        placed[~np.isfinite(shapely.bounds(placed)).all(axis=1)] = None
-        return shapely.STRtree(placed)
+    def index_in(crs: Any) -> _ParcelIndex:
+        return _ParcelIndex(polygons, layer.crs, crs)
 
     for position, scene in enumerate(scenes):
         with Raster(scene) as raster:
@@ -134,22 +139,16 @@ def place_parcels(layer: Layer, scenes: Sequence[Scene], overlaps: Overlaps, nam
                 raise InputError(
                     f"{raster.name if layer.crs else name} has no coordinate system, so the polygons can't be placed."
                 )
-            frame, tree = shapely.box(0, 0, raster.width, raster.height), placed_in(raster.crs or None)
-            near = tree.query(to_map(raster, np.array([frame]))[0])
-            # Rounded, or an edge on a pixel's border would take in the next pixel.
-            pixels = shapely.transform(
-                tree.geometries[near], lambda x, y, r=raster: np.round(~r.transform @ (x, y), 3), interleaved=False
-            )
-            pixels = shapely.make_valid(pixels, method="structure", keep_collapsed=False)
-            parts = shapely.intersection(pixels, frame)
-            covered = np.nan_to_num(shapely.area(parts)) / np.nan_to_num(shapely.area(pixels)).clip(min=1e-12)
-            on, parts, covered = near[covered > 0], parts[covered > 0], covered[covered > 0]
-            with_data = within_data(raster, parts) if len(scenes) > 1 else parts
-            data = covered * shapely.area(with_data) / shapely.area(parts)
-            better = data > most_data[on] + _SAME_SHARE
-            most_data[on[better]] = data[better]
-            owners[on[better]], shares[on[better]], outlines[on[better]] = position, covered[better], parts[better]
-            sizes[on] += square_metres(raster, overlaps.without_earlier(position, raster, with_data))
+            for rows, parts, covered in index_in(raster.crs or None).parts_on(raster):
+                with_data = within_data(raster, parts) if len(scenes) > 1 else parts
+                sizes[rows] += square_metres(raster, overlaps.without_earlier(position, raster, with_data))
+                data = covered * shapely.area(with_data) / shapely.area(parts)
+                is_better = data > most_data[rows] + _SAME_SHARE
+                won = rows[is_better]
+                most_data[won] = data[is_better]
+                owners[won] = position
+                outlines[won] = parts[is_better]
+                shares[won] = covered[is_better]
     rows = np.flatnonzero(owners >= 0)
     if not len(rows):
         raise InputError(f"No polygon of {name} overlaps the raster. Check its coordinate system.")
