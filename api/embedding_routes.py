@@ -11,7 +11,7 @@ from ..core import InputError, limits
 from ..core.arrays import Floats
 from ..encoders.interface import encode_chips, readable_features
 from ..imagery import ImageBytes
-from ..imagery.folders import gather_scenes
+from ..imagery.scenes import as_scene
 from .admission import in_lane, while_wanted
 from .dependencies import Served, as_response, check_pixels, new_router
 
@@ -112,7 +112,7 @@ def _vectors(request: Request, classifier: ZeroShotClassifier, model: str, input
         limits.check_limit(len(inputs), limits.REQUEST_IMAGES, "images in one request")
         files = [_decoded(text, index) for index, text in enumerate(inputs)]
         check_pixels(files)
-        encoded = encode_chips(classifier.encoder, while_wanted(request, gather_scenes(files)))
+        encoded = encode_chips(classifier.encoder, while_wanted(request, list(map(as_scene, files))))
         return [features.pooled for features in readable_features(encoded)]
     raise InputError(f"Unknown model '{model[:200]}'. Use one of: {', '.join(_SPACES)}.")
 

@@ -13,8 +13,9 @@ from ..classifiers.task import Task, raise_unreadable
 from ..classifiers.words.labels import IsKnown, known_names, split_text
 from ..core import InputError, limits
 from ..imagery import ImageBytes, Rendering, Scene
-from ..imagery.folders import gather_scenes
+from ..imagery.containers import is_archive
 from ..imagery.images import thumbnail
+from ..imagery.products import gather_scenes, with_one_scaling
 from ..kg.categories import Category, parse_categories
 from .admission import in_lane, while_wanted
 from .dependencies import Served, as_response, check_pixels, new_router
@@ -43,7 +44,11 @@ class ImageForm(BaseModel):
     stretch: str | None = Field(None, description="The pixel values for black and for white.", examples=["0,3000"])
 
     def scenes(self, rendering: Rendering) -> list[Scene]:
-        return gather_scenes(_in_memory(self.image), rendering)
+        scenes = gather_scenes(_in_memory(self.image), rendering)
+        if any(is_archive(upload.filename or "") for upload in self.image):
+            limits.check_limit(len(scenes), limits.REQUEST_IMAGES, "images in one request")
+            check_pixels([part for scene in scenes for part in scene.parts if isinstance(part, ImageBytes)])
+        return with_one_scaling(scenes)
 
 
 class CandidatesForm(ImageForm):

@@ -25,7 +25,7 @@ from rskg.core.saved_model import Manifest
 from rskg.core.threads import map_on_threads
 from rskg.encoders.pretrained import PretrainedEncoder
 from rskg.imagery import find_classes
-from rskg.imagery.folders import gather_scenes
+from rskg.imagery.products import gather_scenes
 from rskg.training.encoded_images import EncodedImages
 
 ENCODER = PretrainedEncoder()

@@ -34,9 +34,9 @@ def find_inputs(paths: Sequence[Path]) -> list[Path]:
 
 def as_rendered(images: Sequence[Path], rendering: Rendering, preview: Path | None) -> list[Scene]:
     """The images as the model gets them, with the bands and the stretch that it fills in."""
-    from ..imagery.folders import gather_scenes
+    from ..imagery.folders import expand_sources
 
-    scenes = gather_scenes(images, rendering)
+    scenes = list(expand_sources(images, rendering))
     if preview:
         PictureFolder(preview, scenes).write_previews()
     return scenes

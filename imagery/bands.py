@@ -1,14 +1,22 @@
 """A scene's bands, what each measures, and which of them a model is shown."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from ..core.errors import ImageError
 from .sensors import sensor_roles
 
 _COLOURS = ("red", "green", "blue")
 _ROLES = (*_COLOURS, "coastal", "nir", "swir16", "swir22")
+# By the number of bands.
+_USUAL_ORDERS = {
+    4: {"3,2,1": "a file that starts with blue, as most satellites' do", "1,2,3": "one that starts with red"},
+    **{count: {"3,2,1": "Landsat 4 to 7", "4,3,2": "Landsat 8 or 9"} for count in (6, 7)},
+    8: {"6,4,2": "PlanetScope", "5,3,2": "WorldView"},
+    **{count: {"4,3,2": "Sentinel-2 and Landsat 8 or 9"} for count in (11, 12, 13)},
+}
 
 
 @dataclass(frozen=True)
@@ -24,16 +32,34 @@ class Band:
     role: str | None = None
 
 
-def with_roles(bands: Sequence[Band], scene: str) -> list[Band]:
-    """A role comes from a band's name, else from its number on a known sensor, else from its colour tag."""
-    numbers = {role: number for number, role in sensor_roles(scene).items()}
-    roles: dict[Band, str] = {}
-    for role in _ROLES:
-        named, numbered = ([band for band in bands if key in _keys(band.name)] for key in (role, numbers.get(role)))
+def named(band: Band, outer_name: str) -> Band:
+    """With the name that its file's name or its product gives it. Its own description or colour tag outranks that."""
+    own = band.name if _is_telling(band) else band.colour if band.colour in _COLOURS else ""
+    if not outer_name or _key(outer_name) in _keys(own):
+        return band if band.name or not outer_name else replace(band, name=outer_name)
+    if not own:
+        return replace(band, name=outer_name)
+    adds_a_number = _number(outer_name) and not _number(own)
+    return replace(band, name=f"{outer_name} ({own})" if adds_a_number else own)
+
+
+def with_roles(bands: Sequence[Band], path: str) -> list[Band]:
+    """A role comes from a band's name, else from its colour tag, else from its number on a known sensor."""
+    by_sensor = sensor_roles(path, [_number(band.name) for band in bands])
+    is_whole_file = str(len(bands)) == max(by_sensor, default="")
+    tests: list[Callable[[Band, str], bool]] = [
+        lambda band, role: _key(band.name) == role,
+        lambda band, role: role in _keys(band.name),
         # GDAL calls any three bytes red, green and blue, so a name that says otherwise outweighs the tag.
-        tagged = [band for band in bands if band.colour == role and not _is_telling(band)][:1]
-        if matches := next((matches for matches in (named, numbered, tagged) if len(matches) == 1), None):
-            roles.setdefault(matches[0], role)
+        lambda band, role: band.colour == role and not _is_telling(band),
+        lambda band, role: by_sensor.get(_number(band.name)) == role,
+        lambda band, role: is_whole_file and by_sensor.get(str(band.number)) == role,
+    ]
+    roles: dict[Band, str] = {}
+    for test, role in product(tests, _ROLES):
+        matches = [band for band in bands if band not in roles and test(band, role)]
+        if len(matches) == 1 and role not in roles.values():
+            roles[matches[0]] = role
     return [replace(band, role=roles.get(band)) for band in bands]
 
 
@@ -52,8 +78,23 @@ def choose_bands(bands: Sequence[Band], wanted: Sequence[str], scene: str) -> li
     raise ImageError(
         scene,
         f"has {len(bands)} bands ({_listed(bands)}), and doesn't say which are red, green and blue. "
-        "Name them in that order with --bands, such as --bands 3,2,1.",
+        f"Name them in that order with --bands. {_advice(bands)}",
     )
+
+
+def _advice(bands: Sequence[Band]) -> str:
+    """Only choices that this scene accepts."""
+    numbers = {_number(band.name) for band in bands}
+    if len(bands) < 3:
+        return f"For one band in grey, give --bands {_number(bands[0].name).upper() or 1}."
+    if numbers >= {"b2", "b3", "b4"} or numbers >= {"b1", "b2", "b3"}:
+        usual = {"B4,B3,B2": "Sentinel-2 and Landsat 8 or 9", "B3,B2,B1": "Landsat 4 to 7"}
+        usual = {names: sensor for names, sensor in usual.items() if set(names.lower().split(",")) <= numbers}
+    elif any(map(_is_telling, bands)):
+        return f"For false colours, give --bands {','.join(_key(band.name) or str(band.number) for band in bands[:3])}."
+    else:
+        usual = _USUAL_ORDERS.get(len(bands)) or _USUAL_ORDERS[4]
+    return f"Give {', or '.join(f'--bands {names} for {sensor}' for names, sensor in usual.items())}."
 
 
 def _is_telling(band: Band) -> bool:
@@ -66,7 +107,7 @@ def _is_telling(band: Band) -> bool:
 def _find(bands: Sequence[Band], name: str, scene: str) -> Band:
     key = _key(name)
     if re.fullmatch(r"[0-9]{1,5}", name):
-        has_numbered_files = bands[-1].file > 0 and all(re.fullmatch(r"b\d+a?", _key(band.name)) for band in bands)
+        has_numbered_files = bands[-1].file > 0 and all(_number(band.name) for band in bands)
         if has_numbered_files:
             key = f"b{int(name)}"  # among the files B2, B3 and B4, band 4 is B4
         elif 1 <= int(name) <= len(bands):
@@ -80,9 +121,22 @@ def _find(bands: Sequence[Band], name: str, scene: str) -> Band:
     raise ImageError(scene, f"has no band '{name}'. Its bands are: {_listed(bands)}.")
 
 
+def _number(name: str) -> str:
+    """'b4' for 'SR_B04', and nothing for 'red'."""
+    return min((key for key in _keys(name) if re.fullmatch(r"b\d+a?", key)), default="")
+
+
 def _key(name: str) -> str:
     key = re.sub(r"[\W_]+", "", name.casefold())
-    key = {"r": "red", "g": "green", "b": "blue", "nearinfrared": "nir"}.get(key, key)
+    key = {
+        "r": "red",
+        "g": "green",
+        "b": "blue",
+        "nearinfrared": "nir",
+        "nir08": "nir",
+        "swir1": "swir16",
+        "swir2": "swir22",
+    }.get(key, key)
     return re.sub(r"^b(?:and)?0*(?=\d)", "b", key)
 
 

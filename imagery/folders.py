@@ -6,7 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,13 @@ from PIL import Image
 
 from ..core.errors import InputError
 from ..kg.names import name_key
+from .containers import is_archive, is_hidden
 from .images import SUFFIXES
+from .products import gather_scenes, with_one_scaling
 from .rendering import Rendering
-from .scenes import BAND_FILE, ImageBytes, Images, ImageSource, Scene, as_scene
+from .scenes import ImageBytes, Images, ImageSource, Scene
+from .sensors import product_identifier
+from .stac import is_stac, stac_scenes
 
 #: A folder with one subfolder a class, or each class's images.
 LabelledImages = str | os.PathLike[str] | Mapping[str, Images]
@@ -44,28 +48,9 @@ def find_images(paths: Iterable[str | os.PathLike[str]]) -> FoundImages:
         for file in _files_below(path, frozenset()):
             if file.name.endswith(OWN_PICTURES):
                 continue
-            (found.images if file.suffix.lower() in SUFFIXES else found.skipped).append(file)
+            is_product = is_archive(file.name) and product_identifier(file.name)
+            (found.images if file.suffix.lower() in SUFFIXES or is_product else found.skipped).append(file)
     return found
-
-
-def gather_scenes(sources: Iterable[ImageSource], rendering: Rendering | None = None, start: int = 0) -> list[Scene]:
-    """A scene for each source, but one for the single-band files whose names differ only in the band."""
-    rendering = rendering or Rendering()
-    scenes: dict[int, Scene] = {}
-    families: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for position, source in enumerate(sources, start):
-        scenes[position] = scene = as_scene(source, rendering, position)
-        if not isinstance(source, Scene) and (match := BAND_FILE.fullmatch(scene.name.partition("?")[0])):
-            families[match["scene"], match["rest"].lower()].append(position)
-    for (stem, rest), positions in families.items():
-        from .rasters import are_bands_of_one_scene  # loads GDAL
-
-        parts = tuple(scenes[position].parts[0] for position in positions)
-        if len(parts) >= 3 and are_bands_of_one_scene(parts):
-            for position in positions[1:]:
-                del scenes[position]
-            scenes[positions[0]] = Scene(f"{stem}*{rest}", parts, rendering)
-    return list(scenes.values())
 
 
 def expand_sources(sources: Images, rendering: Rendering | None = None) -> Iterator[Scene]:
@@ -79,12 +64,14 @@ def expand_sources(sources: Images, rendering: Rendering | None = None) -> Itera
     position = 0
     # A generator may hold more images than fit in memory, so its items are not gathered with each other.
     for group in [sources] if isinstance(sources, Sequence) else ([source] for source in sources):
-        found = [image for source in group for image in _images_of(source)]
-        yield from gather_scenes(found, rendering, position)
+        found = [image for source in group for image in _images_of(source, rendering)]
+        yield from with_one_scaling(gather_scenes(found, rendering, position))
         position += len(found)
 
 
-def _images_of(source: ImageSource) -> Sequence[ImageSource]:
+def _images_of(source: ImageSource, rendering: Rendering | None) -> Sequence[ImageSource]:
+    if is_stac(source):
+        return stac_scenes(source, rendering or Rendering())
     if not isinstance(source, str | os.PathLike | ImageBytes | Image.Image | np.ndarray | Scene):
         raise InputError(
             f"An image is a path, a PIL image, a numpy array or ImageBytes(name, content), not {type(source).__name__}."
@@ -98,13 +85,15 @@ def _images_of(source: ImageSource) -> Sequence[ImageSource]:
 
 def gather_classes(images: LabelledImages, rendering: Rendering | None = None) -> dict[str, list[Scene]]:
     if isinstance(images, str | os.PathLike):
-        return {name: gather_scenes(paths, rendering) for name, paths in find_classes(images).items()}
+        images = find_classes(images)
     if not isinstance(images, Mapping):
         raise InputError("Give a folder with one subfolder a class, or a dict from each class to its images.")
     classes = {name: list(expand_sources(own, rendering)) for name, own in images.items()}
     if empty := [name for name, scenes in classes.items() if not scenes]:
         raise InputError(f"The class '{empty[0]}' has no images.")
-    return classes
+    # Scaled class by class, a forest would be as bright as a desert.
+    scenes = iter(with_one_scaling([replace(scene, shared=None) for own in classes.values() for scene in own]))
+    return {name: [next(scenes) for _ in own] for name, own in classes.items()}
 
 
 def find_classes(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
@@ -145,7 +134,7 @@ def _files_below(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
 
 
 def _children(folder: Path) -> list[Path]:
-    visible = (child for child in folder.iterdir() if not child.name.startswith((".", "__MACOSX", "@eaDir")))
+    visible = (child for child in folder.iterdir() if not is_hidden(child.name))
     return sorted(visible, key=_natural_order)
 
 

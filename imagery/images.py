@@ -1,6 +1,7 @@
 """Reading one image into the 8-bit RGB that encoders expect. Pillow takes plain pictures, and GDAL the rest."""
 
 import io
+import logging
 import struct
 import threading
 from contextlib import ExitStack, suppress
@@ -15,6 +16,7 @@ from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageErr
 from ..core import limits
 from ..core.errors import ImageError, first_line
 from ..core.threads import without_warnings
+from .containers import Member
 from .rendering import Rendering
 from .scaling import fill_gaps, is_mask
 from .scenes import ImageBytes, ImageSource, Pixels, Scene
@@ -33,6 +35,9 @@ _large_decodes = threading.BoundedSemaphore(2)  # each may take a gigabyte
 _MOST_BANDS_FIRST = 16
 _GEO_TAGS = {33550, 33922, 34264, 34735, 42112, 42113}
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+# It logs an error for each TIFF of many bands, which GDAL then reads.
+logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())
 
 
 def read_image(source: ImageSource, name: str = "image", *, least_side: int | None = None) -> Image.Image:
@@ -56,7 +61,7 @@ def read_image(source: ImageSource, name: str = "image", *, least_side: int | No
                 raise _too_large(scene.name)
             if not picture or picture.width * picture.height > _LARGE:
                 stack.enter_context(_large_decodes)
-            if picture and scene.rendering.for_pictures == Rendering() and _is_plain(picture):
+            if picture and replace(scene.rendering.for_pictures, fitted=None) == Rendering() and _is_plain(picture):
                 if least_side and picture is not scene.parts[0]:
                     picture.draft(None, (least_side, least_side))
                 return _from_picture(picture)
@@ -82,7 +87,7 @@ def count_pixels(file: ImageBytes) -> int:
     with suppress(Exception), ExitStack() as stack:  # reading the image will name the fault
         if picture := _open_picture(file, stack):
             return picture.width * picture.height
-        from .rasters import open_dataset
+        from .datasets import open_dataset
 
         dataset = stack.enter_context(open_dataset(file, False))
         return int(dataset.width * dataset.height)
@@ -112,9 +117,11 @@ def as_bands_last(image: NDArray[Any] | Image.Image, name: str) -> NDArray[Any]:
 
 
 def _open_picture(part: Pixels, stack: ExitStack) -> Image.Image | None:
-    """None for an array or a TIFF that Pillow has no mode for."""
+    """None for what GDAL must read, such as a TIFF that Pillow has no mode for."""
     if isinstance(part, Image.Image):
         return part
+    if isinstance(part, Member):
+        return None
     if isinstance(part, np.ndarray):
         return Image.fromarray(part) if part.dtype == np.uint8 and part.shape[2] in (3, 4) else None
     file: BinaryIO = io.BytesIO(part.content) if isinstance(part, ImageBytes) else Path(part).open("rb")  # noqa: SIM115

@@ -1,39 +1,49 @@
 """Reading any part of a scene as 8-bit RGB, through GDAL."""
 
-import logging
-import os
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
-from PIL import Image
 from rasterio.crs import CRS
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.errors import RasterioError
-from rasterio.io import MemoryFile
 from rasterio.windows import Window, subdivide
 
 from ..core import limits
 from ..core.errors import ImageError, first_line
-from ..core.threads import without_warnings
-from .bands import Band, choose_bands, with_roles
+from .bands import Band, choose_bands, named, with_roles
+from .containers import Member
+from .datasets import open_dataset, projection_file
+from .metadata import clouds_in, is_top_of_atmosphere
 from .rendering import Rendering
-from .scaling import Scaling, fit_scaling, guess_fill, is_mask
-from .scenes import ImageBytes, Pixels, Scene, Settled, band_in_name, image_name
+from .scaling import (
+    LARGEST_REFLECTANCE_STEP,
+    SATELLITE_METRES,
+    Scaling,
+    find_collar,
+    fit_counts,
+    fit_scaling,
+    given_stretch,
+    guess_fill,
+    is_blank,
+    is_mask,
+    reflectance_scaling,
+)
+from .scenes import Scene, Settled
 
-# GDAL picks a driver by content, and some of its formats are lists of other files or addresses to read.
-_IMAGE_DRIVERS = ["GTiff", "PNG", "JPEG", "JP2OpenJPEG", "WEBP", "BMP", "GIF"]
 _SAMPLE_SIDE = 1_024
-# The block cache would otherwise grow to a twentieth of the machine's memory.
-GDAL_SETTINGS = {"GDAL_CACHEMAX": 96 * 2**20, "GDAL_HTTP_MAX_RETRY": 3, "GDAL_HTTP_TIMEOUT": 120}
+# A shared scaling is fitted to so many scenes, and to so many pixels of each.
+_SHARED_SCENES = 64
+_SHARED_PIXELS = 16_384
+_METRES_A_DEGREE = 111_000
 
-# Every fault that GDAL logs also raises, or does no harm.
-logging.getLogger("rasterio").addHandler(logging.NullHandler())
+_fitting = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -47,35 +57,43 @@ class Raster:
     """An open scene. Its bands and its scaling are settled once, when it is opened."""
 
     def __init__(self, scene: Scene, *, most_pixels: int | None = None) -> None:
-        self.name = scene.name
+        self.name, self._scene = scene.name, scene
         with ExitStack() as stack, self._reading():
             self._files = [stack.enter_context(open_dataset(part, scene.any_format)) for part in scene.parts]
-            bands = [band for n, part in enumerate(scene.parts) for band in _bands(self._files[n], n, part)]
-            if names := scene.product.band_names:
-                bands = [replace(band, name=names[band.file] or band.name) for band in bands]
-            bands = with_roles(bands, scene.name)
+            bands = with_roles(_bands(self._files, scene), f"{scene.product.identifier} {scene.name}")
             self._check(bands, most_pixels)
-            is_picture = len(bands) == 3 and all(set(file.dtypes) == {"uint8"} for file in self._files)
-            rendering = scene.rendering.for_pictures if is_picture else scene.rendering
+            self._is_picture = len(bands) == 3 and all(set(file.dtypes) == {"uint8"} for file in self._files)
+            rendering = scene.rendering.for_pictures if self._is_picture else scene.rendering
             self._bands = choose_bands(bands, rendering.bands, scene.name)
             # Bands may differ in resolution, as Sentinel-2's do.
             finest = max((self._files[band.file] for band in self._bands), key=lambda file: file.width)
             self.height, self.width = finest.shape
-            self.crs = finest.crs or (scene.product.crs and CRS.from_user_input(scene.product.crs))
             self.transform = finest.transform
+            prj = None if finest.crs else projection_file(scene.parts[0])
+            named = prj.read_text(errors="replace") if prj else scene.product.crs
+            self.crs = finest.crs or (named and CRS.from_user_input(named.strip(), morph_from_esri_dialect=True))
             #: Whether only control points or a sensor model place it.
             self.is_unrectified = finest.transform.is_identity and bool(finest.gcps[0] or finest.rpcs)
             self._palette = self._read_palette()
+            clouds = scene.product.clouds
+            self._clouds = (
+                (stack.enter_context(open_dataset(clouds[0], scene.any_format)), clouds[1]) if clouds else None
+            )
             self.settled = scene.settled or self._settle(bands, rendering)
-            self._alphas, self._fill, self.scaling = self.settled.masks, self.settled.fill, self.settled.scaling
+            self.scaling = self.settled.scaling
             shown = ",".join(band.name or str(bands.index(band) + 1) for band in self._bands)
             #: How the colours were made, for the record.
             self.rendering = (
                 f"band {shown} through its palette" if self._palette is not None else f"bands {shown}; {self.scaling}"
             )
-            self.rendering += "" if self._fill is None else f"; nodata {self._fill:g}"
+            self.rendering += "" if self.settled.fill is None else f"; nodata {self.settled.fill:g}"
+            self.rendering += "; clouds left out" if clouds else ""
             #: All that it is read from, with sidecars and a VRT's sources.
-            self.paths = [Path(name) for file in self._files for name in file.files if not name.startswith("/vsi")]
+            files = [*self._files, *(self._clouds or ())[:1]]
+            self.paths = [Path(name) for file in files for name in file.files if not name.startswith("/vsi")]
+            self.paths += {part.container for part in scene.parts if isinstance(part, Member)} | (
+                {prj} if prj else set()
+            )
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -92,7 +110,8 @@ class Raster:
         window = window or Window(0, 0, self.width, self.height)
         shape = _shrunk(window.height, window.width, longest_side)
         with self._reading():
-            values = self._values(self._bands, window, shape, smooth=self._palette is None and self._fill is None)
+            is_smooth = self._palette is None and self.settled.fill is None and self.settled.collar is None
+            values = self._values(self._bands, window, shape, is_smooth)
             valid = self._valid(values, window, shape)
         if self._palette is not None:
             return Patch(self._palette[:, :3].take(values[0], axis=0, mode="clip"), valid)
@@ -110,11 +129,15 @@ class Raster:
         files = [self._files[band.file] for band in self._bands]
         flags = {flag for file in files for flags in file.mask_flag_enums for flag in flags}
         has_gaps = (
-            self._fill is not None
+            self.settled.fill is not None
+            or self.settled.collar is not None
+            or self._clouds is not None
             or MaskFlags.nodata in flags
             or (MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags)
         )
-        return not (has_gaps or self._alphas or self._palette is not None or any("float" in f.dtypes[0] for f in files))
+        return not (
+            has_gaps or self.settled.masks or self._palette is not None or any("float" in f.dtypes[0] for f in files)
+        )
 
     def strip_bytes(self, rows: int) -> int:
         """What must stay decoded while tiles of that height are read from left to right."""
@@ -150,40 +173,150 @@ class Raster:
             valid &= ~(np.all(gaps, axis=0) if values.dtype == np.uint8 else np.any(gaps, axis=0))
         if self._palette is not None:
             valid &= self._palette[:, 3].take(values[0], mode="clip") > 0
-        if self._fill is not None:
-            valid &= (values != self._fill).any(axis=0)
-        for alpha in self._alphas:
+        if self.settled.fill is not None:
+            valid &= (values != self.settled.fill).any(axis=0)
+        if (collar := self.settled.collar) is not None:
+            valid &= ~(is_blank(values) & self._coarse(collar, window, shape))
+        for alpha in self.settled.masks:
             valid &= self._values([alpha], window, shape)[0] > 0
+        if self._clouds:
+            file, kind = self._clouds
+            valid &= ~clouds_in(
+                kind, lambda n: file.read(n, window=self._within(file, window), out_shape=(len(n), *shape))
+            )
         return valid
+
+    def _coarse(self, grid: NDArray[np.bool_], window: Window | None, shape: tuple[int, int]) -> NDArray[np.bool_]:
+        """A grid over the whole scene, at each pixel of a window."""
+        (top, bottom), (left, right) = window.toranges() if window else ((0, self.height), (0, self.width))
+        rows = np.linspace(top, bottom, shape[0], endpoint=False) * len(grid) / self.height
+        columns = np.linspace(left, right, shape[1], endpoint=False) * grid.shape[1] / self.width
+        return np.asarray(grid[np.ix_(rows.astype(int), columns.astype(int))])
 
     def _calibrated(self, values: NDArray[Any]) -> NDArray[Any]:
         """Scale and offset tags matter only where they differ between the bands."""
-        tags = [
-            (self._files[b.file].scales[b.number - 1], self._files[b.file].offsets[b.number - 1]) for b in self._bands
-        ]
-        if len(set(tags)) == 1:
+        if len(set(self._tags)) == 1:
             return values
-        scales, offsets = np.array(tags, dtype=np.float32).T[:, :, None, None]
+        scales, offsets = np.array(self._tags, dtype=np.float32).T[:, :, None, None]
         return np.asarray(values * scales + offsets)
 
     def _settle(self, bands: Sequence[Band], rendering: Rendering) -> Settled:
+        """Gaps come first, since the scaling must leave them out."""
         alphas = [band for band in bands if band.colour == "alpha" and band not in self._bands]
-        self._alphas = tuple(band for band in alphas if is_mask(self._values([band], None, self._sample_shape)))
-        self._fill, scaling = rendering.nodata, Scaling()
-        if self._palette is None and any(self._files[b.file].dtypes[b.number - 1] != "uint8" for b in self._bands):
-            values = self._values(self._bands, None, self._sample_shape)
-            if self._fill is None and self._valid(values, None, self._sample_shape).all():
-                self._fill = guess_fill(values)
-            if not rendering.stretch:
-                scaling = fit_scaling(next((sample for sample in self._samples(values) if sample.size), values[:, :0]))
-        return Settled(self._alphas, self._fill, Scaling(*rendering.stretch) if rendering.stretch else scaling)
+        masks = tuple(band for band in alphas if is_mask(self._values([band], None, self._sample_shape)))
+        self.settled = Settled(masks, rendering.nodata, Scaling())
+        if self._palette is not None:
+            return self.settled
+        is_deep = any(self._files[band.file].dtypes[band.number - 1] != "uint8" for band in self._bands)
+        if rendering.nodata is None and not self._declares_gaps:
+            if not is_deep:
+                self.settled = replace(self.settled, collar=self._find_collar())
+            elif self._reflectance and self._files[0].dtypes[0] == "uint16":
+                self.settled = replace(self.settled, fill=0.0)
+            elif np.isfinite(self._overview).all():
+                self.settled = replace(self.settled, fill=guess_fill(self._overview))
+        return replace(self.settled, scaling=self._scaling(rendering, is_deep))
 
-    def _samples(self, overview: NDArray[Any]) -> Iterator[NDArray[Any]]:
-        """The valid values of the overview and then, since that can miss a thin strip, of each part in full."""
-        yield self._calibrated(overview)[:, self._valid(overview, None, self._sample_shape)]
+    def _scaling(self, rendering: Rendering, is_deep: bool) -> Scaling:
+        reflectance = self._reflectance if is_deep else None
+        if rendering.stretch:
+            scaling = given_stretch(rendering.stretch, reflectance)
+            if (
+                (sample := self._sample()).size
+                and (len(levels := np.unique(scaling.apply(sample))) == 1)
+                and levels[0] in (0, 255)
+            ):
+                low, high = np.percentile(sample, (1, 99))
+                raise ImageError(
+                    self.name,
+                    f"is all {'white' if levels[0] else 'black'} with that stretch, because its values run from about "
+                    f"{low:.4g} to {high:.4g}. Give --stretch in those units, or leave it out.",
+                )
+            return scaling
+        if reflectance:
+            has_haze = is_top_of_atmosphere(self._scene.product)
+            return reflectance_scaling(*reflectance, [band.role for band in self._bands] if has_haze else [])
+        if not is_deep and not (self.crs and self._pixel_metres >= SATELLITE_METRES):
+            return Scaling()
+        fit = fit_scaling if is_deep else partial(fit_counts, is_picture=self._is_picture)
+        if rendering.fitted and is_deep:
+            return rendering.fitted
+        if not (shared := self._scene.shared) or not is_deep:
+            return fit(self._sample())
+        with _fitting:
+            if self._kind not in shared.fitted:
+                shared.fitted[self._kind] = fit(np.concatenate([self._thinned(), *self._peers(shared.scenes)], axis=1))
+        return shared.fitted[self._kind]
+
+    def _peers(self, scenes: Sequence[Scene]) -> Iterator[NDArray[Any]]:
+        """Samples of evenly spread scenes of the same kind."""
+        for scene in scenes[:: -(-len(scenes) // _SHARED_SCENES)]:
+            # With a scaling of its own, it is opened without fitting one.
+            unfitted = replace(scene, rendering=replace(scene.rendering, fitted=Scaling()), shared=None)
+            with suppress(ImageError), Raster(unfitted) as other, other._reading():
+                if other._kind == self._kind:
+                    yield other._thinned()
+
+    @property
+    def _kind(self) -> object:
+        return self._files[0].dtypes[0], self._files[0].count, tuple(self._bands), self._reflectance
+
+    @property
+    def _reflectance(self) -> tuple[float, float] | None:
+        """The scale and the offset. The file's own tags outrank its product's."""
+        (scale, offset), *others = set(self._tags)
+        if others or scale != 1 or offset:
+            return (scale, offset) if not others and 0 < scale <= LARGEST_REFLECTANCE_STEP else None
+        is_whole = "int" in self._files[0].dtypes[0]  # a copy in floating point has often been scaled already
+        return self._scene.product.reflectance if is_whole else None
+
+    @property
+    def _tags(self) -> list[tuple[float, float]]:
+        return [
+            (self._files[b.file].scales[b.number - 1], self._files[b.file].offsets[b.number - 1]) for b in self._bands
+        ]
+
+    @property
+    def _pixel_metres(self) -> float:
+        """Roughly."""
+        unit = (
+            _METRES_A_DEGREE
+            if self.crs.is_geographic
+            else self.crs.linear_units_factor[1]
+            if self.crs.is_projected
+            else 0
+        )
+        return float(unit * abs(self.transform.determinant) ** 0.5)
+
+    @property
+    def _declares_gaps(self) -> bool:
+        flags = {flag for band in self._bands for flag in self._files[band.file].mask_flag_enums[band.number - 1]}
+        return bool(self.settled.masks) or MaskFlags.nodata in flags or flags == {MaskFlags.per_dataset}
+
+    def _find_collar(self) -> NDArray[np.bool_] | None:
+        corners = [Window(x, y, 1, 1) for x in (0, self.width - 1) for y in (0, self.height - 1)]
+        # Without a blank corner, a large scene need not be read.
+        if len(self._bands) == 3 and any(is_blank(self._values(self._bands, c, (1, 1))).all() for c in corners):
+            return find_collar(self._overview)
+        return None
+
+    @cached_property
+    def _overview(self) -> NDArray[Any]:
+        return self._values(self._bands, None, self._sample_shape)
+
+    def _sample(self) -> NDArray[Any]:
+        """The valid values of the overview or, since that can miss a thin strip, of the first part that has any."""
+        sample = self._calibrated(self._overview)[:, self._valid(self._overview, None, self._sample_shape)]
         for window in subdivide(Window(0, 0, self.width, self.height), _SAMPLE_SIDE, _SAMPLE_SIDE):
+            if sample.size:
+                break
             values = self._values(self._bands, window, shape := (window.height, window.width))
-            yield self._calibrated(values)[:, self._valid(values, window, shape)]
+            sample = self._calibrated(values)[:, self._valid(values, window, shape)]
+        return sample
+
+    def _thinned(self) -> NDArray[Any]:
+        sample = self._sample()
+        return sample[:, :: 1 + sample.shape[1] // _SHARED_PIXELS]
 
     def _read_palette(self) -> NDArray[np.uint8] | None:
         if [band.colour for band in self._bands] != ["palette"]:
@@ -228,59 +361,13 @@ class Raster:
             raise ImageError(self.name, f"can't be read, and may be damaged or cut off ({cause}).") from error
 
 
-def are_bands_of_one_scene(parts: Sequence[Pixels]) -> bool:
-    """Whether each is one band, and all cover the same ground. 'tile_B1' and 'tile_B2' may just be neighbours."""
-    try:
-        with ExitStack() as stack:
-            files = [stack.enter_context(open_dataset(part, False)) for part in parts]
-            bounds, tolerance = np.array([file.bounds for file in files]), max(max(file.res) for file in files)
-            return all(file.count == 1 for file in files) and bool(np.ptp(bounds, axis=0).max() <= tolerance)
-    except (RasterioError, ValueError):
-        return False
-
-
-def is_url(source: object) -> bool:
-    return isinstance(source, str) and source.startswith(("http://", "https://", "s3://", "gs://", "az://"))
-
-
-@contextmanager
-def open_dataset(part: Pixels, any_format: bool) -> Iterator[Any]:
-    with ExitStack() as stack:
-        with without_warnings():
-            if isinstance(part, np.ndarray | Image.Image):
-                file = _from_array(stack.enter_context(MemoryFile()), np.atleast_3d(np.asarray(part)))
-            elif isinstance(part, ImageBytes):
-                memory = stack.enter_context(MemoryFile(part.content))
-                with rasterio.Env():
-                    file = rasterio.io.DatasetReader(memory.name, driver=_IMAGE_DRIVERS)
-            elif any_format and is_url(part):
-                # Or GDAL would ask the server for a listing, and for a dozen sidecars.
-                with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR", **GDAL_SETTINGS):
-                    file = rasterio.open(part, driver="GTiff")
-            else:
-                with rasterio.Env():
-                    path = os.fspath(Path(part).absolute())
-                    file = rasterio.io.DatasetReader(path, driver=None if any_format else _IMAGE_DRIVERS)
-        stack.callback(file.close)  # its own `with` would tie it to this thread
-        if (isinstance(part, ImageBytes) or is_url(part)) and file.tags(ns="OVERVIEWS"):
-            raise ValueError("it points to another file for its overviews")
-        yield file
-
-
-def _from_array(memory: MemoryFile, array: NDArray[Any]) -> Any:
-    height, width, count = array.shape
-    array = array.astype(np.float32) if array.dtype == np.float16 else array.astype(array.dtype.newbyteorder("="))
-    with memory.open(driver="GTiff", width=width, height=height, count=count, dtype=array.dtype) as file:
-        file.write(array.transpose(2, 0, 1))
-    return memory.open()
-
-
-def _bands(file: Any, position: int, part: Pixels) -> list[Band]:
-    own_name = band_in_name(image_name(part)) if file.count == 1 else None
-    return [
-        Band(position, number, own_name or description or "", colour.name)
-        for number, description, colour in zip(file.indexes, file.descriptions, file.colorinterp, strict=True)
-    ]
+def _bands(files: Sequence[Any], scene: Scene) -> list[Band]:
+    bands = []
+    for position, file in enumerate(files):
+        outer_name = scene.product.band_names[position] if scene.product.band_names and file.count == 1 else ""
+        for number, description, colour in zip(file.indexes, file.descriptions, file.colorinterp, strict=True):
+            bands.append(named(Band(position, number, description or "", colour.name), outer_name))
+    return bands
 
 
 def _shrunk(height: int, width: int, longest_side: int | None) -> tuple[int, int]:

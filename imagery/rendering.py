@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core.errors import InputError
+from .scaling import Scaling
 
 Bands = str | Sequence[str | int] | None
 Stretch = str | Sequence[float] | None
@@ -23,6 +24,8 @@ class Rendering:
     stretch: tuple[float, float] | None = None
     #: A value that marks gaps, besides any that the file names.
     nodata: float | None = None
+    #: @private What a model's training images were scaled by, for scenes whose units are unknown.
+    fitted: Scaling | None = None
     #: What applies to 8-bit RGB pictures instead, if they are an exception.
     pictures: Rendering | None = None
 
@@ -53,6 +56,7 @@ class Rendering:
             bands=self.bands or fallback.bands,
             stretch=self.stretch or fallback.stretch,
             nodata=fallback.nodata if self.nodata is None else self.nodata,
+            fitted=self.fitted or fallback.fitted,
             pictures=self.for_pictures.filled_from(fallback.for_pictures) if has_exception else None,
         )
 

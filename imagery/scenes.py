@@ -1,23 +1,18 @@
 """A scene: what an image can be given as, with the way to render it."""
 
 import os
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from .bands import Band
+from .containers import Member
 from .rendering import Rendering
 from .scaling import Scaling
-
-BAND_FILE = re.compile(
-    r"(?P<scene>.*?)(?:^|[_.\- ]|(?<=[/\\]))(?P<band>b(?:and)?_?\d{1,2}a?|red|green|blue|nir\d*|swir\d*)"
-    r"(?P<rest>(?:[_.\-]\d+m)?\.(?:tiff?|jp2))",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class ImageBytes:
     content: bytes
 
 
-Pixels = str | os.PathLike[str] | ImageBytes | Image.Image | NDArray[Any]
+Pixels = str | os.PathLike[str] | ImageBytes | Member | Image.Image | NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -47,6 +42,8 @@ class Settled:
     #: A value that marks gaps, although the file doesn't say so.
     fill: float | None
     scaling: Scaling
+    #: Where a blank collar lies, on a coarse grid.
+    collar: NDArray[np.bool_] | None = None
     #: What must stay decoded while a row of tiles is read.
     strip_bytes: int = 0
 
@@ -61,7 +58,7 @@ class Product:
     identifier: str = ""
     #: The scale and the offset that turn a pixel value into reflectance.
     reflectance: tuple[float, float] | None = None
-    #: The mask of clouds and their shadows, and its kind: `scl`, `qa_pixel`, `fmask` or `udm2`.
+    #: The mask of clouds and their shadows, and its kind: one of those in `metadata.py`.
     clouds: tuple[Pixels, str] | None = None
     #: The coordinate system, for files that name none.
     crs: str | None = None
@@ -89,6 +86,19 @@ class Scene:
     any_format: bool = False
     #: @private What an earlier opening found out, so that every reader renders it alike.
     settled: Settled | None = None
+    #: @private
+    shared: "SharedScaling | None" = field(default=None, compare=False, repr=False)
+
+
+@dataclass
+class SharedScaling:
+    """The scenes of one job, and the scaling that was fitted to those of each kind, once one needed it."""
+
+    scenes: Sequence[Scene]
+    fitted: dict[object, Scaling] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SharedScaling, ((), self.fitted)  # a worker gets scenes that are already settled
 
 
 ImageSource = Pixels | Scene
@@ -96,10 +106,16 @@ ImageSource = Pixels | Scene
 Images = ImageSource | Iterable[ImageSource]
 
 
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and source.startswith(("http://", "https://", "s3://", "gs://", "az://"))
+
+
 def image_name(source: ImageSource, position: int = 0) -> str:
     """What results and messages call an image."""
     if isinstance(source, ImageBytes | Scene):
         return source.name
+    if isinstance(source, Member):
+        return f"{source.container}/{source.name}"
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"image {position}"
 
 
@@ -108,9 +124,3 @@ def as_scene(source: ImageSource, rendering: Rendering | None = None, position: 
     if isinstance(source, Scene):
         return source
     return Scene(image_name(source, position), (source,), rendering or Rendering())
-
-
-def band_in_name(name: str) -> str | None:
-    """'B4' for 'LC08_SR_B4.TIF'."""
-    match = BAND_FILE.fullmatch(name.partition("?")[0])
-    return match["band"] if match else None

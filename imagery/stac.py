@@ -16,10 +16,9 @@ from urllib.parse import parse_qs, urljoin, urlsplit
 from urllib.request import url2pathname
 
 from ..core.errors import InputError, first_few, first_line
-from .rasters import is_url
 from .rendering import Rendering
-from .scenes import Product, Scene, band_in_name
-from .sensors import sensor_roles
+from .scenes import Product, Scene, is_url
+from .sensors import band_in_name, sensor_roles
 
 #: The most items that a search may match. Each is opened before mapping starts.
 MOST_ITEMS = 200

@@ -11,8 +11,8 @@ import rasterio
 from rasterio.errors import RasterioError
 
 from ..core.threads import without_warnings
-from ..imagery.rasters import GDAL_SETTINGS, is_url, open_dataset
-from ..imagery.scenes import Scene
+from ..imagery.datasets import GDAL_SETTINGS, open_dataset
+from ..imagery.scenes import Scene, is_url
 
 _FIRST_BYTES = 2**18
 

@@ -2,11 +2,10 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -14,30 +13,35 @@ from PIL import ExifTags, Image, ImageOps
 from ..core import limits
 from ..core.errors import InputError
 from ..core.threads import without_warnings
-from ..imagery.folders import find_images, gather_scenes
+from ..imagery.folders import find_images
 from ..imagery.images import as_bands_last
-from ..imagery.rasters import Raster, is_url
+from ..imagery.products import gather_scenes, with_one_scaling
+from ..imagery.rasters import Raster
 from ..imagery.rendering import Rendering
-from ..imagery.scenes import Scene
+from ..imagery.scenes import ImageSource, Scene, is_url
+from ..imagery.stac import StacSearch, is_stac, stac_scenes
 from .outputs.legend import has_map_mark
 
 RasterSource = str | os.PathLike[str] | Image.Image | np.ndarray
 Rasters = RasterSource | Iterable[RasterSource]
 
 _OTHER_RASTERS = {".img", ".vrt", ".ntf", ".nitf", ".ecw", ".sid", ".hdf", ".h5", ".nc", ".bil", ".bsq", ".dat"}
-_METRES = re.compile(r"[_R](\d+)m\b")
-_COMPANION = re.compile(r"[_/\\](QA_\w+|ST_\w+|MSK_\w+|SCL|AOT|WVP|TCI|PVI|Fmask)(_\d+m)?\.\w+$")
 
 _log = logging.getLogger(__name__)
 
 
-def find_scenes(rasters: Rasters, rendering: Rendering, search: Any = None, area: Any = None) -> list[Scene]:
+def find_scenes(
+    rasters: Rasters, rendering: Rendering, search: StacSearch | None = None, area: Any = None
+) -> list[Scene]:
     """Each scene is upright. `area` is a shapely geometry in longitude and latitude."""
-    sources: dict[object, RasterSource] = {}
-    for raster in [rasters] if isinstance(rasters, str | np.ndarray) or not isinstance(rasters, Iterable) else rasters:
-        if not isinstance(raster, str | os.PathLike | Image.Image | np.ndarray):
+    sources: dict[object, ImageSource] = {}
+    is_one = isinstance(rasters, str | np.ndarray) or not isinstance(rasters, Iterable) or is_stac(rasters)
+    for raster in [rasters] if is_one else cast(Iterable[Any], rasters):
+        if is_stac(raster, search):
+            sources |= {scene.name: scene for scene in stac_scenes(raster, rendering, search, area)}
+        elif not isinstance(raster, str | os.PathLike | Image.Image | np.ndarray):
             raise InputError(f"A raster is a path, a URL, a PIL image or a numpy array, not {type(raster).__name__}.")
-        if not isinstance(raster, str | os.PathLike):
+        elif not isinstance(raster, str | os.PathLike):
             sources[len(sources)] = as_bands_last(raster, f"image {len(sources)}")
         elif is_url(raster):
             sources[raster] = raster
@@ -50,19 +54,7 @@ def find_scenes(rasters: Rasters, rendering: Rendering, search: Any = None, area
                 )
     if not (scenes := gather_scenes(sources.values(), rendering)):
         raise InputError("There is no raster in that folder.")
-    # A product holds its bands, often at several resolutions, among its quality masks.
-    finest: dict[str, Scene] = {}
-    for scene in sorted(
-        (s for s in scenes if len(s.parts) > 1), key=lambda s: [int(m) for m in _METRES.findall(s.name)]
-    ):
-        finest.setdefault(_METRES.sub("", scene.name), scene)
-    names = {scene.name for scene in finest.values()}
-    extras = {
-        s.name for s in scenes if finest and s.name not in names and (len(s.parts) > 1 or _COMPANION.search(s.name))
-    }
-    if extras:
-        _log.info("Note: leaving out %d mask(s) and coarser copies of a scene, such as %s", len(extras), min(extras))
-    return [_upright(scene) for scene in scenes if scene.name not in extras]
+    return with_one_scaling([replace(_upright(scene), any_format=True) for scene in scenes])
 
 
 def _upright(scene: Scene) -> Scene:

@@ -19,6 +19,7 @@ from ..core.arrays import Floats, Indices
 from ..core.errors import ImageError, InputError
 from ..core.progress import track
 from ..encoders.interface import Encoder, encode_chips
+from ..imagery.containers import Member
 from ..imagery.scenes import ImageBytes, Pixels, Scene
 
 Item = TypeVar("Item")
@@ -79,6 +80,8 @@ def _content(part: Pixels) -> bytes:
         part = opened_from
     if isinstance(part, str | os.PathLike):
         return Path(part).read_bytes()
+    if isinstance(part, Member):
+        return part.read_bytes()
     return part.content if isinstance(part, ImageBytes) else np.asarray(part).tobytes()
 
 

@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field, ValidationError
 from ...core import limits
 from ...core.errors import InputError, describe_invalid
 from ...core.files import FilePath, read_text
-from ...imagery.folders import LabelledImages, find_images, gather_classes, gather_scenes
+from ...imagery.folders import LabelledImages, find_images, gather_classes
+from ...imagery.products import gather_scenes, with_one_scaling
 from ...imagery.rendering import Bands, Rendering, Stretch
 from ...imagery.scenes import Scene
 from ...kg.names import name_key
@@ -70,6 +71,8 @@ def read_splits(path: FilePath, images: FilePath, *, bands: Bands = None, stretc
             name: [gather_scenes(find_images([Path(images, f)]).images, rendering) for f in folders]
             for name, folders in content.classes.items()
         }
+        scaled = iter(with_one_scaling([scene for folders in classes.values() for own in folders for scene in own]))
+        classes = {name: [[next(scaled) for _ in own] for own in folders] for name, folders in classes.items()}
     owners: dict[str, str] = {}
     for name, scene in ((name, s) for name, folders in classes.items() for scenes in folders for s in scenes):
         if (owner := owners.setdefault(scene.name, name)) != name:

@@ -22,7 +22,7 @@ from rskg.classifiers import (
 )
 from rskg.encoders.pretrained import PretrainedEncoder
 from rskg.imagery import Rendering
-from rskg.imagery.folders import gather_scenes
+from rskg.imagery.products import gather_scenes
 from rskg.training.encoded_images import EncodedImages
 
 TRAINED = {"bands": "4,3,2", "stretch": "0,3000"}

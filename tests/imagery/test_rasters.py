@@ -7,7 +7,8 @@ from rasterio.windows import Window
 
 from rskg.core import ImageError, InputError, limits
 from rskg.imagery import ImageBytes, Rendering, Scene, read_image
-from rskg.imagery.folders import find_images, gather_scenes
+from rskg.imagery.folders import find_images
+from rskg.imagery.products import gather_scenes
 from rskg.imagery.rasters import Raster
 from rskg.imagery.scaling import fit_scaling
 
