@@ -16,6 +16,7 @@ from rskg.imagery import stac
 from rskg.imagery.rasters import Raster
 from rskg.imagery.rendering import Rendering
 from rskg.imagery.stac import StacSearch, is_stac, stac_scenes
+from rskg.mapping import Layout, make_map
 
 COG = "image/tiff; application=geotiff; profile=cloud-optimized"
 AREA = box(14.99, 36.14, 15.01, 36.15)
@@ -494,3 +495,19 @@ def test_a_server_that_does_not_answer(site, monkeypatch):
     monkeypatch.setattr(stac, "TIMEOUT_SECONDS", 0.1)
     with pytest.raises(InputError, match=r"didn't answer within 0\.1 s"):
         names(f"{site.url}/slow.json")
+
+
+def test_a_search_is_mapped_from_its_least_cloudy_item(site, write_raster, tiny_student, tmp_path):
+    for name, cloud, shade in (("beach", 15, (230, 200, 120)), ("forest", 2, (20, 110, 30))):
+        assets = {}
+        for key, value in zip(("red", "green", "blue"), shade, strict=True):
+            pixels = np.random.default_rng(value).normal(value, 12, (1, 64, 64)).clip(1, 255) * 10
+            write_raster(f"{name}/{key}.tif", pixels.astype(np.uint16), driver="COG")
+            assets[key] = band(f"{site.url}/{name}/{key}.tif", key, key)
+        site.items.append(item(assets, name, cloud=cloud))
+    layout = Layout(32, stretch=STRETCH, area=AREA.bounds, search=StacSearch("s2", "2023-07", 20))
+
+    result = make_map(f"{site.url}/api", tmp_path / "map.gpkg", model=tiny_student, layout=layout)
+
+    areas = {one.label: one.square_metres for one in result.classes if one.count}
+    assert areas == pytest.approx({"forest": 128**2}, rel=0.005)
