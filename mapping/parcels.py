@@ -26,7 +26,7 @@ from .layers import Layer as Layer, polygons_of
 from .overlaps import Overlaps, within_data
 
 #: A parcel that fits in a square of this many pixels is seen as that square. Fewer pixels enlarge to a blur.
-LEAST_SIDE = 32
+LEAST_SIDE = 48
 # Shares of a parcel that differ by less than this differ only by rounding.
 _SAME_SHARE = 1e-3
 
