@@ -19,7 +19,7 @@ _SCENES_CHECKED = 50
 
 def rendering_settings(rendering: Rendering, scenes: Sequence[Scene]) -> dict[str, Any]:
     """What a manifest's settings keep of the way that these training scenes were rendered."""
-    fitted = list(scenes[0].shared.fitted.values()) if scenes and scenes[0].shared else []
+    fitted = list(filter(None, scenes[0].shared.fitted.values())) if scenes and scenes[0].shared else []
     scaling = {"scaling": asdict(fitted[0])} if len(fitted) == 1 and not scenes[0].settled else {}
     if not rendering.bands and not rendering.stretch:
         return scaling

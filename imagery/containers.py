@@ -22,13 +22,18 @@ class Member:
 
     container: Path
     name: str
+    #: Where it lies in a tar file, as a start and a size. GDAL can't look long names up there.
+    span: tuple[int, int] = (0, 0)
 
     @property
     def gdal_path(self) -> str:
         path = self.container.absolute()
         if is_netcdf(path.name):
             return f'NETCDF:"{path}":{self.name}' if self.name else str(path)
-        return f"/vsi{'tar' if path.name.lower().endswith(_TARS) else 'zip'}/{{{path}}}/{self.name}"
+        if not path.name.lower().endswith(_TARS):
+            return f"/vsizip/{{{path}}}/{self.name}"
+        tar = f"/vsigzip/{path}" if path.name.lower().endswith("gz") else path
+        return f"/vsisubfile/{self.span[0]}_{self.span[1]},{tar}"
 
     def read_bytes(self) -> bytes:
         if is_netcdf(self.container.name):
@@ -50,22 +55,22 @@ def is_hidden(name: str) -> bool:
 
 
 @contextmanager
-def open_archive(file: IO[bytes], name: str) -> Iterator[tuple[dict[str, int], Callable[[str], bytes]]]:
-    """Its visible files with their sizes, and a function that reads one."""
+def open_archive(file: IO[bytes], name: str) -> Iterator[tuple[dict[str, tuple[int, int]], Callable[[str], bytes]]]:
+    """Its visible files with their starts and sizes, and a function that reads one."""
     try:
         if name.lower().endswith(_TARS):
             with tarfile.open(fileobj=file) as tar:
                 entries = {entry.name.removeprefix("./"): entry for entry in tar if entry.isfile()}
-                sizes = {name: entry.size for name, entry in entries.items()}
-                yield _visible(sizes), lambda name: (tar.extractfile(entries[name]) or io.BytesIO()).read()
+                spans = {name: (entry.offset_data, entry.size) for name, entry in entries.items()}
+                yield _visible(spans), lambda name: (tar.extractfile(entries[name]) or io.BytesIO()).read()
         else:
             with zipfile.ZipFile(file) as archive:
-                sizes = {entry.filename: entry.file_size for entry in archive.infolist() if not entry.is_dir()}
-                yield _visible(sizes), archive.read
+                spans = {entry.filename: (0, entry.file_size) for entry in archive.infolist() if not entry.is_dir()}
+                yield _visible(spans), archive.read
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{name} can't be unpacked ({first_line(error)}). Download it again.") from error
 
 
-def _visible(sizes: dict[str, int]) -> dict[str, int]:
-    limits.check_limit(len(sizes), limits.ARCHIVE_FILES, "files in an archive")
-    return {name: size for name, size in sizes.items() if not any(map(is_hidden, PurePosixPath(name).parts))}
+def _visible(spans: dict[str, tuple[int, int]]) -> dict[str, tuple[int, int]]:
+    limits.check_limit(len(spans), limits.ARCHIVE_FILES, "files in an archive")
+    return {name: span for name, span in spans.items() if not any(map(is_hidden, PurePosixPath(name).parts))}

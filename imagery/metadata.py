@@ -29,10 +29,10 @@ def cloud_mask_kind(name: str) -> str | None:
     return next(found, None)
 
 
-def clouds_in(kind: str, read: Callable[[list[int]], NDArray[Any]]) -> NDArray[np.bool_]:
-    """`read` gives some bands of the mask."""
+def clouds_in(kind: str, read: Callable[[int], NDArray[Any]]) -> NDArray[np.bool_]:
+    """`read` gives one band of the mask."""
     _, bands, is_cloud = _CLOUD_MASKS[kind]
-    return np.asarray(is_cloud(read(bands)).any(axis=0))
+    return np.asarray(np.any([is_cloud(read(band)) for band in bands], axis=0))
 
 
 def read_product(identifier: str, scene_name: str, metadata: str) -> Product:

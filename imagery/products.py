@@ -69,15 +69,17 @@ def _unpacked(source: ImageSource) -> Iterator[ImageSource]:
         yield source
         return
     file = io.BytesIO(source.content) if isinstance(source, ImageBytes) else Path(source).open("rb")  # noqa: SIM115
-    with file, open_archive(file, name) as (sizes, read):
-        wanted = sorted(own for own in sizes if Path(own).suffix.lower() in SUFFIXES or METADATA_FILE.search(own))
+    with file, open_archive(file, name) as (spans, read):
+        wanted = sorted(own for own in spans if Path(own).suffix.lower() in SUFFIXES or METADATA_FILE.search(own))
         if not wanted:
             raise InputError(f"No images in {name}.")
         if isinstance(source, ImageBytes):
-            limits.check_limit(sum(sizes[own] for own in wanted), limits.UNPACKED_BYTES, "bytes in an uploaded archive")
+            limits.check_limit(
+                sum(spans[own][1] for own in wanted), limits.UNPACKED_BYTES, "bytes in an uploaded archive"
+            )
             yield from (ImageBytes(f"{name}/{own}", read(own)) for own in wanted)
         else:
-            yield from (Member(Path(source), own) for own in wanted)
+            yield from (Member(Path(source), own, spans[own]) for own in wanted)
 
 
 def _of_variables(scene: Scene, path: Path) -> Scene:

@@ -10,10 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 _PERCENTILES = (0.5, 98.0)
-#: Pixels at least this wide are a satellite's, which looks through all of the air.
-SATELLITE_METRES = 9
-#: A scale tag above this is not one of reflectance.
-LARGEST_REFLECTANCE_STEP = 1e-3
 _BLACK_REFLECTANCE = 0.005
 _WHITE_REFLECTANCE = 0.3
 _REFLECTANCE_GAMMA = 0.6
@@ -21,6 +17,7 @@ _REFLECTANCE_GAMMA = 0.6
 _CLEAR_SKY_HAZE = {"coastal": 0.085, "blue": 0.06, "green": 0.035, "red": 0.018}
 # Counts span so few levels that a full stretch would show their noise.
 _HEADROOM = 1.5
+_FOOTROOM = 0.05
 # Of the bands' own range.
 _LEAST_HAZE = 0.2
 # How far from pure white or black a collar may be, after JPEG.
@@ -95,6 +92,12 @@ def fit_scaling(sample: NDArray[Any]) -> Scaling:
     if sample.min() >= 0 and 100 < sample.max() <= 255:
         return Scaling()  # an 8-bit picture that was resampled
     return _stretch(sample)
+
+
+def fit_shared(samples: Sequence[NDArray[Any]]) -> Scaling:
+    """For several scenes. The darkest of them would otherwise be nearly black."""
+    fitted = fit_scaling(np.concatenate(samples, axis=1))
+    return replace(fitted, black=fitted.black - _FOOTROOM * (fitted.white - fitted.black)) if fitted.black else fitted
 
 
 def _haze(sample: NDArray[Any]) -> tuple[float, ...]:

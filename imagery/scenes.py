@@ -95,7 +95,7 @@ class SharedScaling:
     """The scenes of one job, and the scaling that was fitted to those of each kind, once one needed it."""
 
     scenes: Sequence[Scene]
-    fitted: dict[object, Scaling] = field(default_factory=dict)
+    fitted: dict[object, Scaling | None] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SharedScaling, ((), self.fitted)  # a worker gets scenes that are already settled

@@ -22,6 +22,8 @@ from rskg.classifiers import (
 )
 from rskg.encoders.pretrained import PretrainedEncoder
 from rskg.imagery import Rendering
+from rskg.imagery.folders import gather_classes
+from rskg.imagery.images import read_image
 from rskg.imagery.products import gather_scenes
 from rskg.training.encoded_images import EncodedImages
 
@@ -141,3 +143,17 @@ def test_two_encoders_that_take_the_same_pixels_never_share_a_checkpoint(tiny_en
     encoders = [PretrainedEncoder(tiny_encoders[name], "cpu") for name in ("siglip", "vit")]
     one, other = (EncodedImages(encoder.dense(), images, finetune=True, progress=False) for encoder in encoders)
     assert one.digest != other.digest
+
+
+def test_a_model_scales_one_chip_as_it_scaled_its_training_chips(write_raster, quick, tmp_path):
+    for name, factor in (("beach", 1), ("forest", 0.3)):
+        for number in range(2):
+            chip = write_raster(f"{name}/{number}.tif", (factor * deep_pixels(32, number)[:3]).astype(np.uint16))
+    classifier = StudentClassifier(train_dkd(tmp_path, **quick).student)
+    assert (
+        classifier.classify(chip)[0].rendering == StudentClassifier(classifier.student).classify(tmp_path)[0].rendering
+    )
+    assert (
+        classifier.classify(chip)[0].rendering
+        == read_image(gather_classes(tmp_path)["beach"][0]).info["rskg rendering"]
+    )
