@@ -64,7 +64,8 @@ def reflectance_scaling(scale: float, offset: float, hazy_roles: Sequence[str | 
 def given_stretch(ends: tuple[float, float], reflectance: tuple[float, float] | None) -> Scaling:
     """Ends of at most 2 are reflectance, if the scene's units are known: no such scene's pixel values are that low."""
     if reflectance and ends[1] <= 2:
-        return Scaling(*((end - reflectance[1]) / reflectance[0] for end in ends))
+        scale, offset = reflectance
+        return Scaling((ends[0] - offset) / scale, (ends[1] - offset) / scale)
     return Scaling(*ends)
 
 

@@ -197,7 +197,7 @@ def test_a_cut_off_archive_and_one_that_unpacks_too_large_are_refused(monkeypatc
     with pytest.raises(InputError, match="Download it again"):
         list(expand_sources(ImageBytes("a.zip", content.getvalue()[:-30])))
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 9_999)
-    with pytest.raises(InputError, match="uploaded archive"):
+    with pytest.raises(InputError, match="bytes in an archive"):
         list(expand_sources(ImageBytes("a.zip", content.getvalue())))
 
 
