@@ -20,7 +20,7 @@ class MapCommand(o.OutputCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         def is_address(word: str) -> bool:
-            from ..imagery.rasters import is_url
+            from ..imagery.scenes import is_url
 
             return word in ("auto", "local") or (":" in word and not is_url(word) and not Path(word).exists())
 
@@ -37,11 +37,28 @@ def map_rasters(
     categories: o.CategoriesOption = None,
     tile: Annotated[
         str | None,
-        Option(metavar="SIZE", help="In pixels, or in metres as 150m.", show_default="a student's own, else 256"),
+        Option(
+            metavar="SIZE", help="In pixels, or in metres as 150m.", show_default="a student's own, else by resolution"
+        ),
     ] = None,
     stride: Annotated[str | None, Option(metavar="SIZE", help="The step.", show_default="the tile's size")] = None,
     polygons: Annotated[Path | None, Option(metavar="FILE", help="Label these parcels in place of tiles.")] = None,
     layer: Annotated[str | None, Option(metavar="NAME", help="Their layer, if the file has several.")] = None,
+    area: Annotated[
+        str | None, Option(metavar="W,S,E,N|FILE", help="Map only this: a box in degrees, or a file of polygons.")
+    ] = None,
+    collections: Annotated[
+        str | None, Option(metavar="A,B", help="The STAC collections to search, such as sentinel-2-l2a.")
+    ] = None,
+    dates: Annotated[
+        str | None, Option(metavar="FROM/TO", help="The STAC items' dates, such as 2023-06-01/2023-08-31.")
+    ] = None,
+    cloud_cover: Annotated[
+        float | None, Option(metavar="PERCENT", help="The most cloud that a STAC item may have.")
+    ] = None,
+    crs: Annotated[
+        str | None, Option(metavar="EPSG:CODE", help="The coordinate system, if the raster doesn't say.")
+    ] = None,
     nodata: Annotated[float | None, Option(help="A value that marks gaps, if the raster doesn't say.")] = None,
     bands: o.BandsOption = None,
     stretch: o.StretchOption = None,
@@ -62,11 +79,14 @@ def map_rasters(
     """Map a scene into categories, tile by tile. The map opens in QGIS."""
     from .. import mapping
     from ..classifiers import open_classifier
+    from ..imagery.stac import StacSearch
     from ..kg.categories import as_categories
 
     if not out and not preview:
         raise InputError("Say where to write the map with --out, such as --out map.tif.")
-    layout = mapping.Layout(tile, stride, bands, stretch, nodata, polygons, layer)
+    is_search = any(value is not None for value in (collections, dates, cloud_cover))
+    search = StacSearch(collections, dates, cloud_cover) if is_search else None
+    layout = mapping.Layout(tile, stride, bands, stretch, nodata, polygons, layer, crs, area, search)
     described = as_categories(categories)
     if preview:
         task = open_classifier(model, graph=graph, encoder=encoder, device=device).prepare() if model else None

@@ -9,15 +9,16 @@ from typing import Protocol
 
 import numpy as np
 import rasterio
-from PIL import Image
 
 from ..core.arrays import Indices
 from ..core.threads import usable_threads
 from ..imagery.chips import Chip
-from ..imagery.rasters import GDAL_SETTINGS, Raster
-from ..imagery.scaling import fill_gaps
+from ..imagery.datasets import GDAL_SETTINGS
+from ..imagery.rasters import Raster
 from ..imagery.scenes import Scene
 from .grid import TileGrid
+from .mosaics import Mosaic
+from .tile_chips import read_tile
 
 #: An area is shrunk to this as it is read. Models see less still.
 LONGEST_SIDE = 512
@@ -31,7 +32,7 @@ class Areas(Protocol):
     def __len__(self) -> int: ...
 
     def owner(self, number: int) -> int:
-        """The position of the area's scene."""
+        """The position of the area's scene, or of its mosaic."""
 
     def chip(self, raster: Raster, number: int) -> Chip:
         """The area, read from its scene's raster."""
@@ -39,10 +40,14 @@ class Areas(Protocol):
 
 @dataclass(frozen=True)
 class Tiles:
-    """Numbered through one raster after another."""
+    """Numbered through one mosaic after another. A raster that overlaps no other is a mosaic of its own."""
 
-    scenes: Sequence[Scene]
+    mosaics: Sequence[Mosaic]
     grids: Sequence[TileGrid]
+
+    @property
+    def scenes(self) -> Sequence[Scene]:
+        return [scene for mosaic in self.mosaics for scene in mosaic.scenes]
 
     @cached_property
     def starts(self) -> Indices:
@@ -56,17 +61,26 @@ class Tiles:
 
     def chip(self, raster: Raster, number: int) -> Chip:
         owner = self.owner(number)
-        grid, number = self.grids[owner], number - int(self.starts[owner])
-        window, cell = grid.window(number), grid.cell(number)
-        patch = raster.read(window, LONGEST_SIDE)
-        if patch.valid.shape == (window.height, window.width):
-            top, left = cell.row_off - window.row_off, cell.col_off - window.col_off
-            valid = float(patch.valid[top : top + cell.height, left : left + cell.width].mean())
-        else:
-            # Shrinking can hide a few valid pixels, and each must get a label.
-            valid = 1.0 if raster.is_all_valid else float(raster.valid_pixels(cell).mean())
-            patch = raster.read(cell) if valid and not patch.valid.any() else patch
-        return Chip(raster.name, Image.fromarray(fill_gaps(patch.rgb, patch.valid)) if valid else None, valid)
+        return read_tile(raster, self.grids[owner], number - int(self.starts[owner]), LONGEST_SIDE)
+
+    def outside_area(self) -> Indices:
+        """The numbers of the tiles that don't touch the map's area."""
+        return np.concatenate(
+            [start + grid.outside_area() for start, grid in zip(self.starts, self.grids, strict=False)]
+        )
+
+
+def open_raster(areas: Areas, owner: int) -> Raster:
+    return areas.mosaics[owner].open() if isinstance(areas, Tiles) else Raster(areas.scenes[owner])
+
+
+def draw_areas(areas: Areas, count: int) -> Indices:
+    """The numbers of up to `count` areas, in a random order that is always the same."""
+    outside = areas.outside_area() if isinstance(areas, Tiles) else np.zeros(0, dtype=np.int64)
+    inside = len(areas) - len(outside)
+    places = np.random.default_rng(0).choice(inside, min(inside, count), replace=False)
+    # Each skips the tiles outside that come before it.
+    return np.asarray(places + np.searchsorted(outside - np.arange(len(outside)), places, side="right"))
 
 
 class AreaReader:
@@ -98,7 +112,7 @@ class AreaReader:
             if raster and last_owner != owner:
                 raster.close()
             if not raster or last_owner != owner:
-                raster = Raster(self._areas.scenes[owner])
+                raster = open_raster(self._areas, owner)
             try:
                 yield raster
             finally:

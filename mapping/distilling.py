@@ -20,8 +20,8 @@ from ..imagery.headers import LARGE_SIDE, read_header
 from ..imagery.rendering import Rendering
 from ..imagery.scenes import ImageBytes, Scene, as_scene
 from ..kg.categories import Categories
-from .areas import AreaReader, gdal_environment
-from .inputs import DEFAULT_TILE, Layout, make_plan
+from .areas import AreaReader, Areas, draw_areas, gdal_environment
+from .inputs import Layout, make_plan
 from .sources import Rasters
 
 if TYPE_CHECKING:
@@ -59,15 +59,18 @@ def train_on_tiles(
         check_destination(options["out"], KIND)
     layout = layout or Layout()
     with gdal_environment():
-        areas = make_plan(rasters, layout).areas
+        plan = make_plan(rasters, layout)
+    plan.log_notes()
+    areas = plan.areas
     with gdal_environment(areas.scenes), closing(AreaReader(areas)) as read:
-        tiles = _sample(read, len(areas), progress)
+        tiles = _sample(read, areas, progress)
     if len(tiles) < 4:
         raise InputError(f"There are only {len(tiles)} tiles with data. Give a smaller --tile, or more rasters.")
     rendering: dict[str, Any] = {"bands": layout.bands, "stretch": layout.stretch}  # for examples and unlabelled images
     tiling = rendering_settings(Rendering.parse(**rendering), areas.scenes)
-    tile = layout.tile or DEFAULT_TILE
-    tiling["tile"] = int(tile) if str(tile).isdecimal() else tile
+    # If each raster had its own size, the student's maps work theirs out in the same way.
+    if plan.tile is not None:
+        tiling["tile"] = int(plan.tile) if str(plan.tile).isdecimal() else plan.tile
     return train_dkd(tiles, labels, categories, progress=progress, tiling=tiling, **rendering, **options)
 
 
@@ -77,9 +80,9 @@ def holds_whole_scenes(folder: Path) -> bool:
     return all(header and header.is_georeferenced and header.longest_side >= LARGE_SIDE for header in headers)
 
 
-def _sample(read: AreaReader, count: int, progress: bool) -> list[Scene]:
+def _sample(read: AreaReader, areas: Areas, progress: bool) -> list[Scene]:
     """Tiles are drawn until enough of them have data, and each draw is read in order, which is fastest."""
-    order = np.random.default_rng(0).choice(count, min(count, 100 * MOST_TILES), replace=False)
+    order = draw_areas(areas, 100 * MOST_TILES)
     tiles: list[Scene] = []
     while len(order) and (wanted := MOST_TILES - len(tiles)):
         numbers, order = np.sort(order[:wanted]), order[wanted:]

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..classifiers.predictor import Answer
+from ..core.arrays import Indices
 from ..core.errors import InputError
 from ..core.files import cache_folder, naming
 
@@ -27,6 +28,7 @@ class Source(IntEnum):
 
 # 16 bytes, so that no row straddles two disk blocks and is half written by a power cut.
 _ROW = np.dtype([("label", "<i4"), ("score", "<f4"), ("valid", "<f4"), ("none", "<f2"), ("source", "<i2")])
+_EMPTY = (-1, np.nan, 0, 0, Source.NO_DATA)
 
 
 class Journal:
@@ -52,7 +54,10 @@ class Journal:
                 source,
             )
         else:
-            self.rows[number] = (-1, np.nan, 0, 0, Source.NO_DATA)
+            self.rows[number] = _EMPTY
+
+    def leave_out(self, numbers: Indices) -> None:
+        self.rows[numbers] = _EMPTY
 
     def pending(self, size: int) -> Iterator[list[int]]:
         """The areas that have no answer yet, within each run of `size` areas."""

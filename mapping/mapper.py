@@ -30,10 +30,11 @@ from ..core.saved_model import MANIFEST_FILE
 from ..embeddings import VectorsSource
 from ..encoders.interface import encode_chips
 from ..encoders.pretrained import EncoderSource
+from ..imagery.containers import Member
 from ..kg import GraphSource, KnowledgeGraph
 from ..kg.categories import Categories
 from .areas import AreaReader, Areas, Tiles, gdal_environment
-from .inputs import Layout, Plan, make_plan
+from .inputs import Layout, Plan, layout_files, make_plan
 from .journal import Journal, Source, open_journal
 from .outputs.formats import check_outputs, write_outputs
 from .outputs.legend import PREVIEW
@@ -123,30 +124,33 @@ def make_map(
         # A user's model may know how to read the rasters. The bundled one is fetched only once the input has passed.
         task = prepare() if is_prepared or model else None
         plan = make_plan(rasters, layout, task)
-        stack.enter_context(protecting(*plan.files, layout.polygons, categories, graph, model, force=force))
+        stack.enter_context(protecting(*plan.files, *layout_files(layout), categories, graph, model, force=force))
         check_outputs(paths, plan)
         task = task or prepare()
+        plan.log_notes()
         areas, predictor = plan.areas, task.predictor
         stack.enter_context(gdal_environment(areas.scenes))
-        small = small_encoder(len(areas), device) if predictor.learns_from_sets and not exact else None
+        outside = areas.outside_area() if isinstance(areas, Tiles) else np.zeros(0, dtype=np.int64)
+        small = small_encoder(len(areas) - len(outside), device) if predictor.learns_from_sets and not exact else None
         pipeline = Pipeline(
             predictor, stack.enter_context(_runner(areas, ray, device)), collection=collection, small=small
         )
         stamps = remote_stamps(areas.scenes)
         identity = f"{_digest(plan, predictor)} {task.labels} {pipeline.name} {plan.renderings} {stamps}"
         journal = stack.enter_context(open_journal(identity, len(areas), len(task.labels), resume=all(stamps)))
+        journal.leave_out(outside)
         _answer_pending(pipeline, journal, Source.LARGE if predictor.learns_from_sets else Source.SMALL, progress)
-        classes = class_areas(areas, plan.overlaps, journal.rows, task.labels)
+        classes = class_areas(areas, journal.rows, task.labels)
         files = write_outputs(paths, plan, journal.rows, task.labels, classes, pipeline.name)
         empty, unfit = journal.count(Source.NO_DATA), int(np.count_nonzero(journal.rows["none"] > NONE_THRESHOLD))
-        notes = list(task.notes)
+        notes = [*task.notes, *plan.notes]
         if empty == len(areas):
             notes.append(Note("No pixel has data, so the map is empty.", NoteKind.DATA))
         return MapResult(
             tiles=len(areas) - empty,
             seconds=time.perf_counter() - started,
             by_large_model=journal.count(Source.LARGE),
-            without_data=empty + (len(plan.layer.shapes) - len(areas) if plan.layer else 0),
+            without_data=empty - len(outside) + (len(plan.layer.shapes) - len(areas) if plan.layer else 0),
             none_of_these=unfit,
             classes=classes,
             files=list(map(str, files)),
@@ -174,9 +178,10 @@ def preview(
     layout = layout or Layout()
     with gdal_environment():
         plan = make_plan(rasters, layout, task)
-        with protecting(*plan.files, layout.polygons, force=force):
+        with protecting(*plan.files, *layout_files(layout), force=force):
             check_output(Path(out), PREVIEW)
-            write_preview(Path(out), plan.areas, plan.areas.grids[0] if isinstance(plan.areas, Tiles) else None)
+            plan.log_notes()
+            write_preview(Path(out), plan.areas, plan.renderings)
 
 
 @contextmanager
@@ -205,7 +210,13 @@ def _answer_pending(pipeline: Pipeline, journal: Journal, source: Source, progre
 def _digest(plan: Plan, predictor: Predictor[Any]) -> str:
     content, areas = hashlib.sha256(predictor.fingerprint()), plan.areas
     content.update(repr((plan.files, file_stamps(plan.files))).encode())
-    for part in (part for scene in areas.scenes for part in scene.parts if not isinstance(part, Path)):
+    for part in (part for scene in areas.scenes for part in scene.parts if not isinstance(part, Path | Member)):
         content.update(part.encode() if isinstance(part, str) else np.asarray(part).tobytes())
-    content.update(repr(areas.grids).encode() if isinstance(areas, Tiles) else b"".join(shapely.to_wkb(areas.outlines)))
+    content.update(repr([scene.product.crs for scene in areas.scenes]).encode())
+    if isinstance(areas, Tiles):
+        content.update(repr(areas.grids).encode())
+        shapes = [grid.area for grid in areas.grids if grid.area is not None]
+    else:
+        shapes = list(areas.outlines)
+    content.update(b"".join(shapely.to_wkb(shapes)))
     return content.hexdigest()

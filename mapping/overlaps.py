@@ -1,28 +1,25 @@
 """Counting ground once: where rasters overlap, it belongs to the first that has data there."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 import pyproj
 import rasterio.features
 import shapely
-from numpy.typing import NDArray
 from rasterio import Affine
 from rasterio.windows import Window, subdivide
 
-from ..core.arrays import Indices
 from ..imagery.rasters import Raster
 from ..imagery.scenes import Scene
-from .areas import Tiles
+from .frames import Frame
 from .ground import Shapes, is_on_earth, reproject, to_map
 
 Shape = Any
 
-_BATCH = 20_000
 # Shapes are cut a block of pixels at a time, so that a ragged mask never becomes one huge polygon.
 _BLOCK = 1_024
 # A smaller share of a shape is a rounding error.
@@ -34,11 +31,11 @@ class Overlaps:
 
     def __init__(self, scenes: Sequence[Scene]) -> None:
         self._scenes = scenes
-        systems, frames = set(), []
+        self._grids, frames = [], []
         for scene in scenes:
             with Raster(scene) as raster:
-                systems.add(raster.crs)
-        self._in_degrees = len(systems) > 1
+                self._grids.append(Frame.of(raster))
+        self._in_degrees = len({grid.crs for grid in self._grids}) > 1
         for scene in scenes:
             with Raster(scene) as raster:
                 frames.append(self._placed(raster, _frame(raster)))
@@ -47,11 +44,38 @@ class Overlaps:
         #: For each raster, whether another lies over it.
         self.is_overlapped = [len(self._under(frame)) > 1 for frame in frames]
 
+    def groups(self) -> list[list[int]]:
+        """The positions of the rasters that overlap, directly or through others. All are in their first order."""
+        groups, left = [], dict.fromkeys(range(len(self._scenes)))
+        while left:
+            group = [next(iter(left))]
+            del left[group[0]]
+            for position in group:  # it grows on the way
+                for other in self._under(self._frames.geometries[position]):
+                    if other in left and self._do_meet(position, other):
+                        del left[other]
+                        group.append(other)
+            groups.append(sorted(group))
+        return groups
+
+    def _do_meet(self, position: int, other: int) -> bool:
+        """Their bounds in degrees can meet although they don't."""
+        if not self._in_degrees:
+            return True
+        outlines = [
+            (self._grids[a].outline_in(self._grids[b]), self._grids[b]) for a, b in permutations((position, other))
+        ]
+        return any(
+            _mended(shapely.Polygon(outline)).intersection(shapely.box(0, 0, grid.width, grid.height)).area > 1
+            for outline, grid in outlines
+            if np.isfinite(outline).all()
+        )
+
     def without_earlier(self, position: int, raster: Raster, shapes: Shapes) -> Shapes:
         """The parts of the shapes where no raster before this one has data."""
         if not self.is_overlapped[position]:
             return shapes
-        return _cut(shapes, partial(self._unclaimed, position, raster))
+        return cut_to(shapes, partial(self._unclaimed, position, raster))
 
     def _unclaimed(self, position: int, raster: Raster, ground: Shape) -> Shape:
         # Asking again after each raster means that in a deep stack only a few are opened.
@@ -80,42 +104,12 @@ class Overlaps:
         return shapely.box(west, south, east, north)
 
 
-@dataclass(frozen=True)
-class TileShapes:
-    """Some labelled tiles of one raster, as the ground that they count for."""
-
-    raster: Raster
-    #: Their rows and columns in the raster's grid.
-    places: tuple[Indices, Indices]
-    answers: NDArray[Any]
-    #: In the raster's pixels.
-    shapes: Shapes
-    #: The share of each shape that has data.
-    valid: NDArray[Any]
-
-
-def tile_shapes(tiles: Tiles, overlaps: Overlaps, answers: NDArray[Any]) -> Iterator[TileShapes]:
-    """A tile whose ground all belongs to earlier rasters is left out."""
-    for position, (scene, grid) in enumerate(zip(tiles.scenes, tiles.grids, strict=True)):
-        own = answers[tiles.starts[position] : tiles.starts[position + 1]]
-        with Raster(scene) as raster:
-            for start in range(0, len(grid), _BATCH):
-                numbers = start + np.flatnonzero(own["label"][start : start + _BATCH] >= 0)
-                shapes, valid = shapely.box(*grid.cell_bounds(numbers)), own["valid"][numbers]
-                if overlaps.is_overlapped[position]:
-                    shapes[valid < 1] = within_data(raster, shapes[valid < 1])
-                    shapes = overlaps.without_earlier(position, raster, shapes)
-                    kept = ~shapely.is_empty(shapes)
-                    numbers, shapes, valid = numbers[kept], shapes[kept], np.ones(kept.sum())
-                yield TileShapes(raster, np.divmod(numbers, len(grid.columns)), own[numbers], shapes, valid)
-
-
 def within_data(raster: Raster, shapes: Shapes) -> Shapes:
     """The parts of the shapes where the raster has data."""
-    return shapes if raster.is_all_valid else _cut(shapes, partial(_data_in, raster))
+    return shapes if raster.is_all_valid else cut_to(shapes, partial(_data_in, raster))
 
 
-def _cut(shapes: Shapes, kept_of: Callable[[Shape], Shape]) -> Shapes:
+def cut_to(shapes: Shapes, kept_of: Callable[[Shape], Shape]) -> Shapes:
     """`kept_of` is given a box around some of the shapes, and says what is kept of it."""
     parts = shapes.copy()
     numbers = np.flatnonzero(~shapely.is_empty(shapes))
@@ -164,4 +158,8 @@ def _in_pixels(raster: Raster, shape: Shape, crs: Any) -> Shape:
         shape = reproject(np.array([shape.segmentize(shape.envelope.length / 256)]), crs, raster.crs)[0]
     # Rounded, so that edges which should meet do.
     shape = shapely.transform(shape, lambda x, y: np.round(~raster.transform @ (x, y), 6), interleaved=False)
+    return _mended(shape)
+
+
+def _mended(shape: Shape) -> Shape:
     return shapely.make_valid(shape, method="structure", keep_collapsed=False)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from ...core.errors import InputError
 from ...core.outputs import Recogniser, check_output
-from ...imagery.rasters import Raster
 from ..areas import Areas, Tiles
 from ..inputs import Plan
 from .geotiff import confidence_path, is_legend, legend_path, write_geotiff
@@ -44,7 +43,7 @@ def _files(path: Path, areas: Areas) -> Iterator[tuple[Path, str, Recogniser | N
         yield path, AREAS, is_table_of_areas
     elif path.suffix.lower() in _VECTORS:
         yield path, MAP, is_vector_map
-    else:
+    elif isinstance(areas, Tiles):
         for own in own_paths(path, areas):
             yield own, MAP, is_map
             if path.suffix.lower() != ".png":
@@ -70,23 +69,24 @@ def write_outputs(
             assert plan.layer is not None
             write_parcels(path, plan.layer, areas, answers, labels, tags)
         elif path.suffix.lower() in _VECTORS:
-            write_tiles(path, areas, plan.overlaps, answers, labels, tags)
+            write_tiles(path, areas, answers, labels, tags)
         else:
             each = own_paths(path, areas)
-            for own, scene, grid, start in zip(each, areas.scenes, areas.grids, areas.starts, strict=False):
-                with Raster(scene) as raster:
+            for own, mosaic, grid, start in zip(each, areas.mosaics, areas.grids, areas.starts, strict=False):
+                with mosaic.open() as raster:
                     part = answers[start : start + len(grid)]
                     if path.suffix.lower() == ".png":
                         write_overlay(own, raster, grid, part, labels)
                     else:
-                        write_geotiff(own, raster, grid, part, labels, tags | {"rendering": raster.rendering})
+                        rendering = "; ".join(dict.fromkeys(plan.renderings[scene.name] for scene in mosaic.scenes))
+                        write_geotiff(own, raster, grid, part, labels, tags | {"rendering": rendering})
         written += [file for file, kind, _ in _files(path, areas) if kind != LEGEND]
     return written
 
 
-def own_paths(path: Path, tiles: Areas) -> list[Path]:
-    """Of several rasters, each gets a file: map.tif becomes map_north.tif and map_south.tif."""
-    stems = [Path(scene.name.partition("?")[0].replace("*", "")).stem for scene in tiles.scenes]
+def own_paths(path: Path, tiles: Tiles) -> list[Path]:
+    """Of several mosaics, each gets a file: map.tif becomes map_north.tif and map_south.tif."""
+    stems = [Path(mosaic.name.partition("?")[0].replace("*", "")).stem for mosaic in tiles.mosaics]
     if len(set(map(str.casefold, stems))) < len(stems):
         stems = [f"{number}_{stem}" for number, stem in enumerate(stems, 1)]
     return [path.with_stem(f"{path.stem}_{stem}") for stem in stems] if len(stems) > 1 else [path]

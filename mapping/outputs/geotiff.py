@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 from rasterio.io import MemoryFile
 from rasterio.windows import Window, subdivide
 
+from ...core.arrays import Indices
 from ...core.outputs import has_mark, mark, output_path
 from ...core.threads import without_warnings
 from ...imagery.rasters import Raster
+from ..frames import Frame
 from ..grid import TileGrid
 from .legend import CONFIDENCE, LEGEND, MAP, class_colours, is_map
 
@@ -42,6 +44,8 @@ def write_geotiff(
 ) -> None:
     """The class from 0, with its legend and the confidence in percent beside it."""
     cells = answers.reshape(len(grid.rows), len(grid.columns))
+    extent = grid.extent
+    frame = Frame.of(raster).part(extent)
     nodata = 255 if len(labels) < 256 else 65535
     # None of the three files is replaced until all are written.
     with (
@@ -51,8 +55,8 @@ def write_geotiff(
     ):
         legend_draft.write_bytes(_legend(labels))
         with (
-            _cog(confidence_draft, raster, 255) as confidence,
-            _cog(classes_draft, raster, nodata, photometric="palette") as classes,
+            _cog(confidence_draft, frame, 255) as confidence,
+            _cog(classes_draft, frame, nodata, photometric="palette") as classes,
         ):
             classes.write_colormap(1, dict(enumerate(class_colours(len(labels)))))
             classes.descriptions = ("class",)
@@ -60,8 +64,11 @@ def write_geotiff(
             classes.update_tags(1, **{f"CLASS_{number}": label for number, label in enumerate(labels)})
             confidence.descriptions, confidence.units = ("confidence",), ("%",)
             confidence.update_tags(rskg_output=mark(CONFIDENCE), **tags)
-            for window in subdivide(Window(0, 0, raster.width, raster.height), _BLOCK, _BLOCK * _BLOCKS_ACROSS):
-                codes, percents = _paint(window, raster, grid, cells, nodata)
+            for window in subdivide(Window(0, 0, frame.width, frame.height), _BLOCK, _BLOCK * _BLOCKS_ACROSS):
+                source = Window(
+                    extent.col_off + window.col_off, extent.row_off + window.row_off, window.width, window.height
+                )
+                codes, percents = _paint(source, raster, grid, cells, nodata)
                 classes.write(codes, 1, window=window)
                 confidence.write(percents.clip(max=255).astype(np.uint8), 1, window=window)
     # Overviews, masks and statistics that a GIS has added would show an earlier map.
@@ -72,9 +79,9 @@ def write_geotiff(
 
 
 @contextmanager
-def _cog(path: Path, raster: Raster, nodata: int, **options: str) -> Iterator[Any]:
+def _cog(path: Path, frame: Frame, nodata: int, **options: str) -> Iterator[Any]:
     """A file of one band to write to, which is saved when the block ends."""
-    place = {"crs": raster.crs, "transform": raster.transform, "width": raster.width, "height": raster.height}
+    place = {"crs": frame.crs, "transform": frame.transform, "width": frame.width, "height": frame.height}
     band = {"count": 1, "dtype": np.min_scalar_type(nodata), "nodata": nodata, "bigtiff": "if_safer"}
     blocks = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "sparse_ok": True}
     # GDAL makes a COG only as a copy of a finished file. Both stay in memory, where a map of whole tiles packs to a
@@ -98,9 +105,22 @@ def _paint(window: Window, raster: Raster, grid: TileGrid, cells: NDArray[Any], 
     part = cells[rows, columns]
     values = np.where(part["label"] >= 0, [part["label"], np.rint(100 * part["score"])], nodata)
     pixels = values.astype(np.min_scalar_type(nodata)).repeat(widths, axis=2).repeat(heights, axis=1)
-    if ((part["valid"] > 0) & (part["valid"] < 1)).any():
-        pixels[:, ~raster.valid_pixels(window)] = nodata
+    is_partial = (part["valid"] > 0) & (part["valid"] < 1)
+    if is_partial.any():
+        pixels[:, ~grid.in_area(window)] = nodata
+    if not raster.is_all_valid:
+        for run in _runs(is_partial, heights, widths):
+            source = Window(window.col_off + run.col_off, window.row_off + run.row_off, run.width, run.height)
+            pixels[:, *run.toslices()][:, ~raster.valid_pixels(source)] = nodata
     return np.asarray(pixels)
+
+
+def _runs(chosen: NDArray[np.bool_], heights: Indices, widths: Indices) -> Iterator[Window]:
+    """The pixels of each run of chosen cells along a row. Reading only these leaves the rest of a raster unread."""
+    tops, lefts = np.cumsum([0, *heights]).tolist(), np.cumsum([0, *widths]).tolist()
+    for row, line in enumerate(chosen):
+        for first, stop in np.flatnonzero(np.diff(line, prepend=False, append=False)).reshape(-1, 2):
+            yield Window(lefts[first], tops[row], lefts[stop] - lefts[first], tops[row + 1] - tops[row])
 
 
 def _legend(labels: Sequence[str]) -> bytes:

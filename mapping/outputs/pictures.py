@@ -1,6 +1,6 @@
 """A map as a picture over its raster, and a preview of what the model will see."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from PIL.PngImagePlugin import PngInfo
 from ...core.outputs import Recogniser, mark, output_path
 from ...imagery.fonts import caption_font
 from ...imagery.rasters import Raster
-from ..areas import AreaReader, Areas
+from ..areas import AreaReader, Areas, Tiles, draw_areas, open_raster
 from ..grid import TileGrid
 from .legend import MAP, MAP_MARK, PREVIEW, class_colours, is_map
 
@@ -26,9 +26,9 @@ _SAMPLE_SIDE = 224
 
 
 def write_overlay(path: Path, raster: Raster, grid: TileGrid, answers: NDArray[Any], labels: Sequence[str]) -> None:
-    picture, colours = _whole(raster), class_colours(len(labels))
+    picture, colours = _whole(raster, grid), class_colours(len(labels))
     rows, columns = (
-        np.searchsorted(axis.edges, (np.arange(side) + 0.5) * axis.length / side) - 1
+        np.searchsorted(axis.edges, axis.start + (np.arange(side) + 0.5) * (axis.stop - axis.start) / side) - 1
         for axis, side in ((grid.rows, picture.height), (grid.columns, picture.width))
     )
     classes = answers["label"].reshape(len(grid.rows), -1)[np.ix_(rows, columns)]
@@ -51,17 +51,18 @@ def write_overlay(path: Path, raster: Raster, grid: TileGrid, answers: NDArray[A
     _save(path, sheet, MAP, is_map)
 
 
-def write_preview(path: Path, areas: Areas, grid: TileGrid | None) -> None:
+def write_preview(path: Path, areas: Areas, renderings: Mapping[str, str]) -> None:
     """The first raster in the colours that the model gets, with its tiles, above some areas as it gets them."""
-    with Raster(areas.scenes[0]) as raster:
-        picture, caption = _whole(raster), raster.rendering
+    grid = areas.grids[0] if isinstance(areas, Tiles) else None
+    with open_raster(areas, 0) as raster:
+        picture, caption = _whole(raster, grid), renderings[raster.name]
     if grid and max(len(grid.rows), len(grid.columns)) <= 200:
         pen = ImageDraw.Draw(picture)
-        for x in grid.columns.edges[1:-1] * picture.width / grid.columns.length:
+        for x in (grid.columns.edges[1:-1] - grid.columns.start) * picture.width / grid.extent.width:
             pen.line((x, 0, x, picture.height), "yellow")
-        for y in grid.rows.edges[1:-1] * picture.height / grid.rows.length:
+        for y in (grid.rows.edges[1:-1] - grid.rows.start) * picture.height / grid.extent.height:
             pen.line((0, y, picture.width, y), "yellow")
-    numbers = np.sort(np.random.default_rng(0).choice(len(areas), min(len(areas), 4 * _SAMPLES), replace=False))
+    numbers = np.sort(draw_areas(areas, 4 * _SAMPLES))
     with closing(AreaReader(areas)) as read:
         samples = [chip.image for chip in read(numbers.tolist()) if chip.image]
     samples, step = samples[:: max(1, len(samples) // _SAMPLES)][:_SAMPLES], _SAMPLE_SIDE + 8
@@ -73,9 +74,13 @@ def write_preview(path: Path, areas: Areas, grid: TileGrid | None) -> None:
     _save(path, sheet, PREVIEW)
 
 
-def _whole(raster: Raster) -> Image.Image:
-    patch = raster.read(longest_side=_LONGEST_SIDE)
-    picture = Image.fromarray(np.dstack([patch.rgb, 255 * patch.valid.astype(np.uint8)]))
+def _whole(raster: Raster, grid: TileGrid | None) -> Image.Image:
+    """All that is mapped. The rest is transparent."""
+    patch = raster.read(grid.extent if grid else None, _LONGEST_SIDE)
+    valid = (
+        patch.valid & grid.in_area(grid.extent, (patch.valid.shape[0], patch.valid.shape[1])) if grid else patch.valid
+    )
+    picture = Image.fromarray(np.dstack([patch.rgb, 255 * valid.astype(np.uint8)]))
     factor = max(1, _SHORTEST_LONG_SIDE // max(picture.size))
     return picture.resize((picture.width * factor, picture.height * factor), Image.Resampling.NEAREST)
 

@@ -14,8 +14,8 @@ from ...core.outputs import output_path
 from ...core.tables import delimited_text
 from ..areas import Tiles
 from ..ground import square_metres
-from ..overlaps import Overlaps, tile_shapes
 from ..parcels import Parcels
+from ..tile_shapes import tile_shapes
 from .legend import AREAS
 
 _COLUMNS = ["label", "count", "square_metres", "share"]
@@ -34,12 +34,10 @@ class ClassArea:
     share: float
 
 
-def class_areas(
-    areas: Tiles | Parcels, overlaps: Overlaps, answers: NDArray[Any], labels: Sequence[str]
-) -> list[ClassArea]:
+def class_areas(areas: Tiles | Parcels, answers: NDArray[Any], labels: Sequence[str]) -> list[ClassArea]:
     """Largest first."""
     totals = np.zeros((3, len(labels)))
-    for classes, pixels, metres in _sizes(areas, overlaps, answers):
+    for classes, pixels, metres in _sizes(areas, answers):
         for total, weights in zip(totals, (None, pixels, metres), strict=True):
             total += np.bincount(classes, weights, len(labels))
     counts, pixels, metres = totals
@@ -72,13 +70,13 @@ def is_table_of_areas(path: Path) -> bool:
         return file.read(len(header)) == header and all(map(_ROW.fullmatch, file))
 
 
-def _sizes(areas: Tiles | Parcels, overlaps: Overlaps, answers: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
+def _sizes(areas: Tiles | Parcels, answers: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
     """For runs of labelled areas: their classes, and the size of their data in pixels and in square metres."""
     if isinstance(areas, Parcels):
         kept, valid = answers["label"] >= 0, answers["valid"]
         metres = areas.square_metres * valid if len(areas.scenes) == 1 else areas.square_metres
         yield answers["label"][kept], (shapely.area(areas.outlines) * valid)[kept], metres[kept]
         return
-    for run in tile_shapes(areas, overlaps, answers):
+    for run in tile_shapes(areas, answers):
         pixels, metres = shapely.area(run.shapes), square_metres(run.raster, run.shapes)
-        yield run.answers["label"], pixels * run.valid, metres * run.valid
+        yield run.answers["label"], pixels * run.answers["valid"], metres * run.answers["valid"]

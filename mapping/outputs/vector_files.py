@@ -20,26 +20,28 @@ from ...core.threads import without_warnings
 from ...imagery.rasters import Raster
 from ..areas import Tiles
 from ..ground import Shapes, is_on_earth, reproject, to_map
-from ..overlaps import Overlaps, tile_shapes
 from ..parcels import Layer, Parcels
+from ..tile_shapes import tile_shapes
 from .legend import MAP, MAP_MARK, is_map
 
 Batch = tuple[dict[str, Any], Shapes]
 
 
 def write_tiles(
-    path: Path, tiles: Tiles, overlaps: Overlaps, answers: NDArray[Any], labels: Sequence[str], tags: Mapping[str, str]
+    path: Path, tiles: Tiles, answers: NDArray[Any], labels: Sequence[str], tags: Mapping[str, str]
 ) -> None:
     with Raster(tiles.scenes[0]) as first:
         crs = _file_crs(path, first.crs, first)
-    # Another raster can cut a tile into pieces.
-    kind = "MultiPolygon" if any(overlaps.is_overlapped) else "Polygon"
+    # The edge of an area or of a mosaic's data can cut a tile into pieces.
+    is_cut = len(tiles.scenes) > len(tiles.mosaics) or tiles.grids[0].area is not None
+    kind = "MultiPolygon" if is_cut else "Polygon"
+    has_several = len(tiles.scenes) > 1
 
     def batches() -> Iterator[Batch]:
-        for run in tile_shapes(tiles, overlaps, answers):
+        for run in tile_shapes(tiles, answers, cut=True):
             row, column = run.places
             fields = _answer_fields(run.answers, labels) | {"row": pa.array(row), "col": pa.array(column)}
-            if len(tiles.scenes) > 1:
+            if has_several:
                 fields["raster"] = pa.array([run.raster.name] * len(row), pa.string())
             shapes = to_map(run.raster, run.shapes)
             if kind == "MultiPolygon" and len(shapes):

@@ -234,7 +234,7 @@ def test_mistakes_are_refused_before_anything_is_lost(rskg, write_raster, tmp_pa
 
 
 def test_an_open_or_foreign_file_is_never_replaced(write_raster, student, tmp_path):
-    rasters = [write_raster(name, mosaic()) for name in ("north.tif", "site_north.tif")]
+    rasters = [write_raster("north.tif", mosaic()), write_raster("site_north.tif", mosaic(), crs="EPSG:32634")]
     write_raster("imagery.gpkg", mosaic(), driver="GPKG")
     make_map(rasters[0], tmp_path / "open.gpkg", student)
     (tmp_path / "open.gpkg-wal").touch()
@@ -306,6 +306,7 @@ def test_previews_need_no_model(rskg, write_raster, tiny_student, tmp_path):
 def test_a_real_mosaic_is_mapped(real_encoder, data, write_raster, tmp_path):
     names = ["forest", "harbor", "parkinglot", "beach"]
     strip = np.hstack([Image.open(data / f"ucm/images/{name}/{name}77.jpg").resize((256, 256)) for name in names])
-    raster = write_raster("in.tif", (strip.transpose(2, 0, 1) * 11.3 + 7000).astype("uint16"))
+    half_metres = Affine(0.5, 0, 5e5, 0, -0.5, 4e6)
+    raster = write_raster("in.tif", (strip.transpose(2, 0, 1) * 11.3 + 7000).astype("uint16"), transform=half_metres)
     make_map(raster, tmp_path / "map.geojson", ZeroShotClassifier(encoder=real_encoder).prepare(names))
     assert list(geopandas.read_file(tmp_path / "map.geojson").label) == names

@@ -74,7 +74,7 @@ def test_a_deleted_map_is_made_again_beside_its_sidecars(scene, student, tmp_pat
         make_map(
             scene, tmp_path / "map.tif", replace(student, predictor=replace(student.predictor, labels=list("abcd")))
         ).tiles
-        == 1
+        == 2
     )
 
 

@@ -1,4 +1,4 @@
-"""Ground that several rasters share is counted once, for the first that has data there."""
+"""Rasters that overlap make one mosaic. Ground that they share belongs to the first that has data there."""
 
 import csv
 
@@ -6,12 +6,16 @@ import geopandas
 import numpy as np
 import pyproj
 import pytest
+import rasterio
 import shapely
+from PIL import Image
 from rasterio import Affine
 
 from rskg.classifiers import StudentClassifier
+from rskg.core import InputError
 from rskg.imagery.rasters import Raster
 from rskg.mapping import Layout, make_map
+from rskg.mapping.inputs import make_plan
 
 BEACH, FOREST = (230, 200, 120), (20, 110, 30)
 WEST, NORTH = 500_000, 4_000_000
@@ -41,21 +45,61 @@ def sizes(result):
 
 
 @pytest.mark.parametrize("pixel", [1, 2, 3])
-@pytest.mark.parametrize("collar", [0, 50])
+@pytest.mark.parametrize("collar", [0, 64])
 def test_every_output_counts_shared_ground_once(rskg, plain, tiny_student, tmp_path, pixel, collar):
-    rasters = [plain("a.tif", BEACH, collar=collar), plain("b.tif", FOREST, east=101, south=31, pixel=pixel)]
-    outputs = ["--out", tmp_path / "m.csv", "--out", tmp_path / "m.gpkg"]
+    rasters = [plain("a.tif", BEACH, collar=collar), plain("b.tif", FOREST, east=100, south=64, pixel=pixel)]
+    outputs = [f"--out={tmp_path}/m.{suffix}" for suffix in ("csv", "gpkg", "tif", "png")]
     outcome = rskg("map", *rasters, "--model", tiny_student, "--tile", 32, "--json", *outputs)
-    expected = pytest.approx({"beach": 192 * (192 - collar), "forest": 192**2 - (91 - collar) * 161})
+    codes = np.full((128, 146), 255)
+    codes[32:, 50:] = 2
+    codes[:96, : 96 - collar // 2] = 0
+    with rasterio.open(tmp_path / "m.tif") as file:
+        assert file.transform == Affine(2, 0, WEST, 0, -2, NORTH)
+        written = file.read(1)
+    expected = pytest.approx({"beach": 4 * (written == 0).sum(), "forest": 4 * (written == 2).sum()})
     rows = csv.DictReader((tmp_path / "m.csv").read_text().splitlines())
     tiles = geopandas.read_file(tmp_path / "m.gpkg")
 
+    np.testing.assert_array_equal(written, codes)
     assert {area["label"]: area["square_metres"] for area in outcome.json["classes"] if area["count"]} == expected
     assert {row["label"]: float(row["square_metres"]) for row in rows if int(row["count"])} == expected
     assert tiles.area.groupby(tiles.label).sum().to_dict() == expected
     assert tiles.union_all().area == pytest.approx(tiles.area.sum())
     assert len(tiles) == sum(area["count"] for area in outcome.json["classes"])
-    assert "overlap" not in outcome.err
+    assert Image.open(tmp_path / "m.png").height == 4 * 128
+
+
+@pytest.mark.parametrize("shift", [0, 0.5])
+def test_a_later_raster_fills_the_gaps_on_the_first_ones_grid(write_raster, shift):
+    first, second = np.random.default_rng(0).integers(1, 255, (2, 3, 64, 64), dtype=np.uint8)
+    expected = np.zeros((3, 74, 84), np.uint8)
+    expected[:, :64, :64] = second
+    first[:, 5:30, 5:30] = 0
+    np.copyto(expected[:, 10:, 20:], first, where=first > 0)
+    place = Affine(2, 0, WEST - 40 + shift, 0, -2, NORTH + 20)
+    rasters = [write_raster("a.tif", first, nodata=0), write_raster("b.tif", second, transform=place)]
+    (mosaic,) = make_plan(rasters, Layout()).areas.mosaics
+    with mosaic.open() as raster:
+        patch = raster.read()
+    assert raster.transform == Affine(2, 0, WEST - 40, 0, -2, NORTH + 20)
+    np.testing.assert_array_equal(patch.rgb.transpose(2, 0, 1), expected)
+    np.testing.assert_array_equal(patch.valid, expected.any(axis=0))
+
+
+def test_only_rasters_that_overlap_share_a_file(plain, student, tmp_path):
+    rasters = [
+        plain(f"{name}.tif", BEACH, east=east) for name, east in (("a", 0), ("far", 900), ("b", 256), ("c", 128))
+    ]
+    result = make_map(rasters, tmp_path / "m.png", student, layout=Layout(32))
+    assert result.files == [str(tmp_path / "m_a.png"), str(tmp_path / "m_far.png")]
+    assert result.tiles == 21 + 9
+    assert f"3 rasters overlap, so they make one mosaic on the grid of {rasters[0]}." in result.notes
+
+
+def test_a_coarse_scene_is_not_drawn_in_a_drones_pixels(plain, write_raster):
+    drone = write_raster("drone.tif", np.ones((3, 8, 8), np.uint8), transform=Affine(0.02, 0, WEST, 0, -0.02, NORTH))
+    with pytest.raises(InputError, match="coarser raster first"):
+        make_plan([drone, plain("satellite.tif", FOREST, side=3_000, pixel=30)], Layout())
 
 
 @pytest.mark.parametrize(("crs", "pixel"), [(32634, 2), (3857, 2.5), (4326, 2e-5)])
@@ -69,8 +113,9 @@ def test_rasters_in_different_coordinate_systems_share_ground(plain, student, tm
 
     result = make_map(rasters, tmp_path / "m.parquet", student, layout=Layout(32))
 
-    assert sum(sizes(result).values()) == pytest.approx(ground, rel=0.005)
-    assert geopandas.read_parquet(tmp_path / "m.parquet").to_crs(32633).area.sum() == pytest.approx(ground, rel=1e-4)
+    # An edge of the second raster moves by up to half a pixel of the first.
+    assert sum(sizes(result).values()) == pytest.approx(ground, rel=0.01)
+    assert geopandas.read_parquet(tmp_path / "m.parquet").to_crs(32633).area.sum() == pytest.approx(ground, rel=0.01)
 
 
 def test_rasters_across_the_antimeridian_share_ground(plain, student):
@@ -88,7 +133,7 @@ def test_rasters_that_only_touch_keep_plain_tiles(plain, student, tmp_path):
     assert list(geopandas.read_file(tmp_path / "m.gpkg").geom_type) == ["Polygon"] * 18
 
 
-@pytest.mark.parametrize("step", [0, 1])
+@pytest.mark.parametrize("step", [0, 2])
 def test_a_deep_stack_opens_each_raster_a_few_times(plain, student, tmp_path, monkeypatch, step):
     rasters = [plain(f"{n}.tif", BEACH, east=n * step, side=64, collar=4) for n in range(40)]
     opened, open_raster = [], Raster.__init__
