@@ -43,7 +43,7 @@ def world_width(crs: Any) -> float | None:
     """
     crs = pyproj.CRS(crs)
     if crs.is_geographic:
-        return round(math.tau / crs.axis_info[0].unit_conversion_factor, 6)
+        return round(math.tau / float(crs.axis_info[0].unit_conversion_factor), 6)
     longitudes, latitudes = np.meshgrid([-135.0, -45.0, 45.0, 135.0], [0.0, 40.0])
     try:
         x, _ = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(longitudes, latitudes)
@@ -101,7 +101,7 @@ def square_metres(raster: Raster, shapes: Shapes) -> NDArray[np.float64]:
     """The areas of shapes given in pixels, or NaN if the raster isn't placed on the Earth."""
     if not is_on_earth(raster):
         return np.full(len(shapes), np.nan)
-    if raster.crs.is_geographic:
+    if pyproj.CRS(raster.crs).is_geographic:
         # Here meridians and parallels stay straight, so a tile's corners give its area however large it is.
         cylinder = pyproj.CRS(proj="cea", datum="WGS84")
         # Longitudes don't wrap, or a shape at the edge of the world would reach around it.

@@ -25,7 +25,9 @@ from .ground import Shapes, join_across_antimeridian, reproject, square_metres, 
 from .layers import Layer as Layer, polygons_of
 from .overlaps import Overlaps, within_data
 
-#: A parcel that fits in a square of this many pixels is seen as that square. Fewer pixels enlarge to a blur.
+#: A parcel under this many pixels both ways is small: alone, it would be enlarged to a blur.
+SMALL_SIDE = 32
+#: The window that a small parcel is seen in. In a wider one, its neighbours decide its label more often.
 LEAST_SIDE = 48
 # Shares of a parcel that differ by less than this differ only by rounding.
 _SAME_SHARE = 1e-3
@@ -54,7 +56,7 @@ class Parcels:
         """A large parcel is seen alone, and a small one with its surroundings."""
         outline = self.outlines[number]
         window = _window_around(outline)
-        is_small = max(window.width, window.height) < LEAST_SIDE
+        is_small = max(window.width, window.height) < SMALL_SIDE
         if is_small:
             window = _widened(window, raster)
         patch = raster.read(window, LONGEST_SIDE)

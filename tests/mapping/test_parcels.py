@@ -298,3 +298,9 @@ def test_a_large_parcel_is_blanked_outside(write_raster, place):
     assert pixels.shape == (80, 80, 3)
     assert pixels[5, 20].tolist() == [30, 15, 9]
     assert np.unique(pixels[50:, 50:].reshape(-1, 3), axis=0).tolist() == [[37, 37, 9]]
+
+
+@pytest.mark.parametrize(("size", "seen"), [((31, 31), (48, 48)), ((32, 32), (32, 32)), ((60, 4), (60, 4))])
+def test_only_a_parcel_that_is_small_both_ways_is_widened(write_raster, place, size, seen):
+    chip = chip_of(place(write_raster("in.tif", gradient()), on_scene(shapely.box(0, 0, *size))))
+    assert chip.image.size == seen
