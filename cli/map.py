@@ -43,7 +43,9 @@ def map_rasters(
     ] = None,
     stride: Annotated[str | None, Option(metavar="SIZE", help="The step.", show_default="the tile's size")] = None,
     polygons: Annotated[Path | None, Option(metavar="FILE", help="Label these parcels in place of tiles.")] = None,
-    layer: Annotated[str | None, Option(metavar="NAME", help="Their layer, if the file has several.")] = None,
+    layer: Annotated[
+        str | None, Option(metavar="NAME", help="Their layer, or else the area's, if the file has several.")
+    ] = None,
     area: Annotated[
         str | None, Option(metavar="W,S,E,N|FILE", help="Map only this: a box in degrees, or a file of polygons.")
     ] = None,

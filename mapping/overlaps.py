@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -60,16 +59,8 @@ class Overlaps:
 
     def _do_meet(self, position: int, other: int) -> bool:
         """Their bounds in degrees can meet although they don't."""
-        if not self._in_degrees:
-            return True
-        outlines = [
-            (self._grids[a].outline_in(self._grids[b]), self._grids[b]) for a, b in permutations((position, other))
-        ]
-        return any(
-            _mended(shapely.Polygon(outline)).intersection(shapely.box(0, 0, grid.width, grid.height)).area > 1
-            for outline, grid in outlines
-            if np.isfinite(outline).all()
-        )
+        one, another = self._grids[position], self._grids[other]
+        return not self._in_degrees or _lies_on(one, another) or _lies_on(another, one)
 
     def without_earlier(self, position: int, raster: Raster, shapes: Shapes) -> Shapes:
         """The parts of the shapes where no raster before this one has data."""
@@ -121,6 +112,15 @@ def cut_to(shapes: Shapes, kept_of: Callable[[Shape], Shape]) -> Shapes:
         parts[crossed] = [_polygons(part) for part in shapely.intersection(shapes[crossed], kept)]
     parts[shapely.area(parts) <= _SLIVER * shapely.area(shapes)] = shapely.Polygon()
     return parts
+
+
+def _lies_on(one: Frame, other: Frame) -> bool:
+    """Whether it covers more than a pixel of the other. False also if the other's projection can't hold it."""
+    outline = one.outline_in(other)
+    if not np.isfinite(outline).all():
+        return False
+    shared = _mended(shapely.Polygon(outline)).intersection(shapely.box(0, 0, other.width, other.height))
+    return bool(shared.area > 1)
 
 
 def _data_in(raster: Raster, box: Shape) -> Shape:

@@ -51,7 +51,8 @@ def area_in_pixels(area: Shape, frame: Frame) -> Shape:
     box = shapely.box(0, 0, frame.width, frame.height)
     corners = np.array([frame.transform @ corner for corner in box.exterior.coords])
     to_degrees = pyproj.Transformer.from_crs(frame.crs, 4326, always_xy=True)
-    west, south, east, north = to_degrees.transform_bounds(*corners.min(axis=0), *corners.max(axis=0), densify_pts=101)
+    (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
+    west, south, east, north = to_degrees.transform_bounds(left, bottom, right, top, densify_pts=101)
     # Only what is near is moved, because a projection may not hold the rest.
     near = _between(area, shapely.box(west, south, east + 360 if east < west else east, north))
     if near.is_empty:

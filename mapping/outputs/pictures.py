@@ -77,9 +77,9 @@ def write_preview(path: Path, areas: Areas, renderings: Mapping[str, str]) -> No
 def _whole(raster: Raster, grid: TileGrid | None) -> Image.Image:
     """All that is mapped. The rest is transparent."""
     patch = raster.read(grid.extent if grid else None, _LONGEST_SIDE)
-    valid = (
-        patch.valid & grid.in_area(grid.extent, (patch.valid.shape[0], patch.valid.shape[1])) if grid else patch.valid
-    )
+    valid = patch.valid
+    if grid:
+        valid = valid & grid.in_area(grid.extent, (valid.shape[0], valid.shape[1]))
     picture = Image.fromarray(np.dstack([patch.rgb, 255 * valid.astype(np.uint8)]))
     factor = max(1, _SHORTEST_LONG_SIDE // max(picture.size))
     return picture.resize((picture.width * factor, picture.height * factor), Image.Resampling.NEAREST)

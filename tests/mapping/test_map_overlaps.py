@@ -158,3 +158,10 @@ def test_a_parcel_counts_the_ground_that_any_raster_has(plain, student, tmp_path
     geopandas.GeoSeries([parcel], crs=32633).to_file(tmp_path / "parcels.gpkg")
     result = make_map(rasters, [], student, layout=Layout(polygons=tmp_path / "parcels.gpkg"))
     assert sizes(result) == pytest.approx(expected)
+
+
+def test_rasters_whose_bounds_in_degrees_meet_need_not_overlap(plain):
+    turned = Affine.translation(WEST, NORTH) @ Affine.rotation(45) @ Affine.scale(2, -2)
+    x, y = pyproj.Transformer.from_crs(32633, 32634, always_xy=True).transform(WEST, NORTH + 130)
+    corner = plain("b.tif", FOREST, side=32, crs="EPSG:32634", transform=Affine(2, 0, x, 0, -2, y))
+    assert len(make_plan([plain("a.tif", BEACH, transform=turned), corner], Layout()).areas.mosaics) == 2
