@@ -23,7 +23,7 @@ def dkd(
         Option(
             metavar="SIZE",
             help="Cut rasters into tiles, as 'rskg map' does.",
-            show_default="256 for one file, or whole scenes",
+            show_default="by the resolution, for one file or whole scenes",
         ),
     ] = None,
     unlabelled: Annotated[Path | None, Option(metavar="DIR", help="More images, for the teacher to label.")] = None,

@@ -1,3 +1,4 @@
+from .containers import Member as Member
 from .folders import find_classes as find_classes
 from .images import read_image as read_image
 from .rendering import Rendering as Rendering

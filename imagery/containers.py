@@ -18,7 +18,16 @@ _TARS = (".tar", ".tar.gz", ".tgz")
 
 @dataclass(frozen=True)
 class Member:
-    """A file in an archive, or a variable of a NetCDF file. GDAL reads it where it is."""
+    """A file in an archive, or a variable of a NetCDF file. GDAL reads it where it is.
+
+    Args:
+        container: The archive or the NetCDF file.
+        name: Its path in the archive, or the variable's name.
+
+    Example:
+        >>> from pathlib import Path
+        >>> band = Member(Path("product.zip"), "bands/B04.tif")
+    """
 
     container: Path
     name: str

@@ -17,7 +17,7 @@ from urllib.parse import parse_qs, urljoin, urlsplit
 from ..core.errors import InputError, first_line
 from .rendering import Rendering
 from .scenes import Scene, is_url
-from .stac_items import GEOTIFF_SUFFIXES, Item, Json, find_link, is_http, item_scene, url_path
+from .stac_items import RASTER_SUFFIXES, Item, Json, find_link, is_http, item_scene, url_path
 
 #: The most items that a search may match. Each is opened before mapping starts.
 MOST_ITEMS = 200
@@ -27,20 +27,6 @@ TIMEOUT_SECONDS = 30
 
 _PAGE_SIZE = 100
 _JSON = (".json", ".geojson")
-_RASTERS = (
-    *GEOTIFF_SUFFIXES,
-    ".jp2",
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".webp",
-    ".bmp",
-    ".gif",
-    ".vrt",
-    ".img",
-    ".ntf",
-    ".nitf",
-)
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 _LATEST = datetime.max.replace(tzinfo=UTC)
 
@@ -75,7 +61,7 @@ def is_stac(source: object, search: StacSearch | None = None) -> bool:
         return True
     if is_http(source):
         path = url_path(source)
-        if path.endswith(_RASTERS):
+        if path.endswith(RASTER_SUFFIXES):
             return False
         if search is not None and search != StacSearch():
             return True

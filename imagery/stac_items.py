@@ -9,16 +9,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeGuard
 from urllib.parse import urljoin, urlsplit
-from urllib.request import url2pathname
 
 from ..core.errors import InputError, first_few
 from .rendering import Rendering
 from .scenes import Product, Scene, is_url
 from .sensors import band_in_name, sensor_roles
-from .stac import _RASTERS
 
 _COLOURS = ("red", "green", "blue")
 GEOTIFF_SUFFIXES = (".tif", ".tiff", ".gtiff")
+RASTER_SUFFIXES = (
+    *GEOTIFF_SUFFIXES,
+    ".jp2",
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".webp",
+    ".bmp",
+    ".gif",
+    ".vrt",
+    ".img",
+    ".ntf",
+    ".nitf",
+)
 _NOT_DATA = {"thumbnail", "overview", "metadata", "preview", "rendered_preview", "graphic"}
 _CLOUD_MASKS = ("scl", "qa_pixel", "fmask", "udm2")
 _REFLECTED = re.compile(r"coastal|blue|green\d*|yellow|red|rededge\d*|nir\d*|swir\d*|pan|cirrus")
@@ -73,7 +85,7 @@ def _raster_assets(item: Item) -> dict[str, Json]:
     assets = {}
     for key, asset in item.content["assets"].items():
         is_remote = is_url(asset["href"]) or is_url(item.origin)
-        is_image = asset.get("type", "").startswith("image/") or url_path(asset["href"]).endswith(_RASTERS)
+        is_image = asset.get("type", "").startswith("image/") or url_path(asset["href"]).endswith(RASTER_SUFFIXES)
         if _is_geotiff(asset) or (is_image and not is_remote):
             assets[key] = asset
     return dict(sorted(assets.items(), key=lambda pair: (not _is_geotiff(pair[1]), pair[1].get("gsd") or math.inf)))
@@ -237,6 +249,8 @@ def _mask_kind(key: str) -> str | None:
 
 
 def _locate(item: Item, key: str) -> str | Path:
+    from urllib.request import url2pathname  # slow to import
+
     href: str = item.content["assets"][key]["href"]
     if is_url(href):
         return href

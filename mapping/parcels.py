@@ -22,7 +22,7 @@ from ..imagery.scaling import fill_gaps
 from ..imagery.scenes import Scene
 from .areas import LONGEST_SIDE
 from .ground import Shapes, join_across_antimeridian, reproject, square_metres, to_map, world_width
-from .layers import Layer as Layer, polygons_of
+from .layers import Layer, polygons_of
 from .overlaps import Overlaps, within_data
 
 #: A parcel under this many pixels both ways is small: alone, it would be enlarged to a blur.

@@ -20,7 +20,8 @@ from ...core.threads import without_warnings
 from ...imagery.rasters import Raster
 from ..areas import Tiles
 from ..ground import Shapes, is_on_earth, reproject, to_map
-from ..parcels import Layer, Parcels
+from ..layers import Layer
+from ..parcels import Parcels
 from ..tile_shapes import tile_shapes
 from .legend import MAP, MAP_MARK, is_map
 
