@@ -26,8 +26,9 @@ $(VENV)/.installed: $(VENV)/.runtime
 	$(BIN)/python -m pip install --editable '.[dev]'
 	touch $@
 
+# A thread a process, since torch's threads would spin on each other's cores.
 test: install
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # mypy finds the folders as rskg.* only through a link of that name.
 lint: install

@@ -99,6 +99,7 @@ def test_the_docstring_examples_run(package):
     module = import_module(f"rskg.{package}")
     names = {name: getattr(module, name) for name in module.__all__}
     Path("splits.json").write_text('{"unseen": [["beach", "river"]]}')
+    Path("categories.csv").write_text("name,definition\nlido,a pool in the open air\n")
     Path("facts.tsv").write_text("ship\tin\tharbor\ntree\tin\tpark\npark\tnear\tharbor\n")
     for name, item in names.items():
         if not getattr(item, "__module__", "").startswith("rskg."):

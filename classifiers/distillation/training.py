@@ -119,7 +119,7 @@ def train_dkd(
         classes = _labelled(images, examples, rendering)
         names, scenes = list(classes), [scene for own in classes.values() for scene in own]
         known = np.repeat(np.arange(len(names)), [len(own) for own in classes.values()])
-    remembered = dict(tiling or rendering_settings(rendering, scenes))
+    own_scenes = scenes
     if unlabelled is not None:
         extra = _further(list(expand_sources(unlabelled, rendering.except_pictures())), scenes)
         scenes, known = scenes + extra, np.append(known, np.full(len(extra), -1))
@@ -160,6 +160,7 @@ def train_dkd(
         identity = f"{settings} {inputs.digest} {content}"
         history = fit(objective, schedule, encoder.device, name="the student", identity=identity, progress=progress)
 
+    remembered = dict(tiling or rendering_settings(rendering, own_scenes))  # their scaling is known once they are read
     manifest = Manifest(
         kind=KIND,
         seed=settings.seed,

@@ -126,8 +126,8 @@ def test_a_student_of_tiles_remembers_their_size(distil, write_raster, tmp_path)
 def test_a_folder_of_whole_scenes_is_tiled(distil, write_raster, tmp_path):
     write_raster("in/a.tif", deep_pixels(1024)[:3])
     assert "cut into tiles" in distil(tmp_path / "in").err
-    assert Student.load(tmp_path / "m").manifest.training_data["images"] == 16
-    assert StudentClassifier(tmp_path / "m").prepare().tile == 256
+    assert Student.load(tmp_path / "m").manifest.training_data["images"] == 256
+    assert StudentClassifier(tmp_path / "m").prepare().tile == "128m"
 
 
 def test_large_photos_stay_whole_and_are_named(distil, tmp_path):

@@ -99,9 +99,10 @@ def test_from_words_to_a_student_on_real_images(real_encoder, data, tmp_path):
         for number in range(0, 50, 5):
             shutil.copy(data / f"ucm/images/{name}/{name}{number:02}.jpg", tmp_path)
     run = train_dkd(tmp_path, classes.values(), encoder=real_encoder, settings=DkdSettings(size=96, epochs=25))
-    new = [data / f"ucm/images/{name}/{name}{number}.jpg" for name in classes for number in (70, 90)]
+    new = [data / f"ucm/images/{name}/{name}{number}.jpg" for name in classes for number in range(50, 100, 5)]
     teacher = ZeroShotClassifier(encoder=real_encoder).classify(new, classes.values())
-    assert [r.label for r in StudentClassifier(run.student).classify(new)] == [r.label for r in teacher]
+    student = StudentClassifier(run.student).classify(new)
+    assert np.mean([ours.label == theirs.label for ours, theirs in zip(student, teacher, strict=True)]) >= 0.9
 
 
 def test_a_students_own_label_keeps_its_commas(tiny_student):

@@ -81,6 +81,7 @@ def test_a_naflex_model_gives_what_transformers_does(tiny_encoders, tmp_path, po
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_an_image_gives_the_same_features_alone_and_among_others(tiny_encoders, precision, monkeypatch):
     monkeypatch.setenv("RSKG_PRECISION", precision)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     encoder = PretrainedEncoder(tiny_encoders["siglip"], "cpu").dense()
     scenes = [as_scene(picture(40, 40, seed)) for seed in range(21)]
     alone = [next(encode_chips(encoder, [scene])).features.pooled for scene in scenes]

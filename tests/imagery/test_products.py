@@ -1,23 +1,32 @@
 """Products as providers deliver them: each gives one scene, in the colours of its reflectance."""
 
 import io
+import json
 import shutil
+import threading
 import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pyproj
 import pytest
 import rasterio.shutil
+from fastapi.testclient import TestClient
 from hypothesis import given, strategies as st
 from PIL import Image
 from rasterio import Affine
 from rasterio.windows import Window
 
+from rskg.api.app import create_app
+from rskg.api.live import LiveModels
 from rskg.core import ImageError, InputError, limits
 from rskg.imagery import ImageBytes, Rendering, read_image
 from rskg.imagery.bands import Band, choose_bands, with_roles
 from rskg.imagery.folders import expand_sources, gather_classes
 from rskg.imagery.rasters import Raster
+from rskg.mapping.sources import find_scenes
 
 REFLECTANCE = np.random.default_rng(0).uniform(0.02, 0.28, (3, 32, 48))
 COLOURS = 255 * ((REFLECTANCE - 0.005) / 0.295) ** 0.6
@@ -101,6 +110,59 @@ def test_a_product_is_one_scene_without_its_clouds(product, form, write, tmp_pat
     np.testing.assert_allclose(patch.rgb.transpose(2, 0, 1), COLOURS, atol=1)
     np.testing.assert_array_equal(patch.valid, CLOUD[0] == 0)
     assert sorted(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize("product", [safe, landsat])
+def test_classify_map_and_the_service_read_a_product_alike(product, write, rskg, tiny_student, tiny_encoders, tmp_path):
+    archive = Path(shutil.make_archive(tmp_path / "download", "zip", tmp_path, product(write, tmp_path).name))
+    classified = rskg("classify", archive, "--model", tiny_student, "--json").json
+    mapped = rskg("map", archive, "--model", tiny_student, "--out", tmp_path / "map.csv", "--json").json
+    live = LiveModels(models=[tiny_student], encoder=str(tiny_encoders["siglip"]))
+    client = TestClient(create_app(live), base_url="http://127.0.0.1")
+    (served,) = client.post("/v1/classify", files={"image": (archive.name, archive.read_bytes())}).json()["results"]
+    assert served["predictions"] == classified["predictions"]
+    assert list(mapped["renderings"].values()) == [classified["rendering"]]
+    assert sum(row["square_metres"] for row in mapped["classes"]) == pytest.approx(24 * 48 * 10**2)
+
+
+def test_three_band_urls_are_one_scene(write, tmp_path):
+    class Ranges(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            content = (tmp_path / self.path[1:].partition("?")[0]).read_bytes()
+            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            part = content[first : last + 1]
+            self.send_response(206)
+            self.send_header("Content-Range", f"bytes {first}-{first + len(part) - 1}/{len(content)}")
+            self.send_header("Content-Length", str(len(part)))
+            self.end_headers()
+            self.wfile.write(part)
+
+    earth_search(write, tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Ranges, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        folder = f"http://127.0.0.1:{server.server_port}/S2B_32TQM_20240312_0_L2A"
+        (scene,) = find_scenes([f"{folder}/{band}.tif?key={band}" for band in ("blue", "green", "red")], Rendering())
+        with Raster(scene) as raster:
+            np.testing.assert_allclose(raster.read().rgb.transpose(2, 0, 1), COLOURS, atol=1)
+        server.shutdown()
+
+
+def test_a_stac_item_goes_through_both_commands(write, rskg, tiny_student, tmp_path):
+    folder = earth_search(write, tmp_path)
+    assets = {band: {"href": f"{band}.tif", "eo:bands": [{"common_name": band}]} for band in ("red", "green", "blue")}
+    item = {
+        "type": "Feature",
+        "stac_version": "1.0.0",
+        "id": "one",
+        "geometry": None,
+        "properties": {},
+        "assets": assets,
+    }
+    (path := folder / "item.json").write_text(json.dumps(item))
+    assert (
+        rskg("classify", path, "--model", tiny_student, "--json", "--preview", tmp_path / "seen").json["image"] == "one"
+    )
+    assert rskg("map", path, "--model", tiny_student, "--out", tmp_path / "map.csv", "--json").json["tiles"] == 2
 
 
 def test_the_metadatas_offset_outranks_the_name(write, tmp_path):
@@ -197,7 +259,7 @@ def test_a_cut_off_archive_and_one_that_unpacks_too_large_are_refused(monkeypatc
     with pytest.raises(InputError, match="Download it again"):
         list(expand_sources(ImageBytes("a.zip", content.getvalue()[:-30])))
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 9_999)
-    with pytest.raises(InputError, match="bytes in an archive"):
+    with pytest.raises(InputError, match="uploaded archive"):
         list(expand_sources(ImageBytes("a.zip", content.getvalue())))
 
 
