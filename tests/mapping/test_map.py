@@ -101,7 +101,8 @@ def test_every_valid_pixel_is_covered_and_nodata_stays(write_raster, student, tm
 
 
 def test_parcels_keep_their_attributes_in_any_crs(rskg, write_raster, tiny_student, tmp_path):
-    raster = write_raster("in.tif", mosaic())
+    # At 1 m, each parcel is large enough to be seen without its neighbours.
+    raster = write_raster("in.tif", mosaic(side=64), transform=Affine(1, 0, 5e5, 0, -1, 4e6))
     corner = shapely.Polygon([(0, 0), (120, 0), (120, -8), (60, -8), (60, -60), (0, -60)]).intersection(
         shapely.box(0, -60, 62, 0)
     )
