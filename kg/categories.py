@@ -21,6 +21,7 @@ from pydantic import (
 from ..core import limits
 from ..core.errors import InputError, describe_invalid
 from ..core.files import FilePath, read_text
+from .colours import parse_colour
 from .names import check_definition, name_key
 
 
@@ -37,6 +38,13 @@ def _is_printable(text: str) -> str:
         raise ValueError(str(error).rstrip(".")) from error
 
 
+def _colour(text: str) -> str:
+    try:
+        return parse_colour(text)
+    except InputError as error:
+        raise ValueError(str(error).rstrip(".")) from error
+
+
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=limits.NAME_CHARACTERS), AfterValidator(_not_empty)
 ]
@@ -48,7 +56,8 @@ Definition = Annotated[
 
 
 CATEGORY_FORM = (
-    "A category has a name, and may have synonyms (a list), a definition, and facts (a list of [head, relation, tail])."
+    "A category has a name, and may have synonyms (a list), a definition, looks (a list), "
+    "facts (a list of [head, relation, tail]), broader, code and map_color."
 )
 
 
@@ -58,19 +67,26 @@ class Category(BaseModel):
     Args:
         name, synonyms: What it is called.
         definition: What it looks like from above, in one line.
-        facts: Each is a head, a relation and a tail.
+        facts: Each is a head, a relation and a tail. With `size`, `ndvi`, `nir` or `swir`, the tail is a range.
+        looks: Other ways that it appears, such as in winter.
+        broader: A category of the graph that it is a kind of, and whose measurements it inherits.
+        code, map_color: Its value and its colour in a map.
 
     Example:
         >>> category = Category(name="oyster farm", facts=[("oyster farm", "on", "tidal flat")])
     """
 
     # A misspelt field would otherwise be dropped, and the category classified without it.
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     name: Name
     synonyms: tuple[Name, ...] = Field(default=(), max_length=limits.SYNONYMS_PER_CATEGORY)
     definition: Definition | None = None
     facts: tuple[tuple[Name, Name, Name], ...] = Field(default=(), max_length=limits.FACTS_PER_CATEGORY)
+    looks: tuple[Definition, ...] = Field(default=(), max_length=limits.LOOKS_PER_CATEGORY)
+    broader: Name | None = None
+    code: Name | None = None
+    map_color: Annotated[str, AfterValidator(_colour)] | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from .measurements import Measurements, Range
 from .names import NameIndex, Term, local_name
 from .vocabulary import GROUPS, HEAD_INSIDE, PART_OF, TAIL_INSIDE, Kind
 
@@ -19,6 +20,14 @@ class Entity(Term):
     kind: Kind
     #: The IRIs of the entities that this is a kind of.
     broader: tuple[str, ...] = ()
+    #: Other ways that it appears from above than the one in its definition, such as in winter or from orbit.
+    looks: tuple[str, ...] = ()
+    #: Its code in a legend or a vocabulary.
+    code: str | None = None
+    #: Like `#1f78b4`.
+    map_color: str | None = None
+    #: @private Its own. `KnowledgeGraph.measurements` adds those that it inherits.
+    measurements: Measurements = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +105,20 @@ class KnowledgeGraph:
         """The facts that have the entity as head or tail."""
         return self._facts_by_entity.get(entity.iri, [])
 
+    def lineage(self, entity: Entity) -> list[Entity]:
+        """The entity, and then all that it is a kind of, nearest first."""
+        reached = {entity.iri: entity}
+        for current in (found := [entity]):
+            for iri in current.broader:
+                if iri in self.entities and iri not in reached:
+                    reached[iri] = self.entities[iri]
+                    found.append(reached[iri])
+        return found
+
+    def measurements(self, entity: Entity) -> dict[str, Range]:
+        """Its `size`, `ndvi`, `nir` and `swir`: its own, or else those of the nearest broader entity that has one."""
+        return {name: value for above in reversed(self.lineage(entity)) for name, value in above.measurements}
+
     def named(self, fact: Fact) -> tuple[str, str, str]:
         return (self.entities[fact.head].name, self.relations[fact.relation].name, self.entities[fact.tail].name)
 
@@ -107,6 +130,12 @@ class KnowledgeGraph:
         if isinstance(term, Entity):
             narrower = [entity.name for entity in self.entities.values() if term.iri in entity.broader]
             profile.update(kind=term.kind, broader=list(map(local_name, term.broader)), narrower=narrower)
+            profile.update(looks=list(term.looks), code=term.code, map_color=term.map_color)
+            profile["measurements"] = {
+                quantity: {"low": value.low, "high": value.high, "stated_for": above.name}
+                for above in reversed(self.lineage(term))
+                for quantity, value in above.measurements
+            }
             facts = self.facts_about(term)
         else:
             profile.update(kind="relation", groups=list(map(local_name, term.groups)))

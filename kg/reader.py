@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial
 from typing import Any
 
 import pyoxigraph as ox
 
 from ..core.errors import InputError
 from . import vocabulary as v
+from .colours import parse_colour
 from .graph import Entity, Fact, KnowledgeGraph, Relation
+from .measurements import PROPERTIES, parse_range
 from .names import as_words, local_name
 from .sources import GraphSource, locate, parse_turtle
 
@@ -34,6 +36,8 @@ def load_graph(graph: KnowledgeGraph | GraphSource = None) -> KnowledgeGraph:
     # Leaving these out would silently give results for a graph other than the one the user wrote.
     if parsed.broken_facts:
         raise InputError(f"{name}: {parsed.why_broken(parsed.broken_facts[0])} 'rskg kg validate' lists every problem.")
+    for node, reason in parsed.bad_values:
+        raise InputError(f"{name}: '{node_name(node)}': {reason} 'rskg kg validate' lists every problem.")
     return parsed.graph
 
 
@@ -59,6 +63,8 @@ class ParsedGraph:
         self.index = dict(self.index)
         self._ancestors: dict[tuple[Any, str], tuple[str, ...]] = {}
 
+        #: The entities whose colour or measurement can't be read, each with the reason.
+        self.bad_values: list[tuple[ox.NamedNode, str]] = []
         entities = {}
         relations = {}
         for node in self.index:
@@ -66,7 +72,7 @@ class ParsedGraph:
                 classes = self.classes(node)
                 if kind := next((kind for kind, iri in v.KIND_CLASSES.items() if iri in classes), None):
                     broader = sorted({o.value for o in self.objects(node, v.BROADER) if isinstance(o, ox.NamedNode)})
-                    entities[node] = Entity(kind=kind, broader=tuple(broader), **self.words(node))
+                    entities[node] = Entity(kind=kind, broader=tuple(broader), **self.words(node), **self._values(node))
                 elif v.RELATION_CLASS in classes:
                     groups = self.ancestors(node, v.SUB_PROPERTY)
                     classes.update(*(self.classes(ox.NamedNode(group)) for group in groups))
@@ -133,6 +139,31 @@ class ParsedGraph:
             "hidden_names": tuple(hidden + foreign_labels + foreign_synonyms + foreign_hidden),
             "definition": "; ".join(definitions or foreign_definitions[:1]) or None,
         }
+
+    def _values(self, node: ox.NamedNode) -> dict[str, Any]:
+        """Its looks, code, map colour and measurements."""
+        stated = self.index[node]
+        values: dict[str, Any] = {}
+        if v.LOOK in stated:
+            values["looks"] = tuple(text for texts in self._texts(node, v.LOOK) for text in texts)
+        if v.CODE in stated:
+            values["code"] = next(iter(self._texts(node, v.CODE)[0]), None)
+        if v.MAP_COLOR in stated:
+            values["map_color"] = self._only_value(node, v.MAP_COLOR, parse_colour)
+        if properties := sorted(PROPERTIES.keys() & stated.keys()):
+            ranges = {PROPERTIES[p]: self._only_value(node, p, partial(parse_range, PROPERTIES[p])) for p in properties}
+            values["measurements"] = tuple((name, value) for name, value in ranges.items() if value)
+        return values
+
+    def _only_value(self, node: ox.NamedNode, predicate: str, parse: Callable[[str], Any]) -> Any:
+        try:
+            values = {parse(stated.value) for stated in self.objects(node, predicate)}
+            if len(values) > 1:
+                raise InputError(f"It has {len(values)} values for {local_name(predicate)}. Keep one.")
+        except InputError as error:
+            self.bad_values.append((node, str(error)))
+            return None
+        return values.pop()
 
     def _texts(self, node: ox.NamedNode, *predicates: str) -> tuple[list[str], list[str]]:
         """The texts in English or in no stated language, and those in other languages."""

@@ -32,6 +32,9 @@ DEFINITION = SKOS + "definition"
 NOTE = SKOS + "note"
 WORDS = (LABEL, PREFERRED_LABEL, SYNONYM, HIDDEN_NAME, DEFINITION)
 BROADER = SKOS + "broader"
+CODE = SKOS + "notation"
+LOOK = ONTOLOGY + "look"
+MAP_COLOR = ONTOLOGY + "mapColor"
 
 RELATION_CLASS = ONTOLOGY + "Relation"
 ROOT_GROUP = ONTOLOGY + "relation"
