@@ -10,6 +10,7 @@ from . import (
     evaluate,
     export,
     kg_edit,
+    kg_import,
     kg_read,
     serve,
     tag,
@@ -33,6 +34,7 @@ app.command()(vectors.similar)
 app.command()(vectors.suggest)
 kg = typer.Typer(no_args_is_help=True, help="Edit, check, query and draw the knowledge graph.")
 kg.add_typer(kg_edit.app)
+kg.add_typer(kg_import.app)
 kg.add_typer(kg_read.app)
 app.add_typer(kg, name="kg")
 app.add_typer(vectors.app, name="vectors")

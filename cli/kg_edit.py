@@ -1,12 +1,14 @@
 """The `rskg kg` commands that write a graph."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from .. import kg
 from ..core.errors import InputError
@@ -19,8 +21,15 @@ app = typer.Typer()
 _MOST_LINES = 200
 
 
+class _FactCommand(TyperCommand):
+    """Reads '-0.2' as a fact's tail, and not as an option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, [f" {arg}" if re.match(r"-[\d.]", arg) else arg for arg in args])
+
+
 @contextmanager
-def _editing(graph: str | None, as_json: bool) -> Iterator[kg.GraphEditor]:
+def editing(graph: str | None, as_json: bool) -> Iterator[kg.GraphEditor]:
     with kg.edit_graph(graph) as editor:
         yield editor
     if as_json:
@@ -59,31 +68,48 @@ def define(
         str | None, Option(help="A relation's group: data, object, position, topological, fuzzy or spatial.")
     ] = None,
     remove_synonym: Annotated[list[str] | None, Option(help="A synonym to drop. Repeatable.")] = None,
+    look: Annotated[list[str] | None, Option(help="Another way that it appears, as in winter. Repeatable.")] = None,
+    remove_look: Annotated[list[str] | None, Option(help="A look to drop. Repeatable.")] = None,
+    code: Annotated[str | None, Option(help="Its code in a legend.")] = None,
+    map_color: Annotated[str | None, Option(metavar="COLOUR", help="Its colour in a map, such as '#1f78b4'.")] = None,
     graph: GraphOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Make an entity or a relation, or change the words of one."""
-    with _editing(graph, as_json) as editor:
+    with editing(graph, as_json) as editor:
         added, dropped = synonym or (), remove_synonym or ()
         names_a_relation = editor.relations.own(name) and not editor.entities.own(name)
         if kind == "relation" or (not kind and (group or names_a_relation)):
             if broader:
                 raise InputError("A relation has a --group, and no --broader.")
+            if look or remove_look or code or map_color:
+                raise InputError("Only an entity has a --look, a --code or a --map-color.")
             editor.define_relation(name, group, synonyms=added, definition=definition, remove_synonyms=dropped)
         elif group:
             raise InputError("Only a relation has a --group. Add --kind relation.")
         else:
-            editor.define(name, kind, synonyms=added, definition=definition, broader=broader, remove_synonyms=dropped)
+            editor.define(
+                name,
+                kind,
+                synonyms=added,
+                definition=definition,
+                broader=broader,
+                remove_synonyms=dropped,
+                looks=look or (),
+                remove_looks=remove_look or (),
+                code=code,
+                map_color=map_color,
+            )
 
 
-@app.command()
+@app.command(cls=_FactCommand)
 def add(head: str, relation: str, tail: str, graph: GraphOption = None, as_json: JsonOption = False) -> None:
-    """State a fact. Its three names must be defined."""
-    with _editing(graph, as_json) as editor:
+    """State a fact, whose three names must be defined, or a size, ndvi, nir or swir: forest ndvi "0.6 to 0.9"."""
+    with editing(graph, as_json) as editor:
         editor.add(head, relation, tail)
 
 
-@app.command()
+@app.command(cls=_FactCommand)
 def remove(
     head: str,
     relation: Annotated[str | None, Argument()] = None,
@@ -91,34 +117,23 @@ def remove(
     graph: GraphOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Remove a fact; or an entity with all its facts; or an unused relation."""
-    with _editing(graph, as_json) as editor:
+    """Remove a fact or a measurement; or an entity with all its facts; or an unused relation."""
+    with editing(graph, as_json) as editor:
         editor.remove(head, relation, tail)
 
 
 @app.command()
 def rename(old: str, new: str, graph: GraphOption = None, as_json: JsonOption = False) -> None:
     """Give an entity or a relation another name, everywhere."""
-    with _editing(graph, as_json) as editor:
+    with editing(graph, as_json) as editor:
         editor.rename(old, new)
 
 
 @app.command()
 def merge(source: str, target: str, graph: GraphOption = None, as_json: JsonOption = False) -> None:
     """Merge one entity or relation into another. To join two graph files, use import."""
-    with _editing(graph, as_json) as editor:
+    with editing(graph, as_json) as editor:
         editor.merge(source, target)
-
-
-@app.command("import")
-def import_(
-    file: Annotated[Path, Argument(help=".ttl, .nt, .jsonld, .rdf, .csv, .tsv, .xlsx, or .json categories.")],
-    graph: GraphOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Add a file's facts and words to the graph, creating the entities that it lacks."""
-    with _editing(graph, as_json) as editor:
-        kg.import_file(editor, file)
 
 
 @app.command()

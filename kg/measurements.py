@@ -43,7 +43,8 @@ _UNITS = {"m": 1.0, "km": 1000.0, "%": 0.01}
 
 
 def quantity_named(name: str) -> str | None:
-    return key if (key := name.strip().lower()) in QUANTITIES else None
+    """`rskg:size` is `size` too. It is for graphs that have a relation of their own called `size`."""
+    return key if (key := name.strip().lower().removeprefix("rskg:")) in QUANTITIES else None
 
 
 def parse_range(quantity: str, text: str) -> Range:

@@ -72,7 +72,7 @@ class ParsedGraph:
                 classes = self.classes(node)
                 if kind := next((kind for kind, iri in v.KIND_CLASSES.items() if iri in classes), None):
                     broader = sorted({o.value for o in self.objects(node, v.BROADER) if isinstance(o, ox.NamedNode)})
-                    entities[node] = Entity(kind=kind, broader=tuple(broader), **self.words(node), **self._values(node))
+                    entities[node] = Entity(kind=kind, broader=tuple(broader), **self.words(node), **self.values(node))
                 elif v.RELATION_CLASS in classes:
                     groups = self.ancestors(node, v.SUB_PROPERTY)
                     classes.update(*(self.classes(ox.NamedNode(group)) for group in groups))
@@ -140,7 +140,7 @@ class ParsedGraph:
             "definition": "; ".join(definitions or foreign_definitions[:1]) or None,
         }
 
-    def _values(self, node: ox.NamedNode) -> dict[str, Any]:
+    def values(self, node: ox.NamedNode) -> dict[str, Any]:
         """Its looks, code, map colour and measurements."""
         stated = self.index[node]
         values: dict[str, Any] = {}

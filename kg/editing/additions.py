@@ -10,6 +10,7 @@ from ...core.notes import Note, NoteKind
 from .. import vocabulary as v
 from ..categories import Category
 from ..graph import Entity, Relation
+from ..measurements import Range, parse_range
 from ..names import name_key
 from .editor import GraphEditor
 
@@ -34,11 +35,15 @@ class Description:
     definition: str | None = None
     broader: Sequence[Text] = ()
     hidden_names: Sequence[str] = ()
+    looks: Sequence[str] = ()
+    code: str | None = None
+    map_color: str | None = None
 
 
 @dataclass
 class Additions:
     entities: list[Description] = field(default_factory=list)
+    #: Measurements are among them, such as 'forest', 'ndvi' and '0.6 to 0.9'.
     facts: list[tuple[Text, Text, Text]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
@@ -64,8 +69,16 @@ def add_categories(editor: GraphEditor, categories: Iterable[Category], origin: 
     additions = Additions()
     for category in categories:
         place = f"{origin}, category '{category.name}'"
-        name = Text(category.name, place)
-        additions.entities.append(Description(name, synonyms=category.synonyms, definition=category.definition or None))
+        description = Description(
+            Text(category.name, place),
+            synonyms=category.synonyms,
+            definition=category.definition or None,
+            broader=[Text(category.broader, place)] if category.broader else (),
+            looks=category.looks,
+            code=category.code,
+            map_color=category.map_color,
+        )
+        additions.entities.append(description)
         additions.facts += [(Text(h, place), Text(r, place), Text(t, place)) for h, r, t in category.facts]
     apply_additions(editor, additions)
 
@@ -73,9 +86,13 @@ def add_categories(editor: GraphEditor, categories: Iterable[Category], origin: 
 def apply_additions(editor: GraphEditor, additions: Additions) -> None:
     """Create the entities first, because descriptions and facts may name one that comes further down."""
     facts = []
+    measurements = []
     for head, relation_name, tail in additions.facts:
         with additions.errors_at(relation_name):
-            facts.append((head, editor.relations.get(relation_name.value), tail))
+            if editor.quantity(relation_name.value):
+                measurements.append((head, relation_name, tail))
+            else:
+                facts.append((head, editor.relations.get(relation_name.value), tail))
     kinds = infer_kinds((name_key(head.value), relation, name_key(tail.value)) for head, relation, tail in facts)
     for item in additions.entities:
         with additions.errors_at(item.kind or item.name):
@@ -93,7 +110,20 @@ def apply_additions(editor: GraphEditor, additions: Additions) -> None:
             if not relation.accepts(first.kind, second.kind):
                 ends = f"from the {first.kind} '{head.value}' to the {second.kind} '{tail.value}'"
                 additions.errors.append(f"{tail.place}: '{relation.name}' can't lead {ends}.")
+    _measure_entities(editor, additions, measurements)
     additions.raise_errors()
+
+
+def _measure_entities(editor: GraphEditor, additions: Additions, measurements: list[tuple[Text, Text, Text]]) -> None:
+    values: dict[tuple[str, str], Range] = {}
+    for head, name, tail in measurements:
+        with additions.errors_at(tail):
+            quantity = str(editor.quantity(name.value))
+            value = parse_range(quantity, tail.value)
+            entity = _find_or_create(editor, head.value, v.Kind.SCENE)
+            if values.setdefault((entity.iri, quantity), value) != value:
+                raise InputError(f"'{head.value}' has another {quantity} further up. Keep one.")
+            editor.add(entity.iri, name.value, tail.value)
 
 
 def _describe_entities(editor: GraphEditor, additions: Additions) -> None:
@@ -117,6 +147,9 @@ def _describe_entities(editor: GraphEditor, additions: Additions) -> None:
                 broader=parents.get(entity.iri),
                 label=item.label,
                 hidden_names=item.hidden_names,
+                looks=item.looks,
+                code=item.code or None,
+                map_color=item.map_color or None,
             )
 
 

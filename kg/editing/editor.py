@@ -1,7 +1,8 @@
 """Edits to a graph, by name. `saving.edit_graph` validates and writes them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyoxigraph as ox
@@ -10,7 +11,9 @@ from ...core import limits
 from ...core.errors import InputError
 from ...core.notes import Note, NoteKind
 from .. import vocabulary as v
+from ..colours import parse_colour
 from ..graph import Entity, Relation
+from ..measurements import parse_range, quantity_named
 from ..names import NameIndex, Term, as_words, check_definition, local_name, mint_iri, name_key
 from ..reader import ParsedGraph, is_english, node_name
 from ..turtle.document import Document
@@ -44,6 +47,10 @@ class GraphEditor:
         label: str | None = None,
         hidden_names: Iterable[str] = (),
         remove_synonyms: Iterable[str] = (),
+        looks: Iterable[str] = (),
+        remove_looks: Iterable[str] = (),
+        code: str | int | None = None,
+        map_color: str | None = None,
     ) -> Entity:
         """Create an entity, or change the one of this name.
 
@@ -53,6 +60,8 @@ class GraphEditor:
             synonyms, remove_synonyms: Other names to add and to drop.
             hidden_names: Names to add that match but are never used in prompts.
             definition, broader: What it looks like, and what it is a kind of. An empty string clears either.
+            looks, remove_looks: Other ways that it appears, to add and to drop.
+            code, map_color: Its code in a legend, and its colour in a map. An empty string clears either.
         """
         if kind not in (None, *v.Kind):
             raise InputError(f"Unknown kind '{kind}'. Use one of: {', '.join(v.Kind)}.")
@@ -67,6 +76,9 @@ class GraphEditor:
                 raise InputError(f"'{name}' can't be a kind of the {parent.kind} '{parent.name}'.")
         synonyms = _new_names(synonyms, entity, self.entities)
         hidden_names = _new_names(hidden_names, entity, self.entities)
+        looks = [_one_line(look) for look in _as_list(looks)]
+        code = code if code in (None, "") else _tidy(str(code))
+        map_color = map_color and parse_colour(map_color)
         if entity is None:
             entity = Entity(iri=mint_iri(v.ENTITY, _tidy(name)), label=as_words(name), kind=kind)
             self.note_created(name, kind)
@@ -79,6 +91,11 @@ class GraphEditor:
             self._set_parents(entity, {parent.iri for parent in parents})
         for hidden in hidden_names:
             self._add(entity, v.HIDDEN_NAME, ox.Literal(hidden))
+        self._set_looks(entity, looks, _as_list(remove_looks))
+        if code is not None:
+            self._set_value(entity, v.CODE, str(code), str.strip)
+        if map_color is not None:
+            self._set_value(entity, v.MAP_COLOR, map_color, parse_colour)
         self._set_words(entity, self.entities, synonyms, remove_synonyms, definition, label)
         return self.entities.get(entity.iri)
 
@@ -112,21 +129,71 @@ class GraphEditor:
         self._set_words(relation, self.relations, synonyms, remove_synonyms, definition, None)
         return relation
 
-    def add(self, head: str, relation: str, tail: str) -> None:
-        """State a fact.
+    def add(self, head: str, relation: str, tail: str | float) -> None:
+        """State a fact or a measurement. A measurement replaces the entity's earlier one.
 
         Args:
-            head, relation, tail: Names that the graph defines.
+            head, relation, tail: Names that the graph defines. With `size`, `ndvi`, `nir` or `swir`, the tail is a
+                number or a range, such as `0.6 to 0.9`.
         """
-        self.document.add(self._fact(head, relation, tail))
+        if quantity := self.quantity(relation):
+            return self._measure(self.entities.get(head), quantity, str(tail))
+        self.document.add(self._fact(head, relation, str(tail)))
 
-    def remove(self, name: str, relation: str | None = None, tail: str | None = None) -> None:
-        """Remove a fact, an entity with all its statements, or an unused relation.
+    def quantity(self, relation: str) -> str | None:
+        """@private What a fact with this in place of a relation measures. The graph's own relations come first."""
+        return None if self.relations.bearers(relation) else quantity_named(relation)
+
+    def _measure(self, entity: Entity, quantity: str, text: str) -> None:
+        if entity.kind == v.Kind.ATTRIBUTE:
+            raise InputError(f"'{entity.name}' is an attribute value, so it can't have a {quantity}.")
+        self._set_value(entity, v.ONTOLOGY + quantity, str(parse_range(quantity, text)), partial(parse_range, quantity))
+
+    def _remove_measurement(self, entity: Entity, quantity: str, text: str | None) -> None:
+        stated = self._stated(entity, v.ONTOLOGY + quantity)
+        if not stated:
+            raise InputError(f"'{entity.name}' has no {quantity} of its own. 'rskg kg show' says what it inherits.")
+        unwanted = [t for t in stated if text is None or _means(t.object, text, partial(parse_range, quantity))]
+        if not unwanted:
+            value = stated[0].object.value
+            raise InputError(f"The {quantity} of '{entity.name}' is {value}. Give that value, or none.")
+        self.document.remove(unwanted)
+
+    def _set_value(self, entity: Entity, predicate: str, text: str, parse: Callable[[str], object]) -> None:
+        """Make this the predicate's only value, keeping the statement's comments. An empty text clears it."""
+        old = self._stated(entity, predicate)
+        if not text:
+            return self.document.remove(old)
+        new = ox.Triple(ox.NamedNode(entity.iri), ox.NamedNode(predicate), ox.Literal(text))
+        new = next((triple for triple in old if _means(triple.object, text, parse)), new)
+        self.document.rewrite(lambda triple: new if triple in old else triple, new.subject)
+        self.document.add(new)
+
+    def _set_looks(self, entity: Entity, looks: Iterable[str], unwanted: Iterable[str]) -> None:
+        def stated(look: str) -> list[ox.Triple]:
+            return [t for t in self._stated(entity, v.LOOK) if name_key(t.object.value) == name_key(look)]
+
+        for look in unwanted:
+            if not stated(look):
+                raise InputError(f"'{entity.name}' has no look '{look}'. 'rskg kg show' lists them.")
+            self.document.remove(stated(look))
+        for look in looks:
+            if look and not stated(look):
+                self._add(entity, v.LOOK, ox.Literal(look))
+                count = len(self._stated(entity, v.LOOK))
+                limits.check_limit(count, limits.LOOKS_PER_CATEGORY, f"looks of '{entity.name}'")
+
+    def remove(self, name: str, relation: str | None = None, tail: str | float | None = None) -> None:
+        """Remove a fact, a measurement, an entity with all its statements, or an unused relation.
 
         Args:
             name: The entity or the relation, or the head of the fact.
-            relation, tail: The rest of the fact.
+            relation, tail: The rest of the fact. A measurement needs no tail.
         """
+        tail = None if tail is None else str(tail)
+        quantity = self.quantity(relation or "")
+        if quantity and not self._broken_fact(name, relation or "", tail or ""):
+            return self._remove_measurement(self.entities.get(name), quantity, tail)
         if relation is not None and tail is not None:
             fact = self._broken_fact(name, relation, tail) or self._fact(name, relation, tail)
             if fact not in self.document.about(fact.subject):
@@ -247,8 +314,11 @@ class GraphEditor:
             check_definition(definition)
             self._replace_text(term, (v.DEFINITION,), " ".join(definition.split()))
         # Update only this term's entry. Reading the whole graph again would make imports quadratic.
-        parsed = ParsedGraph(self._stated(term, v.TYPE, *v.WORDS))
-        fields = parsed.words(ox.NamedNode(term.iri))
+        node = ox.NamedNode(term.iri)
+        parsed = ParsedGraph(self._stated(term, v.TYPE, *v.WORDS, v.LOOK, v.CODE, v.MAP_COLOR))
+        fields = parsed.words(node)
+        if isinstance(term, Entity):
+            fields |= {"looks": (), "code": None, "map_color": None} | parsed.values(node)
         if entity := parsed.graph.entities.get(term.iri):
             fields["kind"] = entity.kind
         index.add(replace(term, **fields))
@@ -310,7 +380,7 @@ class GraphEditor:
 def _new_names(names: Iterable[str], term: Term | None, index: NameIndex[Any]) -> list[str]:
     """The names that the term lacks. Raises, before anything has changed, if another term has one."""
     free: dict[str, str] = {}
-    for name in map(_tidy, [names] if isinstance(names, str) else names):
+    for name in map(_tidy, _as_list(names)):
         if not (bearers := index.bearers(name)):
             free.setdefault(name_key(name), name)
         elif not term or term.iri not in bearers:
@@ -319,6 +389,22 @@ def _new_names(names: Iterable[str], term: Term | None, index: NameIndex[Any]) -
                 "or first drop it there with --remove-synonym."
             )
     return list(free.values())
+
+
+def _as_list(texts: Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(check_definition(text).split())
+
+
+def _means(stated: Any, text: str, parse: Callable[[str], object]) -> bool:
+    """Whether the two are one value, however they are written."""
+    try:
+        return bool(stated.value == text.strip() or parse(stated.value) == parse(text))
+    except InputError:
+        return False
 
 
 def _refuse_synonym(name: str, index: NameIndex[Any], action: str) -> None:
