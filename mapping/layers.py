@@ -4,6 +4,8 @@ import json
 import logging
 import zipfile
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -62,28 +64,45 @@ class _Source:
 
 def read_layer(path: Path, name: str | None = None) -> Layer:
     """The layer of that name, or else the file's only layer of polygons."""
-    if not path.exists():
-        raise InputError(f"No such file: {path}")
-    try:
-        if path.suffix.lower() in (".parquet", ".geoparquet"):
-            layer = _read_parquet(path)
-        else:
-            # GDAL warns of what is mended here, such as a ring that isn't closed.
-            with without_warnings():
-                layer = _read_source(_choose_source(path, name))
-        layer.attributes.validate(full=True)
-    except InputError:
-        raise
-    except NotImplementedError as error:
-        raise InputError(f"{path} has curved outlines. Straighten them with ogr2ogr -nlt CONVERT_TO_LINEAR.") from error
-    except (RuntimeError, ValueError, KeyError, TypeError, shapely.errors.ShapelyError) as error:
-        raise _unreadable(path, error) from error
+    with _reading(path):
+        layer = _read_parquet(path) if _is_parquet(path) else _read_source(_choose_source(path, name))
     others = int(shapely.is_missing(polygons_of(layer.shapes)).sum())
     if others == len(layer.shapes):
         raise InputError(f"{path} has no polygons. Buffer points or lines first.")
     if others:
         _log.warning("%d feature(s) of %s have no polygon, and get no label.", others, path)
     return layer
+
+
+def read_layers(path: Path, name: str | None = None) -> dict[str, Layer]:
+    """The layer of that name, or else every layer that has shapes of any kind."""
+    with _reading(path):
+        if _is_parquet(path):
+            return {path.stem: _read_parquet(path)}
+        sources = _named_sources(path)
+        if not sources:
+            raise InputError(f"{path} has no layer of shapes.")
+        if name is not None and name not in sources:
+            raise InputError(f"Choose one of {path}'s layers of shapes with --layer: {', '.join(sources)}.")
+        return {own: _read_source(source) for own, source in sources.items() if name in (None, own)}
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    if not path.exists():
+        raise InputError(f"No such file: {path}")
+    try:
+        # GDAL warns of what is mended here, such as a ring that isn't closed.
+        with without_warnings():
+            yield
+    except NotImplementedError as error:
+        raise InputError(f"{path} has curved outlines. Straighten them with ogr2ogr -nlt CONVERT_TO_LINEAR.") from error
+    except (RuntimeError, ValueError, KeyError, TypeError, shapely.errors.ShapelyError) as error:
+        raise _unreadable(path, error) from error
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".geoparquet")
 
 
 def polygons_of(shapes: Shapes) -> Shapes:
@@ -102,12 +121,16 @@ def _unreadable(path: Path, error: Exception) -> InputError:
     if ".shx" in cause:
         return InputError(f"{path} lacks a shapefile's .shx file. Keep the .shp, .shx, .dbf and .prj files together.")
     hint = " Save it as UTF-8, or name its encoding in a .cpg file." if "utf" in cause else ""
-    return InputError(f"{path} can't be read as polygons ({first_line(error)}).{hint}")
+    return InputError(f"{path} can't be read as points or polygons ({first_line(error)}).{hint}")
+
+
+def _named_sources(path: Path) -> dict[str, _Source]:
+    sources = _zipped_sources(path) if path.suffix.lower() == ".zip" else []
+    return _by_name(sources or _sources(str(path), PurePosixPath(path.name)))
 
 
 def _choose_source(path: Path, name: str | None) -> _Source:
-    sources = _zipped_sources(path) if path.suffix.lower() == ".zip" else []
-    by_name = _by_name(sources or _sources(str(path), PurePosixPath(path.name)))
+    by_name = _named_sources(path)
     if name in by_name:
         return by_name[name]
     if len(by_name) > 1:
@@ -197,6 +220,7 @@ def _read_source(source: _Source) -> Layer:
     attributes = _with_own_ids(table.drop_columns(column).replace_schema_metadata(), suffix)
     if suffix in (".kml", ".kmz"):
         attributes = _without_kml_defaults(attributes)
+    attributes.validate(full=True)
     return Layer(attributes, _from_wkb(table[column]), about["crs"] and pyproj.CRS(about["crs"]))
 
 
@@ -222,6 +246,7 @@ def _read_parquet(path: Path) -> Layer:
     import pyarrow.parquet
 
     table = pyarrow.parquet.read_table(path)
+    table.validate(full=True)
     if b"geo" not in (table.schema.metadata or {}):
         raise InputError(f"{path} is Parquet without GeoParquet's metadata. Save it as GeoParquet or a GeoPackage.")
     about = json.loads(table.schema.metadata[b"geo"])
