@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
 
 from ...core import limits
 from ...core.errors import InputError, UnknownNameError
 from ...core.notes import Note, NoteKind
 from ...kg import Entity, Fact, Kind, KnowledgeGraph, Relation
 from ...kg.categories import Categories, Category, as_categories
+from ...kg.measurements import Measurements, Range, parse_range, quantity_named
 from ...kg.names import as_words, name_key
 from .labels import Labels, known_names, split_labels
 
@@ -36,10 +38,20 @@ class Candidate:
     names: tuple[str, ...]
     definition: str | None = None
     links: tuple[Link, ...] = ()
-    #: Whether the request itself gave it synonyms, a definition or facts.
+    #: Whether the request itself gave it synonyms, a definition, looks or facts.
     is_described: bool = False
     #: Whether the request gave it a definition, which replaces what the graph means by its name.
     is_redefined: bool = False
+    #: Other ways that it appears than the one in its definition.
+    looks: tuple[str, ...] = ()
+    #: Its size and spectral ranges: the request's own, else those that it has or inherits in the graph.
+    measurements: Measurements = ()
+    code: str | None = None
+    map_color: str | None = None
+    #: The map colour of the nearest broader category that has one.
+    inherited_color: str | None = None
+    #: The IRIs of all that it is a kind of, nearest first.
+    lineage: tuple[str, ...] = ()
 
 
 @dataclass
@@ -92,7 +104,56 @@ def entity_candidate(graph: KnowledgeGraph, entity: Entity) -> Candidate:
         is_head = fact.head == entity.iri
         other = graph.entities[fact.tail if is_head else fact.head]
         links.append(Link(graph.relations[fact.relation], other.label, is_head, len(graph.facts_about(other))))
-    return Candidate(entity.label, entity.iri, (entity.label, *entity.synonyms), entity.definition, tuple(links))
+    above = graph.lineage(entity)[1:]
+    return Candidate(
+        entity.label,
+        entity.iri,
+        (entity.label, *entity.synonyms),
+        entity.definition,
+        tuple(links),
+        looks=entity.looks,
+        measurements=tuple(sorted(graph.measurements(entity).items())),
+        code=entity.code,
+        map_color=entity.map_color,
+        inherited_color=next((parent.map_color for parent in above if parent.map_color), None),
+        lineage=tuple(parent.iri for parent in above),
+    )
+
+
+def _as_kind_of(candidate: Candidate, parent: Candidate, own: Measurements = ()) -> Candidate:
+    """What the parent has comes before what the candidate had inherited, and `own` before both."""
+    lineage = dict.fromkeys([parent.iri, *parent.lineage, *candidate.lineage])
+    return replace(
+        candidate,
+        measurements=_merged(candidate.measurements, parent.measurements, own),
+        inherited_color=parent.map_color or parent.inherited_color or candidate.inherited_color,
+        lineage=tuple(iri for iri in lineage if iri != candidate.iri),
+    )
+
+
+def _merged(*measurements: Measurements) -> Measurements:
+    """The last value of each quantity."""
+    return tuple(sorted({name: value for stated in measurements for name, value in stated}.items()))
+
+
+def _plain_facts(category: Category) -> list[tuple[str, str, str]]:
+    return [fact for fact in category.facts if not quantity_named(fact[1])]
+
+
+def _stated_measurements(category: Category) -> Measurements:
+    names = set(map(name_key, (category.name, *category.synonyms)))
+    stated: dict[str, Range] = {}
+    for head, relation, tail in category.facts:
+        if quantity := quantity_named(relation):
+            try:
+                if name_key(head) not in names:
+                    raise InputError(f"The fact '{head} {relation} {tail}' must have this category as its head.")
+                value = parse_range(quantity, tail)
+                if stated.setdefault(quantity, value) != value:
+                    raise InputError(f"It has 2 values for {quantity}. Keep one.")
+            except InputError as error:
+                raise InputError(f"Category '{category.name}': {error}") from error
+    return tuple(sorted(stated.items()))
 
 
 class _Resolver:
@@ -105,17 +166,19 @@ class _Resolver:
         self._tell_twins_apart(categories)
         for position, category in enumerate(categories):
             self._items[position] = self._with_own_description(self._items[position], category)
+        self._place_under_broader(categories)
 
     def _candidate(self, category: Category) -> Candidate:
         name = category.name
         entity = self._graph.entity_names.find(name)
-        is_described = bool(category.definition or category.facts)
-        # Someone who describes 'pond' means their pond, not the lake that has it as a synonym.
+        is_described = bool(category.definition or category.looks or _plain_facts(category))
+        # Someone who describes 'pond' means their pond, which is only a kind of the lake that has that synonym.
         if entity is None or (is_described and not entity.is_called(name)):
             if not is_described and not category.synonyms:
                 hint = self._graph.entity_names.did_you_mean(name)
                 self._note(f"'{name}' is not in the graph, so it is classified by its own words.{hint}", name)
-            return Candidate(name, self._new_entity(name, Kind.SCENE), (as_words(name),))
+            new = Candidate(name, self._new_entity(name, Kind.SCENE), (as_words(name),))
+            return _as_kind_of(new, entity_candidate(self._graph, entity)) if entity and not category.broader else new
         if is_described:
             self._note(
                 f"'{name}' is in the graph: facts given are added to its own, and a definition replaces its own.", name
@@ -132,15 +195,22 @@ class _Resolver:
             for position in positions:
                 twin = self._items[position]
                 own = next((n for n in twin.names if name_key(n) == name_key(twin.label)), as_words(twin.label))
-                self._items[position] = Candidate(twin.label, twin.iri, (own,))
+                self._items[position] = Candidate(
+                    twin.label,
+                    twin.iri,
+                    (own,),
+                    measurements=twin.measurements,
+                    inherited_color=twin.map_color or twin.inherited_color,
+                    lineage=twin.lineage,
+                )
             labels = " and ".join(f"'{categories[position].name}'" for position in positions)
             text = f"{labels} are one entity in the graph, so only their own words tell them apart."
             self._note(text, categories[positions[0]].name)
 
     def _with_own_description(self, candidate: Candidate, category: Category) -> Candidate:
         own_names = {name_key(name): candidate.iri for name in (category.name, *category.synonyms)}
-        links = []
-        for head, relation_name, tail in category.facts:
+        links, facts = [], _plain_facts(category)
+        for head, relation_name, tail in facts:
             relation = self._relation(relation_name, category)
             tail_kind = Kind.ATTRIBUTE if relation.takes_attribute else Kind.ELEMENT
             fact = Fact(
@@ -159,7 +229,7 @@ class _Resolver:
                 other = self._graph.entities.get(fact.tail if is_head else fact.head)
                 commonness = max(1, len(self._graph.facts_about(other))) if other else 1
                 links.append(Link(relation, as_words(tail if is_head else head), is_head, commonness))
-        if category.facts and not links:
+        if facts and not links:
             raise InputError(
                 f"No fact of '{category.name}' ties it to something else. Name it as the head or the tail of one."
             )
@@ -169,8 +239,38 @@ class _Resolver:
             definition=category.definition or candidate.definition,
             links=tuple(dict.fromkeys([*candidate.links, *links])),
             is_redefined=bool(category.definition),
-            is_described=bool(category.synonyms or category.definition or category.facts),
+            is_described=bool(category.synonyms or category.definition or category.looks or facts),
+            looks=tuple(dict.fromkeys([*(() if category.definition else candidate.looks), *category.looks])),
+            measurements=_merged(candidate.measurements, _stated_measurements(category)),
+            code=category.code or candidate.code,
+            map_color=category.map_color or candidate.map_color,
         )
+
+    def _place_under_broader(self, categories: Sequence[Category]) -> None:
+        """A category's `broader` is another of the request's, or else an entity of the graph."""
+        positions = {name_key(category.name): n for n, category in enumerate(categories)}
+        parents = {n: positions.get(name_key(c.broader), n) for n, c in enumerate(categories) if c.broader}
+        try:
+            order = list(TopologicalSorter({n: {above} - {n} for n, above in parents.items()}).static_order())
+        except CycleError as error:
+            names = " and ".join(f"'{categories[n].name}'" for n in error.args[1][:2])
+            raise InputError(f"{names} are each a kind of the other. Remove 'broader' from one.") from error
+        for position in filter(parents.__contains__, order):
+            item, category = self._items[position], categories[position]
+            name = category.broader or ""
+            if parents[position] != position:
+                parent = self._items[parents[position]]
+            elif entity := self._graph.entity_names.find(name):
+                parent = entity_candidate(self._graph, entity)
+            else:
+                hint = self._graph.entity_names.did_you_mean(name)
+                self._note(
+                    f"'{name}' is not in the graph, so '{item.label}' inherits nothing from it.{hint}", item.label
+                )
+                continue
+            in_graph = self._graph.entities.get(item.iri)
+            own = _merged(in_graph.measurements if in_graph else (), _stated_measurements(category))
+            self._items[position] = _as_kind_of(item, parent, own)
 
     def _relation(self, name: str, category: Category) -> Relation:
         try:

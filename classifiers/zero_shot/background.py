@@ -33,11 +33,9 @@ class SceneVectors:
 
     def background(self, candidates: Candidates, own_vectors: Floats) -> Background:
         likeness = own_vectors @ self.vectors.T
-        above = [candidate.iri for candidate in candidates.items]
-        covered = {*above, *(iri for below in narrower_categories(self.graph, candidates) for iri in below)}
-        for iri in above:
-            if iri in self.graph.entities:
-                above += [parent for parent in self.graph.entities[iri].broader if parent not in above]
+        own = [candidate.iri for candidate in candidates.items]
+        covered = {*own, *(iri for below in narrower_categories(self.graph, candidates) for iri in below)}
+        above = own + [iri for candidate in candidates.items for iri in candidate.lineage]
         is_covered = np.array([iri in covered for iri in self.scenes], dtype=bool)
         is_near = (likeness >= _SAME_THING).any(axis=0) | np.isin(self.scenes, above)
         known = set(self.scenes)
