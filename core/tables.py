@@ -7,7 +7,7 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -28,7 +28,7 @@ FACT_COLUMNS = {
 }
 
 _SEPARATORS = ",;\t|"
-_ROWS_ABOVE_HEADER = 30
+ROWS_ABOVE_HEADER = 30
 # A spreadsheet runs a cell that starts like this, unless it is just a number. An apostrophe in front makes it text.
 _FORMULA = re.compile(r"(?!-[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?\Z)'*(?:\s*[=+\-@]|[\t\r])")
 
@@ -66,17 +66,21 @@ class Table:
     def find_header(self, columns: Mapping[str, Collection[str]], required: Collection[str]) -> Headed | None:
         """The table below the first row that has all the required titles. `columns` gives each
         column's possible titles, in lower case and without separators, the preferred one first."""
-        for position, row in enumerate(self.rows[:_ROWS_ABOVE_HEADER]):
+        for row in self.rows[:ROWS_ABOVE_HEADER]:
             keys = [title_key(cell) for cell in row.cells]
             present = {name: [title for title in titles if title in keys] for name, titles in columns.items()}
             found = {name: keys.index(titles[0]) for name, titles in present.items() if titles}
             if found.keys() >= set(required):
-                if twice := [row.cells[column] for column in found.values() if keys.count(keys[column]) > 1]:
-                    raise InputError(f"{self.where(row)}: two columns are titled '{twice[0]}'. Keep one.")
-                # Pasting one table below another repeats the header.
-                body = [other for other in self.rows[position + 1 :] if not _has_titles(other, keys)]
-                return Headed(row, found, body)
+                return self.below(row, found)
         return None
+
+    def below(self, header: Row, columns: dict[str, int]) -> Headed:
+        keys = [title_key(cell) for cell in header.cells]
+        if twice := [header.cells[column] for column in columns.values() if keys.count(keys[column]) > 1]:
+            raise InputError(f"{self.where(header)}: two columns are titled '{twice[0]}'. Keep one.")
+        # Pasting one table below another repeats the header.
+        body = [row for row in self.rows if row.number > header.number and not _has_titles(row, keys)]
+        return Headed(header, columns, body)
 
 
 def _has_titles(row: Row, keys: Sequence[str]) -> bool:
@@ -102,9 +106,10 @@ def without_brackets(cell: str) -> str:
     return wrapped[1] if wrapped else cell
 
 
-def read_tables(path: Path, titles: Collection[str] = ()) -> list[Table]:
+def read_tables(path: Path, titles: Collection[str] | Callable[[str], bool] = ()) -> list[Table]:
     """Every visible sheet that has cells. `titles`, the keys of likely column titles, help to tell the separator."""
-    sheets = _read_workbook(path) if path.suffix.lower() == ".xlsx" else {None: _read_delimited(path, titles)}
+    is_title = titles if callable(titles) else titles.__contains__
+    sheets = _read_workbook(path) if path.suffix.lower() == ".xlsx" else {None: _read_delimited(path, is_title)}
     tables = [Table(path, name, rows) for name, cells in sheets.items() if (rows := _tidy(cells))]
     if not tables:
         raise InputError(f"{path} is empty.")
@@ -122,14 +127,14 @@ def _tidy(rows: Iterable[Sequence[str]]) -> list[Row]:
     return tidied
 
 
-def _read_delimited(path: Path, titles: Collection[str]) -> list[list[str]]:
+def _read_delimited(path: Path, is_title: Callable[[str], bool]) -> list[list[str]]:
     text = read_text(path, limits.TABLE_BYTES)
 
     def fit(separator: str) -> tuple[int, int]:
         """The right separator gives known titles, and many rows of the same length."""
         sample = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=True)
         rows = [row for row in islice(sample, 200) if len(row) > 1]
-        titled = max((sum(title_key(cell) in titles for cell in row) for row in rows[:_ROWS_ABOVE_HEADER]), default=0)
+        titled = max((sum(is_title(title_key(cell)) for cell in row) for row in rows[:ROWS_ABOVE_HEADER]), default=0)
         return titled if titled > 1 else 0, len(rows) + max(Counter(map(len, rows)).values(), default=0)
 
     separator = max(f"\t{_SEPARATORS}" if path.suffix.lower() == ".tsv" else _SEPARATORS, key=fit)

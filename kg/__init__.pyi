@@ -6,6 +6,7 @@ from .editing.saving import edit_graph as edit_graph, format_graph as format_gra
 from .exchange.exporting import export_graph as export_graph
 from .exchange.importing import import_file as import_file
 from .graph import Entity as Entity, Fact as Fact, KnowledgeGraph as KnowledgeGraph, Relation as Relation
+from .legends import Legend as Legend, LegendClass as LegendClass, load_legend as load_legend
 from .measurements import Range as Range
 from .names import NameIndex as NameIndex
 from .reader import load_graph as load_graph

@@ -18,3 +18,11 @@ def parse_colour(text: str) -> str:
         return "#" + bytes(ImageColor.getrgb(colour)[:3]).hex()
     except ValueError as error:
         raise InputError(f"'{text[:100]}' is not a colour. Write it like #1f78b4, or 31,120,180.") from error
+
+
+def is_colour(text: str) -> bool:
+    try:
+        parse_colour(text)
+    except InputError:
+        return False
+    return True

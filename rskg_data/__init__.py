@@ -7,6 +7,7 @@ FOLDER = Path(__file__).resolve().parent
 PUBLISHED_GRAPH = FOLDER / "rskg.ttl"
 SCENES_GRAPH = FOLDER / "scenes.ttl"
 SHAPES = FOLDER / "shapes.ttl"
+LEGENDS = FOLDER / "legends"
 
 VECTORS = FOLDER / "vectors"
 DAN = FOLDER / "dan"

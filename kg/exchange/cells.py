@@ -49,3 +49,13 @@ def split_entities(cell: Text | None) -> list[Text]:
         return []
     names = (part.strip().replace("\\;", ";") for part in re.split(r"(?<!\\);", cell.value))
     return [Text(name, cell.place) for name in names if name]
+
+
+def join_looks(looks: Iterable[str]) -> str:
+    return " | ".join(re.sub(r"([\\|;\n])", r"\\\1", look) for look in looks)
+
+
+def split_looks(cell: str) -> list[str]:
+    """Bars, semicolons or line ends separate them, since a look has commas."""
+    parts = re.findall(r"(?:\\.?|[^|;\n\\])+", cell, re.DOTALL)
+    return [re.sub(r"\\([\\|;\n])", r"\1", part.strip()) for part in parts if part.strip()]
