@@ -6,55 +6,67 @@ the standard form, with its comments. `format` writes them all afresh.
 
 from __future__ import annotations
 
-import heapq
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 import pyoxigraph as ox
 
+from ...core.errors import InputError
 from .. import vocabulary as v
 from ..sources import parse_turtle
-from .scanner import Comment, Statement, comment_lines, inner_comments, split_statements
+from .blocks import Block, as_lines, parse_blocks, set_contexts, split_blocks
+from .scanner import Statement, comment_lines, inner_comments
 from .writer import BlockWriter, TermWriter
 
-_MARK = ox.NamedNode(v.ONTOLOGY + "end-of-statement")
 _SECTIONS = (v.ONTOLOGY, v.RELATION, v.ENTITY, "")
+_BLANK_LABEL = re.compile(r"_:((?:[^\s\"'<#.;,()\[\]]|\.+(?=[\w-]))+)")
+_LANGUAGE_TAG = re.compile(r"@(?<=[\"']@)([a-zA-Z][a-zA-Z0-9-]*)")
 
-
-@dataclass(eq=False)
-class _Block:
-    """One statement: a directive, or a subject with its triples."""
-
-    lead: str = "\n\n"
-    #: The original text, or None once the statement has changed.
-    text: str | None = None
-    directive: Statement | None = None
-    subject: Any = None
-    triples: dict[ox.Triple, None] = field(default_factory=dict)
-    comments: dict[ox.Triple, list[Comment]] = field(default_factory=lambda: defaultdict(list))
-
-    def keep_above(self, lines: Iterable[str]) -> None:
-        if comments := _as_lines(lines):
-            self.lead = (self.lead if self.lead.endswith("\n") else f"{self.lead}\n") + comments
+#: Gives a triple's replacement. None removes it.
+Change = Callable[[ox.Triple], ox.Triple | None]
 
 
 class Document:
     def __init__(self, turtle: str, origin: str) -> None:
-        parse_turtle(turtle, origin)  # reports errors at their true lines
-        statements, self._tail = split_statements(turtle)
-        self._blank_labels = set(re.findall(r"_:((?:[^\s\"'<#.;,()\[\]]|\.+(?=[\w-]))+)", turtle))
-        self._languages = {tag.lower(): tag for tag in re.findall(r"[\"']@([a-zA-Z][a-zA-Z0-9-]*)", turtle)}
-        # Parsing it again, with a mark after each statement, tells which triples each one holds.
-        marked = "".join(f"{statement.text}\n{_MARK} {_MARK} {_MARK} .\n" for statement in statements)
-        triples = iter(parse_turtle(marked, origin))
-        mark = ox.Triple(_MARK, _MARK, _MARK)
-        self._blocks = [_read_block(s, list(iter(triples.__next__, mark)), self._blank_labels) for s in statements]
-        self._new: list[_Block] = []
-        self._index()
+        self._origin = origin
+        self._blank_labels: set[str] = set()
+        self._languages: dict[str, str] = {}
+        #: The statements of the text that was last read.
+        self._read: list[Block] = []
+        self._blocks: list[Block] = []
+        self._new: list[Block] = []
+        self._by_subject: dict[Any, dict[Block, None]] = defaultdict(dict)
+        self._mentions: dict[Any, list[tuple[Block, ox.Triple]]] | None = None
+        self.read(turtle)
+
+    def read(self, turtle: str) -> tuple[list[ox.Triple], list[ox.Triple]]:
+        """Become this text, whatever was edited. Only the statements that differ from the last text are parsed.
+
+        Returns the triples of the last text's statements that are gone, and those of the new statements.
+        """
+        blocks, new, tail = split_blocks(turtle, self._blocks)
+        new_text = "\n".join(block.text or "" for block in new)
+        self._blank_labels.update(_BLANK_LABEL.findall(new_text))
+        self._languages |= {tag.lower(): tag for tag in _LANGUAGE_TAG.findall(new_text)}
+        try:
+            parse_blocks(blocks, new, tail, self._blank_labels)
+        except InputError as error:
+            parse_turtle(turtle, self._origin)  # reports errors at their true lines
+            raise InputError(f"{self._origin} uses Turtle that rskg can't edit. {error}") from error
+        kept = set(blocks)
+        gone = [block for block in (*self._read, *self._new) if block not in kept]
+        self._read, self._blocks, self._new, self._tail = blocks, list(blocks), [], tail
+        for block in gone:
+            self._by_subject[block.subject].pop(block, None)
+            block.triples = {}
+        for block in new:
+            self._by_subject[block.subject][block] = None
+            self._note_mentions(block, block.triples)
+        return [t for block in gone for t in block.stated], [t for block in new for t in block.stated]
 
     @property
     def prefixes(self) -> dict[str, str]:
@@ -63,58 +75,67 @@ class Document:
     def triples(self) -> list[ox.Triple]:
         return [triple for block in (*self._blocks, *self._new) for triple in block.triples]
 
+    def rewritten(self) -> list[ox.Triple]:
+        """The triples of the statements that were changed or added since the text was read."""
+        return [triple for block in (*self._blocks, *self._new) if block.text is None for triple in block.triples]
+
     def about(self, subject: Any) -> list[ox.Triple]:
         return [t for block in self._by_subject.get(subject, ()) for t in block.triples if t.subject == subject]
 
+    def mentioning(self, node: Any) -> list[ox.Triple]:
+        """The triples that have the node in any place."""
+        return [triple for triples in self._holding(node).values() for triple in triples]
+
+    def __contains__(self, triple: ox.Triple) -> bool:
+        return any(triple in block.triples for block in self._by_subject.get(triple.subject, ()))
+
     def add(self, triple: ox.Triple) -> None:
         """Add a triple, unless it is there. Its blank nodes are written by their labels."""
-        if any(triple in block.triples for block in self._by_subject.get(triple.subject, ())):
+        if triple in self:
             return
         self._blank_labels.update(node.value for node in triple if isinstance(node, ox.BlankNode))
         block = self._block_of(triple.subject)
+        block.open()
         block.triples[triple] = None
-        block.text = None
+        self._note_mentions(block, [triple])
 
     def take_comments(self, other: Document, added: set[ox.Triple]) -> None:
         """Copy another file's comments on the triples that were added from it, and its spelling of language tags."""
         self._languages = other._languages | self._languages
         for source in (*other._blocks, *other._new):
-            if source.subject in self._by_subject and not added.isdisjoint(source.triples):
+            if self._by_subject.get(source.subject) and not added.isdisjoint(source.triples):
                 target = self._block_of(source.subject)
+                target.open()
                 target.keep_above(comment_lines(source.lead))
                 for triple in source.comments.keys() & target.triples.keys():
                     target.comments[triple] += [c for c in source.comments[triple] if c not in target.comments[triple]]
 
-    def rewrite(self, change: Callable[[ox.Triple], ox.Triple | None], subject: Any = None) -> None:
-        """Replace each triple, or each of one subject, by what `change` gives for it. None removes it."""
+    def rewrite(self, change: Change, subject: Any = None) -> None:
+        """Replace each triple, or each of one subject, by what `change` gives for it."""
         for block in list(self._by_subject.get(subject, ())) if subject else [*self._blocks, *self._new]:
-            changed = {triple: change(triple) for triple in block.triples}
-            if all(old == new for old, new in changed.items()):
-                continue
-            _drop_detached_blank_nodes(changed, self._blank_labels)
-            old_comments = block.comments
-            block.comments = defaultdict(list)
-            block.text = None
-            block.triples = {new: None for new in changed.values() if new}
-            for old, comments in old_comments.items():
-                if new := changed[old]:
-                    block.comments[new] += comments
-                else:
-                    block.keep_above(comment.text for comment in comments)
-            renamed = next((new.subject for old, new in changed.items() if new and old.subject == block.subject), None)
-            if renamed and renamed != block.subject:
-                _move(block, self._block_of(renamed))
+            self._change(block, block.triples, change)
+
+    def rewrite_mentions(self, change: Change, node: Any) -> None:
+        """Like `rewrite`, for the triples that have the node in any place. It takes time only for those."""
+        for block, triples in self._holding(node).items():
+            self._change(block, triples, change)
 
     def remove(self, triples: Iterable[ox.Triple]) -> None:
-        unwanted = set(triples)
-        for subject in {triple.subject for triple in unwanted}:
-            self.rewrite(lambda triple: None if triple in unwanted else triple, subject)
+        unwanted = defaultdict(list)
+        for triple in dict.fromkeys(triples):
+            for block in self._by_subject.get(triple.subject, ()):
+                if triple in block.triples:
+                    unwanted[block].append(triple)
+        for block, own in unwanted.items():
+            self._change(block, own, lambda _: None)
 
     def declare(self, prefixes: Mapping[str, str]) -> None:
         """Declare those prefixes whose name and namespace are both new."""
+        known = self.prefixes
         for name, namespace in prefixes.items():
-            if name in self.prefixes or namespace in self.prefixes.values():
+            if name in known or namespace in known.values():
                 continue
+            known[name] = namespace
             heading = next((n for n, block in enumerate(self._blocks) if not block.directive), len(self._blocks))
             declared = [(n, b.directive.prefix) for n, b in enumerate(self._blocks[:heading]) if b.directive]
             position = next((n for n, prefix in declared if prefix and prefix[0] > name), heading)
@@ -125,6 +146,7 @@ class Document:
                 for first in self._blocks[:1]:
                     first.lead = "\n" if first.directive else "\n\n"
             self._blocks.insert(position, block)
+            set_contexts(self._blocks)
 
     def format(self) -> None:
         """Put the whole file in the standard form: prefixes first, then one block a subject, in order."""
@@ -136,16 +158,17 @@ class Document:
         self._blocks = [_directive_block(_without_comments(text)) for text in others]
         self._blocks += [_prefix_block(name, prefixes[name]) for name in sorted(prefixes)]
         for first in self._blocks[:1]:
-            first.lead = f"{_as_lines(header)}\n" if header else ""
+            first.lead = f"{as_lines(header)}\n" if header else ""
         self._new = []
-        self._index()
+        self._by_subject.clear()
+        self._mentions = None
         loose = comment_lines(self._tail)
         for block in statements:
             if block.triples:
-                _move(block, self._block_of(block.subject))
+                self._block_of(block.subject).take(block)
             else:
                 loose += comment_lines(block.lead)
-        self._tail = f"\n\n{_as_lines(loose)}" if loose else "\n"
+        self._tail = f"\n\n{as_lines(loose)}" if loose else "\n"
 
     def turtle(self) -> str:
         parts: list[str] = []
@@ -153,29 +176,32 @@ class Document:
         terms = TermWriter({}, self._blank_labels, self._languages)
         is_rewritten = False
         for block in self._in_order():
+            if block.text and not (block.directive or orphaned or is_rewritten):
+                parts += (block.lead, block.text)
+                continue
             if block.directive and block.directive.prefix:
                 prefixes = {**terms.prefixes, block.directive.prefix[0]: block.directive.prefix[1]}
                 terms = TermWriter(prefixes, self._blank_labels, self._languages)
             if block.text is None and not block.triples:
                 orphaned += comment_lines(block.lead)
                 continue
-            lead = "\n\n" + _as_lines(orphaned + comment_lines(block.lead)) if orphaned else block.lead
+            lead = "\n\n" + as_lines(orphaned + comment_lines(block.lead)) if orphaned else block.lead
             # A changed statement may end in a comment, which would swallow a statement on the same line.
             if parts and "\n" not in lead and is_rewritten:
                 lead = "\n"
             is_rewritten = block.text is None
             parts += [lead, block.text or BlockWriter(block.triples, block.comments, terms).write()]
             orphaned = []
-        tail = "\n\n" + _as_lines(orphaned + comment_lines(self._tail)) if orphaned else self._tail
+        tail = "\n\n" + as_lines(orphaned + comment_lines(self._tail)) if orphaned else self._tail
         if is_rewritten and not tail:
             tail = "\n"
         return "".join(parts) + tail
 
-    def _in_order(self) -> Iterator[_Block]:
+    def _in_order(self) -> list[Block]:
         """New subjects go to their places in a sorted file, and at the end of any other."""
         terms = TermWriter({}, self._blank_labels, self._languages)
 
-        def place(block: _Block) -> tuple[int, str]:
+        def place(block: Block) -> tuple[int, str]:
             if isinstance(block.subject, ox.NamedNode):
                 iri = block.subject.value
                 return next(rank for rank, start in enumerate(_SECTIONS) if iri.startswith(start)), iri
@@ -186,73 +212,91 @@ class Document:
             return len(_SECTIONS), BlockWriter(block.triples, {}, terms).write()
 
         new = sorted(self._new, key=place)
-        if new and all(first <= second for first, second in pairwise(map(place, self._blocks))):
-            return heapq.merge(self._blocks, new, key=place)
-        return iter([*self._blocks, *new])
+        if not new or any(first > second for first, second in pairwise(map(place, self._blocks))):
+            return [*self._blocks, *new]
+        merged: list[Block] = []
+        start = 0
+        for block in new:
+            end = bisect_right(self._blocks, place(block), start, key=place)
+            merged += [*self._blocks[start:end], block]
+            start = end
+        return merged + self._blocks[start:]
 
-    def _index(self) -> None:
-        self._by_subject: dict[Any, list[_Block]] = defaultdict(list)
-        for block in self._blocks:
-            if block.triples:
-                self._by_subject[block.subject].append(block)
-
-    def _block_of(self, subject: Any) -> _Block:
+    def _block_of(self, subject: Any) -> Block:
         if not self._by_subject[subject]:
-            self._new.append(_Block(subject=subject))
-            self._by_subject[subject].append(self._new[-1])
-        return self._by_subject[subject][0]
+            self._new.append(Block(subject=subject))
+            self._by_subject[subject][self._new[-1]] = None
+        return next(iter(self._by_subject[subject]))
+
+    def _change(self, block: Block, triples: Iterable[ox.Triple], change: Change) -> None:
+        changes = {old: new for old in triples if (new := change(old)) != old}
+        if not changes:
+            return
+        _drop_detached_blank_nodes(block, changes, self._blank_labels)
+        block.replace(changes)
+        renamed = next((new.subject for old, new in changes.items() if new and old.subject == block.subject), None)
+        if renamed and renamed != block.subject:
+            self._note_mentions(self._block_of(renamed), block.triples)
+            self._block_of(renamed).take(block)
+        else:
+            self._note_mentions(block, filter(None, changes.values()))
+
+    def index_mentions(self) -> dict[Any, list[tuple[Block, ox.Triple]]]:
+        """Where each node stands, other than as a statement's subject. Entries stay when their triples go."""
+        if self._mentions is None:
+            self._mentions = defaultdict(list)
+            for block in (*self._blocks, *self._new):
+                self._note_mentions(block, block.triples)
+        return self._mentions
+
+    def _note_mentions(self, block: Block, triples: Iterable[ox.Triple]) -> None:
+        if self._mentions is not None:
+            for triple in triples:
+                place = block, triple
+                for node in _named_nodes(triple):
+                    if node != block.subject:
+                        self._mentions[node].append(place)
+
+    def _holding(self, node: Any) -> dict[Block, dict[ox.Triple, None]]:
+        found: dict[Block, dict[ox.Triple, None]] = defaultdict(dict)
+        for block in self._by_subject.get(node, ()):
+            found[block] = {triple: None for triple in block.triples if node in _named_nodes(triple)}
+        for block, triple in self.index_mentions().get(node, ()):
+            if triple in block.triples:
+                found[block][triple] = None
+        return found
 
 
-def _read_block(statement: Statement, triples: list[ox.Triple], blank_labels: set[str]) -> _Block:
-    if statement.is_directive:
-        return _Block(statement.lead, statement.text, statement)
-    blank = (triple.object for triple in triples if isinstance(triple.object, ox.BlankNode))
-    nested = {node for node in blank if node.value not in blank_labels}
-    subject = next((triple.subject for triple in triples if triple.subject not in nested), None)
-    block = _Block(statement.lead, statement.text, None, subject, dict.fromkeys(triples))
-    if own := [triple for triple in triples if triple.subject == subject]:
-        for position, comment in inner_comments(statement.text):
-            block.comments[own[min(position, len(own) - 1)]].append(comment)
-    return block
+def _named_nodes(triple: ox.Triple) -> Iterator[ox.NamedNode]:
+    for node in (triple.subject, triple.predicate, triple.object):
+        if isinstance(node, ox.NamedNode):
+            yield node
+        elif isinstance(node, ox.Triple):
+            yield from _named_nodes(node)
 
 
-def _move(source: _Block, target: _Block) -> None:
-    target.keep_above(comment_lines(source.lead))
-    target.triples |= source.triples
-    for triple, comments in source.comments.items():
-        target.comments[triple] += comments
-    target.text = source.text = None
-    source.lead = ""
-    source.triples = {}
-    source.comments.clear()
-
-
-def _drop_detached_blank_nodes(changed: dict[ox.Triple, ox.Triple | None], labels: set[str]) -> None:
+def _drop_detached_blank_nodes(block: Block, changes: dict[ox.Triple, ox.Triple | None], labels: set[str]) -> None:
     """Also remove the triples that were nested in a removed triple's brackets."""
+    removed = [old for old, new in changes.items() if new is None and isinstance(old.object, ox.BlankNode)]
     inside = defaultdict(list)
-    for triple in changed:
+    for triple in block.triples if removed else ():
         inside[triple.subject].append(triple)
-    removed = [old for old, new in changed.items() if new is None]
     for triple in removed:
         if isinstance(triple.object, ox.BlankNode) and triple.object.value not in labels:
             nested = inside.pop(triple.object, [])
-            changed |= dict.fromkeys(nested)
+            changes |= dict.fromkeys(nested)
             removed += nested
 
 
-def _as_lines(lines: Iterable[str]) -> str:
-    return "".join(f"{line}\n" for line in lines)
+def _directive_block(text: str, prefix: tuple[str, str] | None = None) -> Block:
+    return Block("\n", text, Statement("\n", text, True, prefix))
 
 
-def _directive_block(text: str, prefix: tuple[str, str] | None = None) -> _Block:
-    return _Block("\n", text, Statement("\n", text, True, prefix))
-
-
-def _prefix_block(name: str, namespace: str) -> _Block:
+def _prefix_block(name: str, namespace: str) -> Block:
     return _directive_block(f"@prefix {name}: <{namespace}> .", (name, namespace))
 
 
-def _all_comments(directive: _Block) -> list[str]:
+def _all_comments(directive: Block) -> list[str]:
     return comment_lines(directive.lead) + [comment.text for _, comment in inner_comments(directive.text or "")]
 
 

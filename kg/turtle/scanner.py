@@ -1,6 +1,6 @@
 """Cutting Turtle into its statements, and finding their comments, which RDF parsers throw away.
 
-The text has already been parsed, so it is known to be valid.
+Only valid Turtle is cut rightly, so what is found here must still be parsed.
 """
 
 import re
@@ -47,15 +47,12 @@ class Comment:
     trails: bool
 
 
-def split_statements(turtle: str) -> tuple[list[Statement], str]:
-    """The statements, and the text after the last."""
-    statements = []
-    position = 0
-    while match := _STATEMENT.match(turtle, position):
-        prefix = (match["prefix"], match["namespace"][1:-1]) if match["namespace"] else None
-        statements.append(Statement(match["lead"], match["text"], match["directive"] is not None, prefix))
-        position = match.end()
-    return statements, turtle[position:]
+def statement_at(turtle: str, position: int) -> Statement | None:
+    """The statement that starts here, or None after the last."""
+    if not (match := _STATEMENT.match(turtle, position)):
+        return None
+    prefix = (match["prefix"], match["namespace"][1:-1]) if match["namespace"] else None
+    return Statement(match["lead"], match["text"], match["directive"] is not None, prefix)
 
 
 def comment_lines(gap: str) -> list[str]:
