@@ -21,6 +21,7 @@ from ..classifiers.predictor import Predictor
 from ..classifiers.results import NONE_THRESHOLD
 from ..classifiers.task import Task
 from ..classifiers.words.labels import Labels
+from ..classifiers.zero_shot.predictor import ZeroShotPredictor
 from ..core.errors import InputError
 from ..core.files import FilePath, file_stamps
 from ..core.notes import Note, NoteKind
@@ -31,15 +32,16 @@ from ..embeddings import VectorsSource
 from ..encoders.interface import encode_chips
 from ..encoders.pretrained import EncoderSource
 from ..imagery.containers import Member
-from ..kg import GraphSource, KnowledgeGraph
+from ..kg import GraphSource, KnowledgeGraph, load_graph
 from ..kg.categories import Categories
 from .areas import AreaReader, Areas, Tiles, gdal_environment
 from .inputs import Layout, Plan, layout_files, make_plan
 from .journal import Journal, Source, open_journal
-from .outputs.formats import check_outputs, write_outputs
-from .outputs.legend import PREVIEW
+from .outputs.formats import check_outputs, write_tile_map
+from .outputs.key import MapKey, make_key
+from .outputs.marks import PREVIEW
 from .outputs.pictures import write_preview
-from .outputs.summary import ClassArea, class_areas
+from .outputs.summary import ClassArea
 from .remote import remote_stamps
 from .sources import Rasters
 
@@ -57,7 +59,10 @@ class MapResult:
     without_data: int
     #: Those of `tiles` that probably show none of the labels.
     none_of_these: int
+    #: Largest first.
     classes: list[ClassArea]
+    #: The legend's broader classes, each with the sum of the classes under it.
+    parents: list[ClassArea]
     files: list[str]
     #: Each raster's bands and scaling.
     renderings: dict[str, str]
@@ -127,6 +132,7 @@ def make_map(
         stack.enter_context(protecting(*plan.files, *layout_files(layout), categories, graph, model, force=force))
         check_outputs(paths, plan)
         task = task or prepare()
+        key = _key(task, graph)
         plan.log_notes()
         areas, predictor = plan.areas, task.predictor
         stack.enter_context(gdal_environment(areas.scenes))
@@ -140,8 +146,7 @@ def make_map(
         journal = stack.enter_context(open_journal(identity, len(areas), len(task.labels), resume=all(stamps)))
         journal.leave_out(outside)
         _answer_pending(pipeline, journal, Source.LARGE if predictor.learns_from_sets else Source.SMALL, progress)
-        classes = class_areas(areas, journal.rows, task.labels)
-        files = write_outputs(paths, plan, journal.rows, task.labels, classes, pipeline.name)
+        written = write_tile_map(paths, plan, journal.rows, key, pipeline.name)
         empty, unfit = journal.count(Source.NO_DATA), int(np.count_nonzero(journal.rows["none"] > NONE_THRESHOLD))
         notes = [*task.notes, *plan.notes]
         if empty == len(areas):
@@ -152,8 +157,9 @@ def make_map(
             by_large_model=journal.count(Source.LARGE),
             without_data=empty - len(outside) + (len(plan.layer.shapes) - len(areas) if plan.layer else 0),
             none_of_these=unfit,
-            classes=classes,
-            files=list(map(str, files)),
+            classes=written.classes,
+            parents=written.parents,
+            files=written.files,
             renderings=plan.renderings,
             notes=notes,
             vectors=predictor.vectors,
@@ -182,6 +188,12 @@ def preview(
             check_output(Path(out), PREVIEW)
             plan.log_notes()
             write_preview(Path(out), plan.areas, plan.renderings)
+
+
+def _key(task: Task[Any], graph: KnowledgeGraph | GraphSource) -> MapKey:
+    if isinstance(predictor := task.predictor, ZeroShotPredictor):
+        return make_key(task.labels, predictor.space.graph, predictor.candidates)
+    return make_key(task.labels, load_graph(graph))
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from ..imagery.rasters import Raster
 from ..imagery.rendering import Rendering
 from ..imagery.scenes import ImageSource, Scene, is_url
 from ..imagery.stac import StacSearch, is_stac, stac_scenes
-from .outputs.legend import has_map_mark
+from .outputs.marks import has_map_mark
 
 RasterSource = str | os.PathLike[str] | Image.Image | np.ndarray
 Rasters = RasterSource | Iterable[RasterSource]

@@ -1,23 +1,38 @@
 """Which files a map is written to, by their extensions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ...core.errors import InputError
 from ...core.outputs import Recogniser, check_output
+from ...imagery.rasters import Raster
+from ...imagery.scenes import Scene
 from ..areas import Areas, Tiles
+from ..ground import Shapes
 from ..inputs import Plan
+from .class_raster import ClassRaster, PaintedTiles
 from .geotiff import confidence_path, is_legend, legend_path, write_geotiff
-from .legend import AREAS, CONFIDENCE, LEGEND, MAP, MAP_MARK, is_map
-from .pictures import write_overlay
-from .summary import ClassArea, is_table_of_areas, write_areas
-from .vector_files import is_vector_map, write_parcels, write_tiles
+from .key import MapKey
+from .map_sheet import write_sheet
+from .marks import AREAS, CONFIDENCE, LEGEND, MAP, MAP_MARK, is_map
+from .summary import ClassArea, Tally, is_table_of_areas, summarise, tally_answers, tally_pixels, write_areas
+from .vector_files import is_vector_map, write_parcels, write_regions, write_tiles
 
 _VECTORS = (".geojson", ".json", ".gpkg", ".parquet", ".geoparquet")
 _PICTURES = (".tif", ".tiff", ".png")
+
+
+class Written(NamedTuple):
+    """Each is the field of `MapResult` that has its name."""
+
+    classes: list[ClassArea]
+    parents: list[ClassArea]
+    files: list[str]
 
 
 def check_outputs(paths: Sequence[Path], plan: Plan) -> None:
@@ -51,37 +66,81 @@ def _files(path: Path, areas: Areas) -> Iterator[tuple[Path, str, Recogniser | N
                 yield legend_path(own), LEGEND, is_legend
 
 
-def write_outputs(
+def write_pixel_map(
     paths: Sequence[Path],
     plan: Plan,
-    answers: NDArray[Any],
-    labels: Sequence[str],
-    classes: Sequence[ClassArea],
+    sources: Sequence[ClassRaster],
+    key: MapKey,
     method: str,
-) -> list[Path]:
-    written, areas = [], plan.areas
-    tags = {MAP_MARK: method, "rendering": "; ".join(dict.fromkeys(plan.renderings.values()))}
+    examples: Sequence[Shapes | None] | None = None,
+) -> Written:
+    """`sources` and `examples` have an item for each mosaic. Examples are shapely geometries in its pixels."""
+    tiles, tallies = plan.areas, []
+    assert isinstance(tiles, Tiles)
+    for mosaic, grid, source in zip(tiles.mosaics, tiles.grids, sources, strict=True):
+        with mosaic.open() as raster:
+            tallies.append(tally_pixels(raster, grid.extent, source, key))
+    write_polygons = partial(write_regions, tiles=tiles, sources=sources, key=key)
+    return _write(paths, plan, key, method, tallies, write_polygons, lambda n, _: sources[n], examples)
+
+
+def write_tile_map(paths: Sequence[Path], plan: Plan, answers: NDArray[Any], key: MapKey, method: str) -> Written:
+    """For parcels too. `answers` are a journal's rows."""
+    tiles = plan.areas
+    if not isinstance(tiles, Tiles):
+        write_polygons = partial(write_parcels, layer=plan.layer, parcels=tiles, answers=answers, key=key)
+        return _write(paths, plan, key, method, [tally_answers(tiles, answers, key)], write_polygons)
+    parts = np.split(answers, tiles.starts[1:-1])
+    tallies = [
+        tally_answers(Tiles([mosaic], [grid]), part, key)
+        for mosaic, grid, part in zip(tiles.mosaics, tiles.grids, parts, strict=True)
+    ]
+    write_polygons = partial(write_tiles, tiles=tiles, answers=answers, key=key)
+    return _write(
+        paths,
+        plan,
+        key,
+        method,
+        tallies,
+        write_polygons,
+        lambda n, raster: PaintedTiles(raster, tiles.grids[n], parts[n]),
+    )
+
+
+def _write(
+    paths: Sequence[Path],
+    plan: Plan,
+    key: MapKey,
+    method: str,
+    tallies: Sequence[Tally],
+    write_polygons: Callable[..., None],
+    source_of: Callable[[int, Raster], ClassRaster] | None = None,
+    examples: Sequence[Shapes | None] | None = None,
+) -> Written:
+    """`source_of` takes a mosaic's position and its open raster."""
+    files, tiles, summary = [], plan.areas, summarise(np.sum(tallies, axis=0), key)
+
+    def tags(scenes: Sequence[Scene]) -> dict[str, str]:
+        return {MAP_MARK: method, "rendering": "; ".join(dict.fromkeys(plan.renderings[s.name] for s in scenes))}
+
     for path in paths:
         check_outputs([path], plan)  # again: it may have been made or opened since
         if path.suffix.lower() == ".csv":
-            write_areas(path, classes)
-        elif not isinstance(areas, Tiles):
-            assert plan.layer is not None
-            write_parcels(path, plan.layer, areas, answers, labels, tags)
+            write_areas(path, summary)
         elif path.suffix.lower() in _VECTORS:
-            write_tiles(path, areas, answers, labels, tags)
-        else:
-            each = own_paths(path, areas)
-            for own, mosaic, grid, start in zip(each, areas.mosaics, areas.grids, areas.starts, strict=False):
+            write_polygons(path, tags=tags(tiles.scenes))
+        elif isinstance(tiles, Tiles) and source_of:
+            for n, (own, mosaic, grid) in enumerate(
+                zip(own_paths(path, tiles), tiles.mosaics, tiles.grids, strict=True)
+            ):
                 with mosaic.open() as raster:
-                    part = answers[start : start + len(grid)]
+                    source, taught = source_of(n, raster), examples[n] if examples else None
                     if path.suffix.lower() == ".png":
-                        write_overlay(own, raster, grid, part, labels)
+                        write_sheet(own, raster, grid, source, key, summarise(tallies[n], key))
                     else:
-                        rendering = "; ".join(dict.fromkeys(plan.renderings[scene.name] for scene in mosaic.scenes))
-                        write_geotiff(own, raster, grid, part, labels, tags | {"rendering": rendering})
-        written += [file for file, kind, _ in _files(path, areas) if kind != LEGEND]
-    return written
+                        write_geotiff(own, raster, grid.extent, source, key, tags(mosaic.scenes), taught)
+        files += [str(file) for file, kind, _ in _files(path, tiles) if kind != LEGEND]
+    return Written(summary.classes, summary.parents, files)
 
 
 def own_paths(path: Path, tiles: Tiles) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
@@ -23,14 +23,50 @@ from ..ground import Shapes, is_on_earth, reproject, to_map
 from ..layers import Layer
 from ..parcels import Parcels
 from ..tile_shapes import tile_shapes
-from .legend import MAP, MAP_MARK, is_map
+from .class_raster import ClassRaster
+from .key import MapClass, MapKey
+from .marks import MAP, MAP_MARK, is_map
+from .pixel_areas import PixelAreas
+from .qgis_style import COUNT_OTHER_STYLES, STYLES_TABLE, add_style
 
 Batch = tuple[dict[str, Any], Shapes]
 
+# In pixels. A straight edge bends in another coordinate system, and a long one would part from its neighbours.
+_LONGEST_EDGE = 32
 
-def write_tiles(
-    path: Path, tiles: Tiles, answers: NDArray[Any], labels: Sequence[str], tags: Mapping[str, str]
+
+def write_regions(
+    path: Path, tiles: Tiles, sources: Sequence[ClassRaster], key: MapKey, tags: Mapping[str, str]
 ) -> None:
+    """A polygon for each connected region of a class."""
+    from .regions import dissolve  # loads SciPy
+
+    with Raster(tiles.scenes[0]) as first:
+        crs = _file_crs(path, first.crs, first)
+    found: set[int] = set()
+
+    def batches() -> Iterator[Batch]:
+        for mosaic, grid, source in zip(tiles.mosaics, tiles.grids, sources, strict=True):
+            with mosaic.open() as raster:
+                is_moved = bool(crs) and not crs.equals(raster.crs, ignore_axis_order=True)
+                for regions in dissolve(source, grid.extent, PixelAreas(raster, grid.extent)):
+                    found.update(np.unique(regions.classes).tolist())
+                    fields = _class_fields(key, regions.classes)
+                    fields["square_metres"] = pa.array(regions.square_metres, from_pandas=True)
+                    fields["confidence"] = pa.array((regions.mean_percents / 100).round(3))
+                    if len(tiles.scenes) > 1:
+                        fields["raster"] = pa.array([raster.name] * len(regions.classes), pa.string())
+                    if is_moved:
+                        shapes = to_map(raster, shapely.segmentize(regions.shapes, _LONGEST_EDGE))
+                        shapes = reproject(shapes, raster.crs, crs)
+                    else:
+                        shapes = to_map(raster, regions.shapes)
+                    yield fields, shapely.orient_polygons(shapes)
+
+    _write(path, batches(), crs, "Polygon", tags, lambda: [key.with_unknown[n] for n in sorted(found)])
+
+
+def write_tiles(path: Path, tiles: Tiles, answers: NDArray[Any], key: MapKey, tags: Mapping[str, str]) -> None:
     with Raster(tiles.scenes[0]) as first:
         crs = _file_crs(path, first.crs, first)
     # The edge of an area or of a mosaic's data can cut a tile into pieces.
@@ -41,7 +77,7 @@ def write_tiles(
     def batches() -> Iterator[Batch]:
         for run in tile_shapes(tiles, answers, cut=True):
             row, column = run.places
-            fields = _answer_fields(run.answers, labels) | {"row": pa.array(row), "col": pa.array(column)}
+            fields = _answer_fields(run.answers, key) | {"row": pa.array(row), "col": pa.array(column)}
             if has_several:
                 fields["raster"] = pa.array([run.raster.name] * len(row), pa.string())
             shapes = to_map(run.raster, run.shapes)
@@ -54,7 +90,7 @@ def write_tiles(
 
 
 def write_parcels(
-    path: Path, layer: Layer, parcels: Parcels, answers: NDArray[Any], labels: Sequence[str], tags: Mapping[str, str]
+    path: Path, layer: Layer, parcels: Parcels, answers: NDArray[Any], key: MapKey, tags: Mapping[str, str]
 ) -> None:
     """Every feature, in its order and with its attributes. One that has no data under it has no label."""
     every = np.zeros(len(layer.shapes), answers.dtype)
@@ -66,7 +102,7 @@ def write_parcels(
         for name, column in zip(layer.attributes.column_names, layer.attributes.columns, strict=True)
     ]
     fields: dict[str, Any] = {}
-    for name, values in [*own, *_answer_fields(every, labels).items(), ("coverage", pa.array(coverage))]:
+    for name, values in [*own, *_answer_fields(every, key).items(), ("coverage", pa.array(coverage))]:
         while name.lower() in ("geometry", "geom", *map(str.lower, fields)):
             name = f"rskg_{name}"
         fields[name] = values.cast(pa.string()) if pa.types.is_null(values.type) else values
@@ -90,6 +126,8 @@ def is_vector_map(path: Path) -> bool:
             "JOIN gpkg_metadata ON id = md_file_id WHERE instr(metadata, ?)"
         )
         maps = {name for (name,) in database.execute(marked, (MAP_MARK,))}
+        if STYLES_TABLE in tables and not database.execute(COUNT_OTHER_STYLES).fetchone()[0]:
+            tables.remove(STYLES_TABLE)
     if others := tables - maps:
         raise InputError(
             f"{path} holds other data ({', '.join(sorted(others))}), which would be lost. "
@@ -98,11 +136,21 @@ def is_vector_map(path: Path) -> bool:
     return bool(maps)
 
 
-def _answer_fields(answers: NDArray[Any], labels: Sequence[str]) -> dict[str, Any]:
+def _answer_fields(answers: NDArray[Any], key: MapKey) -> dict[str, Any]:
     is_empty = answers["label"] < 0
-    names = pa.array(labels, pa.string()).take(pa.array(np.ascontiguousarray(answers["label"]), mask=is_empty))
+    fields = _class_fields(key, np.ascontiguousarray(answers["label"]))
+    if not key.is_from_legend:
+        del fields["code"], fields["parent"]
     score, none = (pa.array(answers[name].astype(float).round(4), mask=is_empty) for name in ("score", "none"))
-    return {"label": names, "score": score, "none_score": none}
+    return fields | {"score": score, "none_score": none}
+
+
+def _class_fields(key: MapKey, classes: NDArray[Any]) -> dict[str, Any]:
+    positions = pa.array(classes, mask=classes < 0)
+    return {
+        name: pa.array([getattr(c, name) for c in key.with_unknown], kind).take(positions)
+        for name, kind in (("label", pa.string()), ("code", pa.int32()), ("parent", pa.string()))
+    }
 
 
 def _file_crs(path: Path, own: Any, raster: Raster) -> Any:
@@ -112,7 +160,15 @@ def _file_crs(path: Path, own: Any, raster: Raster) -> Any:
     return own and pyproj.CRS(own)
 
 
-def _write(path: Path, batches: Iterable[Batch], crs: Any, kind: str, tags: Mapping[str, str]) -> None:
+def _write(
+    path: Path,
+    batches: Iterable[Batch],
+    crs: Any,
+    kind: str,
+    tags: Mapping[str, str],
+    styled: Callable[[], list[MapClass]] | None = None,
+) -> None:
+    """`styled` gives the classes for a GeoPackage's style, once the batches have been read."""
     import pyarrow.parquet
     import pyogrio
 
@@ -157,7 +213,9 @@ def _write(path: Path, batches: Iterable[Batch], crs: Any, kind: str, tags: Mapp
                 **options,
             )
             is_whole = _is_whole(draft)
-        except RuntimeError as error:
+            if is_whole and styled and options["driver"] == "GPKG":
+                add_style(draft, styled())
+        except (RuntimeError, sqlite3.Error) as error:
             raise InputError(f"Can't write {path} ({first_line(error)[:200]}). Is the disk full?") from error
         if not is_whole:
             raise InputError(f"Can't write {path} to its end. Is the disk full?")

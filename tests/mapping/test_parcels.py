@@ -12,9 +12,11 @@ from rasterio import Affine
 
 from rskg.core import InputError
 from rskg.imagery.rasters import Raster
+from rskg.kg import load_graph
 from rskg.mapping.ground import world_width
 from rskg.mapping.inputs import Layout, make_plan
 from rskg.mapping.layers import read_layer
+from rskg.mapping.outputs.key import make_key
 from rskg.mapping.outputs.vector_files import write_parcels
 from rskg.mapping.parcels import LEAST_SIDE
 
@@ -86,7 +88,7 @@ def chip_of(plan):
 def written(plan, path):
     answers = np.zeros(len(plan.areas), [("label", int), ("score", float), ("none", float), ("valid", float)])
     answers["valid"] = 1
-    write_parcels(path, plan.layer, plan.areas, answers, ["forest"], {"method": "test"})
+    write_parcels(path, plan.layer, plan.areas, answers, make_key(["forest"], load_graph()), {"method": "test"})
     return geopandas.read_parquet(path) if path.suffix == ".parquet" else geopandas.read_file(path)
 
 
