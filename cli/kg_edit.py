@@ -29,8 +29,8 @@ class _FactCommand(TyperCommand):
 
 
 @contextmanager
-def editing(graph: str | None, as_json: bool) -> Iterator[kg.GraphEditor]:
-    with kg.edit_graph(graph) as editor:
+def editing(graph: str | None, as_json: bool, dry_run: bool = False) -> Iterator[kg.GraphEditor]:
+    with kg.edit_graph(graph, dry_run=dry_run) as editor:
         yield editor
     if as_json:
         print_json({**vars(editor.changes), "notes": editor.notes, "warnings": editor.warnings})

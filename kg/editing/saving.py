@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import filelock
@@ -52,20 +52,23 @@ def standard_form(files: GraphFiles) -> Document:
 
 
 @contextmanager
-def edit_graph(graph: GraphSource = None) -> Iterator[GraphEditor]:
+def edit_graph(graph: GraphSource = None, *, dry_run: bool = False) -> Iterator[GraphEditor]:
     """Edit a graph file. When the block ends, the edits are validated and saved together, or not at all.
 
     Args:
         graph: A Turtle file. Without one: `$RSKG_GRAPH`.
+        dry_run: Validate the edits and set `editor.changes`, but write nothing. The graph may then be a bundled one.
 
     Example:
         >>> with edit_graph("my.ttl") as editor:
         ...     entity = editor.define("oyster farm", definition="rows of racks on a tidal flat")
     """
-    with _locked(locate(graph)) as file:
-        editor = GraphEditor(file.turtle if file.turtle.strip() else _without_entities().turtle(), file.name)
+    files = locate(graph)
+    with nullcontext() if dry_run else _locked(files) as file:
+        turtle = file.turtle if file else files.turtle()
+        editor = GraphEditor(turtle if turtle.strip() else _without_entities().turtle(), files.name)
         yield editor
-        after = ParsedGraph(editor.document.triples(), file.name)
+        after = ParsedGraph(editor.document.triples(), files.name)
         editor.changes = diff_parsed(editor.before, after)
         if not editor.changes:
             return
@@ -78,7 +81,8 @@ def edit_graph(graph: GraphSource = None) -> Iterator[GraphEditor]:
             raise InputError("\n  ".join(["Nothing was written, because the graph would be invalid:", *lines]))
         editor.warnings = problems
         editor.document.declare({name: v.PREFIXES[name] for name in ("", "rdfs", "rel", "rskg", "skos")})
-        file.save(editor.document)
+        if file:
+            file.save(editor.document)
 
 
 def format_graph(graph: GraphSource = None, *, check: bool = False) -> bool:
