@@ -34,6 +34,10 @@ def map_rasters(
         list[Path] | None, Option(metavar="FILE", help=".tif, .geojson, .gpkg, .parquet, .png or .csv. Repeatable.")
     ] = None,
     labels: o.LabelsOption = None,
+    legend: Annotated[
+        str | None,
+        Option(metavar="FILE|NAME", help="Classes with codes and colours: a file, worldcover, corine or nlcd."),
+    ] = None,
     categories: o.CategoriesOption = None,
     tile: Annotated[
         str | None,
@@ -101,6 +105,7 @@ def map_rasters(
         out,
         ",".join(labels or ()),
         described,
+        legend=legend,
         method=method,
         examples=examples,
         graph=graph,
@@ -121,12 +126,14 @@ def map_rasters(
 
 
 def _print_result(result: MapResult, unit: str) -> None:
+    from ..mapping.outputs.summary import outline, rough_hectares, rough_share
+
     rows = [
-        (c.label, f"{c.count:,}", "" if c.square_metres is None else f"{c.square_metres / 1e4:,.2f}", f"{c.share:.1%}")
-        for c in result.classes
-        if c.count
+        ("  " * depth + c.label, "" if c.code is None else c.code, f"{c.count:,}", rough_hectares(c), rough_share(c))
+        for depth, c in outline(result.classes, result.parents)
     ]
-    print_table([("label", unit, "hectares", "share"), *rows])
+    print_table([("label", "code", unit, "mapped area (ha)", "share"), *rows])
+    print_line("Mapped area is not checked against the ground. 'rskg assess' gives its accuracy and margins.")
     print_line(
         f"Labelled {result.tiles:,} {unit} in {result.seconds:.0f} s, "
         f"{result.by_large_model:,} of them by the large model."

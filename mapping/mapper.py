@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from ..classifiers.predictor import Predictor
 from ..classifiers.results import NONE_THRESHOLD
 from ..classifiers.task import Task
 from ..classifiers.words.labels import Labels
+from ..classifiers.zero_shot.classifier import ZeroShotClassifier
 from ..classifiers.zero_shot.predictor import ZeroShotPredictor
 from ..core.errors import InputError
 from ..core.files import FilePath, file_stamps
@@ -34,9 +35,11 @@ from ..encoders.pretrained import EncoderSource
 from ..imagery.containers import Member
 from ..kg import GraphSource, KnowledgeGraph, load_graph
 from ..kg.categories import Categories
+from ..kg.legends import Legend, LegendSource, load_legend
 from .areas import AreaReader, Areas, Tiles, gdal_environment
 from .inputs import Layout, Plan, layout_files, make_plan
 from .journal import Journal, Source, open_journal
+from .legend_labels import describe_labels, pick_labels
 from .outputs.formats import check_outputs, write_tile_map
 from .outputs.key import MapKey, make_key
 from .outputs.marks import PREVIEW
@@ -77,6 +80,7 @@ def make_map(
     labels: Labels | Task[Any] = None,
     categories: Categories = None,
     *,
+    legend: LegendSource | None = None,
     graph: KnowledgeGraph | GraphSource = None,
     model: FilePath | None = None,
     vectors: VectorsSource = None,
@@ -96,6 +100,8 @@ def make_map(
         rasters: Files, folders, URLs of COGs, PIL images or arrays.
         out: One or more files. The extension picks the format.
         labels, categories, options: As for `ZeroShotClassifier.prepare`, whose result may replace them all.
+        legend: A file, or a bundled legend's name. It gives the labels with their codes, colours and parents.
+            Labels then pick some of its classes.
         graph, model, vectors, encoder, device, progress: As for `open_classifier`.
         layout: How the rasters are read and cut up. What it leaves out is taken from the model.
         exact: Run the large model on every tile, and not the fast path.
@@ -113,6 +119,8 @@ def make_map(
     is_prepared = not (labels is None or isinstance(labels, Iterable))
     if is_prepared and (not isinstance(labels, Task) or categories or graph or model or vectors or encoder or options):
         raise InputError("Give make_map either labels, with any categories and models, or classifier.prepare(...).")
+    loaded = None if legend is None else load_legend(legend)
+    picked = pick_labels(loaded, labels) if loaded and not isinstance(labels, Task) else []
 
     def prepare() -> Task[Any]:
         if isinstance(labels, Task):
@@ -120,7 +128,11 @@ def make_map(
         classifier = open_classifier(
             model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=progress
         )
-        task = classifier.prepare(labels, categories, bands=layout.bands, stretch=layout.stretch, **options)
+        described = categories
+        if loaded and isinstance(classifier, ZeroShotClassifier):
+            described = describe_labels(loaded, picked, categories, classifier.graph)
+        task = classifier.prepare(picked or labels, described, bands=layout.bands, stretch=layout.stretch, **options)
+        task = replace(task, notes=[*loaded.notes, *task.notes]) if loaded else task
         for note in task.notes:
             logging.getLogger(__name__).info("Note: %s", note)
         return task
@@ -129,10 +141,11 @@ def make_map(
         # A user's model may know how to read the rasters. The bundled one is fetched only once the input has passed.
         task = prepare() if is_prepared or model else None
         plan = make_plan(rasters, layout, task)
-        stack.enter_context(protecting(*plan.files, *layout_files(layout), categories, graph, model, force=force))
+        inputs = (*plan.files, *layout_files(layout), categories, legend, graph, model)
+        stack.enter_context(protecting(*inputs, force=force))
         check_outputs(paths, plan)
         task = task or prepare()
-        key = _key(task, graph)
+        key = _key(task, graph, loaded)
         plan.log_notes()
         areas, predictor = plan.areas, task.predictor
         stack.enter_context(gdal_environment(areas.scenes))
@@ -190,10 +203,10 @@ def preview(
             write_preview(Path(out), plan.areas, plan.renderings)
 
 
-def _key(task: Task[Any], graph: KnowledgeGraph | GraphSource) -> MapKey:
+def _key(task: Task[Any], graph: KnowledgeGraph | GraphSource, legend: Legend | None) -> MapKey:
     if isinstance(predictor := task.predictor, ZeroShotPredictor):
-        return make_key(task.labels, predictor.space.graph, predictor.candidates)
-    return make_key(task.labels, load_graph(graph))
+        return make_key(task.labels, predictor.space.graph, predictor.candidates, legend)
+    return make_key(task.labels, load_graph(graph), legend=legend)
 
 
 @contextmanager

@@ -96,15 +96,11 @@ def write_tile_map(paths: Sequence[Path], plan: Plan, answers: NDArray[Any], key
         for mosaic, grid, part in zip(tiles.mosaics, tiles.grids, parts, strict=True)
     ]
     write_polygons = partial(write_tiles, tiles=tiles, answers=answers, key=key)
-    return _write(
-        paths,
-        plan,
-        key,
-        method,
-        tallies,
-        write_polygons,
-        lambda n, raster: PaintedTiles(raster, tiles.grids[n], parts[n]),
-    )
+
+    def painted(position: int, raster: Raster) -> ClassRaster:
+        return PaintedTiles(raster, tiles.grids[position], parts[position])
+
+    return _write(paths, plan, key, method, tallies, write_polygons, painted)
 
 
 def _write(

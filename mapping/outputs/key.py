@@ -1,21 +1,17 @@
 """A map's key: each class's label, pixel value, colour and parents."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from ...classifiers.words.candidates import Candidate, entity_candidate
 from ...core.errors import InputError
 from ...kg import Kind, KnowledgeGraph
+from ...kg.legends import Legend, LegendClass
 from ...kg.names import as_words, name_key
-from .palette import Colour, are_alike, choose_colours
-
-if TYPE_CHECKING:
-    from ...kg.legends import Legend, LegendClass
+from ..legend_labels import leaf_named
+from .palette import Colour, choose_colours
 
 UNKNOWN = "unknown"
 _MOST_WORDS_IN_A_NAME = 4
@@ -69,47 +65,48 @@ def make_key(
     legend: Legend | None = None,
 ) -> MapKey:
     """A student has no candidates, so its labels are looked up in the graph."""
-    meanings = candidates or [_look_up(graph, label) for label in labels]
-    lines = [lineage_in(legend, label) if legend else [] for label in labels]
-    fixed = [line[0].map_color if line else None for line in lines]
-    bases = []
-    for n, (label, meaning, line) in enumerate(zip(labels, meanings, lines, strict=True)):
-        above = next((c.map_color for c in line if c.map_color), None)
-        own = meaning and meaning.map_color
-        if own and not above and not any(are_alike(own, other) for other in fixed[:50] if other):
-            fixed[n] = own
-        bases.append(above or own or (meaning and meaning.inherited_color) or _colour_named_in(graph, label))
-    *colours, grey = choose_colours(fixed, bases)
-
-    values = pixel_values(legend) if legend else dict(zip(labels, range(len(labels)), strict=True))
-    unknown, nodata = _spare_values(set(values.values()))
+    lineages = [[leaf_named(legend, label), *legend.ancestors(label)] if legend else [] for label in labels]
+    *colours, grey = _colours(labels, graph, candidates or [_look_up(graph, label) for label in labels], lineages)
+    codes = [n if not line or line[0].code is None else line[0].code for n, line in enumerate(lineages)]
     classes = tuple(
-        MapClass(label, values[line[0].name if line else label], colour, tuple(c.name for c in line[1:]))
-        for label, colour, line in zip(labels, colours, lines, strict=True)
+        MapClass(label, code, colour, tuple(above.name for above in line[1:]))
+        for label, code, colour, line in zip(labels, codes, colours, lineages, strict=True)
     )
     parents = {
-        c.name: ParentClass(c.name, values.get(c.name), above.name if above else None)
-        for line in lines
-        for c, above in zip(line[1:], [*line[2:], None], strict=False)
+        parent.name: ParentClass(parent.name, parent.code, above.name if above else None)
+        for line in lineages
+        for parent, above in zip(line[1:], [*line[2:], None], strict=False)
     }
+    unknown, nodata = _spare_values(codes, legend)
     is_taken = UNKNOWN in map(name_key, [*labels, *parents])
     other = MapClass(f"{UNKNOWN} (fits no class)" if is_taken else UNKNOWN, unknown, grey)
     return MapKey(classes, other, nodata, tuple(parents.values()), legend is not None)
 
 
-def lineage_in(legend: Legend, label: str) -> list[LegendClass]:
-    raise NotImplementedError
+def _colours(
+    labels: Sequence[str],
+    graph: KnowledgeGraph,
+    meanings: Sequence[Candidate | None],
+    lineages: Sequence[Sequence[LegendClass]],
+) -> list[Colour]:
+    """A legend's colours are kept as they are. The graph's are shaded where two would look alike."""
+    fixed = [line[0].map_color if line else None for line in lineages]
+    own, bases = [], []
+    for label, meaning, line in zip(labels, meanings, lineages, strict=True):
+        in_legend = next((above.map_color for above in line if above.map_color), None)
+        own.append(meaning.map_color if meaning and not in_legend else None)
+        inherited = meaning.inherited_color if meaning else None
+        bases.append(in_legend or inherited or _colour_named_in(graph, label))
+    return choose_colours(fixed, own, bases)
 
 
-def pixel_values(legend: Legend) -> dict[str, int]:
-    raise NotImplementedError
-
-
-def _spare_values(used: set[int]) -> tuple[int, int]:
-    """Values for `unknown` and for nodata that no class has, within 8 bits if they can be."""
-    top = 255 if max(used) <= 255 and len(used) < 255 else 65_535
-    nodata = next(value for value in range(top, -1, -1) if value not in used)
-    spare = chain(range(max(used) + 1, top), range(top, -1, -1))
+def _spare_values(codes: Sequence[int], legend: Legend | None) -> tuple[int, int]:
+    """Values for `unknown` and for nodata, in 8 bits if they can be. No class has them, even one that is left out."""
+    used = {*codes, *(item.code for item in (legend.classes if legend else ()) if item.code is not None)}
+    top = 255 if max(codes) <= 255 and len(used) < 255 else 65_535
+    preferred = [legend.nodata] if legend and legend.nodata is not None and 0 <= legend.nodata <= top else []
+    nodata = next(value for value in chain(preferred, range(top, -1, -1)) if value not in used)
+    spare = chain(range(max(value for value in used if value <= top) + 1, top), range(top, -1, -1))
     return next(value for value in spare if value not in used and value != nodata), nodata
 
 

@@ -13,34 +13,31 @@ _FIRST = "0072b2 e69f00 009e73 cc79a7 56b4e9 d55e00 f0e442 332288 88ccaa 882255 
 _GREYS = [(level, level, level) for level in (205, 60, 130, 20, 235)]
 # The distance in CIELAB at which small patches of two colours are easy to tell apart.
 _DISTINCT = 20
+_PALETTE_CHOICES = 50
 _SRGB_TO_XYZ_SHARES = np.array([[0.4339, 0.3762, 0.1899], [0.2126, 0.7152, 0.0722], [0.0177, 0.1095, 0.8728]])
 
 
-def choose_colours(fixed: Sequence[str | None], bases: Sequence[str | None]) -> list[Colour]:
-    """Each class gets its fixed colour, or else a shade of its base, or else one from the palette.
+def choose_colours(fixed: Sequence[str | None], own: Sequence[str | None], bases: Sequence[str | None]) -> list[Colour]:
+    """Each class gets its fixed colour, or else its own, or a shade of its base, or one from the palette.
 
-    One more colour comes last: a grey, for `unknown`.
+    An own colour is shaded too if another is much like it. One more colour comes last: a grey, for `unknown`.
     """
     colours = {n: _levels(colour) for n, colour in enumerate(fixed) if colour}
     taken = _lab(list(colours.values()))
-    palette = _palette(len(fixed) + len(_FIRST.split()))
-    # Those with a meaning choose first.
-    for n in sorted(set(range(len(fixed))) - set(colours), key=lambda n: (not bases[n], n)):
-        base = bases[n]
-        colours[n] = _first_distinct(_shades(_levels(base)) if base else palette[:50], taken)
-        if not base:
+    palette = _palette(len(fixed) + _PALETTE_CHOICES)
+    for n in sorted(set(range(len(fixed))) - set(colours), key=lambda n: (not own[n], not bases[n], n)):
+        if base := own[n] or bases[n]:
+            colours[n] = _first_distinct(_shades(_levels(base)), taken, _DISTINCT / 2 if own[n] else _DISTINCT)
+        else:
+            colours[n] = _first_distinct(palette[:_PALETTE_CHOICES], taken)
             palette.remove(colours[n])
         taken = np.vstack([taken, _lab([colours[n]])])
     return [*(colours[n] for n in range(len(fixed))), _first_distinct(_GREYS, taken)]
 
 
-def are_alike(first: str, second: str) -> bool:
-    return bool(np.linalg.norm(np.subtract(*_lab([_levels(first), _levels(second)]))) < _DISTINCT / 2)
-
-
-def _first_distinct(choices: Sequence[Colour], taken: np.ndarray) -> Colour:
+def _first_distinct(choices: Sequence[Colour], taken: np.ndarray, enough: float = _DISTINCT) -> Colour:
     """Or, if none is distinct, the one that is most so."""
-    distances = np.linalg.norm(_lab(choices)[:, None] - taken, axis=2).min(axis=1, initial=_DISTINCT)
+    distances = np.linalg.norm(_lab(choices)[:, None] - taken, axis=2).min(axis=1, initial=enough)
     return choices[int(distances.argmax())]
 
 
