@@ -17,7 +17,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from ...core.errors import InputError
+from ...core.errors import InputError, first_line
 from ...core.outputs import has_mark, mark, output_path
 from ...core.threads import usable_threads, without_warnings
 from ...imagery.rasters import Raster
@@ -118,7 +118,9 @@ class _Band:
 @contextmanager
 def _cog(path: Path, frame: Frame, nodata: np.unsignedinteger[Any], **options: str) -> Iterator[_Band]:
     """A band to fill, which is saved when the block ends."""
-    place = {"crs": frame.crs, "transform": frame.transform, "width": frame.width, "height": frame.height}
+    # QGIS draws a plain picture upright, but one that states this transform upside down.
+    transform = None if frame.transform.is_identity and not frame.crs else frame.transform
+    place = {"crs": frame.crs, "transform": transform, "width": frame.width, "height": frame.height}
     values = {"count": 1, "dtype": nodata.dtype, "nodata": int(nodata), "bigtiff": "if_safer"}
     blocks = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK, "sparse_ok": True}
     # GDAL makes a COG only as a copy of a finished file. That lies in the draft's own folder.
@@ -143,7 +145,7 @@ def _noticing_a_full_disk(path: Path) -> Iterator[None]:
     try:
         yield
     except (RasterioError, CPLE_BaseError) as error:
-        raise InputError(f"Can't write {path} to its end. Is the disk full?") from error
+        raise InputError(f"Can't write {path} ({first_line(error)[:200]}). Is the disk full?") from error
 
 
 def _legend(classes: Sequence[MapClass]) -> bytes:

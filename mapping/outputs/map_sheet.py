@@ -36,9 +36,10 @@ def write_sheet(path: Path, raster: Raster, grid: TileGrid, source: ClassRaster,
     imagery = mapped_imagery(raster, grid)
     is_enlarged = width > 3 * imagery.width
     imagery = imagery.resize((width, height), Image.Resampling.NEAREST if is_enlarged else Image.Resampling.LANCZOS)
-    panels = {"Imagery": imagery, "Classes": _paint(source, extent, key, width, height)}
+    classes = _paint(source, extent, key, width, height)
+    panels = {"Imagery": imagery, "Classes": classes}
 
-    legend, room = _legend(key, summary), max(width, 320)
+    legend, room = _legend(key, summary, has_gaps=not np.asarray(classes)[..., 3].all()), max(width, 320)
     top = _MARGIN + 2 * _LINE + 12
     places = [(_MARGIN, top), (_MARGIN, top + height + 44) if is_wide else (2 * _MARGIN + room, top)]
     left, bottom = places[1][0], places[1][1] + height
@@ -78,14 +79,14 @@ def _paint(source: ClassRaster, extent: Window, key: MapKey, width: int, height:
     return Image.fromarray(colours[classes])
 
 
-def _legend(key: MapKey, summary: Summary) -> Image.Image:
+def _legend(key: MapKey, summary: Summary, *, has_gaps: bool) -> Image.Image:
     rows, font = list(outline(summary.classes, summary.parents)), _font(17)
     shown, colours = rows[:_MOST_ROWS], {c.label: c.colour for c in key.with_unknown}
     is_placed = any(row.square_metres for _, row in rows)
     names = max([130, *(depth * _INDENT + _SWATCH + 10 + font.getlength(_short(row.label)) for depth, row in shown)])
     hectares = names + (max([90, *(font.getlength(rough_hectares(row)) for _, row in shown)]) + 24 if is_placed else 0)
     right = round(hectares + 80)
-    legend = Image.new("RGB", (right, _LINE * (len(shown) + 2) + 6), "white")
+    legend = Image.new("RGB", (right, _LINE * (len(shown) + 3) + 6), "white")
     pen = ImageDraw.Draw(legend)
 
     def write(y: float, left: float, cells: tuple[str, str, str], ink: str) -> None:
@@ -100,8 +101,13 @@ def _legend(key: MapKey, summary: Summary) -> Image.Image:
             pen.rectangle((x, y, x + _SWATCH, y + _SWATCH), colour, _FAINT)
             x += _SWATCH + 10
         write(y, x, (_short(row.label), rough_hectares(row), rough_share(row)), _INK if colour else _FAINT)
+    y = _LINE * (len(shown) + 1) + 6
     if hidden := len(rows) - len(shown):
-        write(_LINE * (len(shown) + 1) + 6, 0, (f"and {hidden} more", "", ""), _FAINT)
+        write(y, 0, (f"and {hidden} more", "", ""), _FAINT)
+        y += _LINE
+    if has_gaps:
+        pen.rectangle((0, y, _SWATCH, y + _SWATCH), "white", _FAINT)
+        write(y, _SWATCH + 10, ("not mapped", "", ""), _FAINT)
     return legend
 
 

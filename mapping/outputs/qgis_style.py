@@ -33,8 +33,8 @@ def add_style(path: Path, classes: list[MapClass]) -> None:
         symbol = ElementTree.SubElement(symbols, "symbol", name=code, type="fill", alpha="1")
         fill = ElementTree.SubElement(symbol, "layer", {"class": "SimpleFill", "enabled": "1"})
         options = ElementTree.SubElement(fill, "Option", type="Map")
-        # With no outline, smoothing would leave pale lines between neighbours.
-        for name, value in {"color": colour, "outline_color": colour, "outline_width": "0"}.items():
+        # An outline would make small regions look larger than they are.
+        for name, value in {"color": colour, "outline_style": "no"}.items():
             ElementTree.SubElement(options, "Option", name=name, value=value, type="QString")
     with closing(sqlite3.connect(path)) as database, database:
         database.execute(f"CREATE TABLE {STYLES_TABLE} ({_COLUMNS})")

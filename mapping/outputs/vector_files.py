@@ -196,6 +196,7 @@ def _write(
         is_key = all(pa.types.is_integer(k.type) and not k.null_count and len(k.unique()) == len(k) for k in keys)
         options = {
             "driver": "GPKG",
+            "dataset_options": {"VERSION": "1.2"},  # an older QGIS warns of a later one
             "layer_metadata": dict(tags),
             "layer_options": {"FID": "fid" if is_key else "rskg_fid"},
         }
