@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from . import (
+    assess,
     classify,
     embed,
     evaluate,
@@ -26,6 +27,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(classify.classify)
 app.command()(tag.tag)
 app.command("map")(map_rasters)
+app.command()(assess.sample)
+app.command()(assess.assess)
 app.command()(evaluate.evaluate)
 app.command()(export.export)
 app.command()(serve.serve)

@@ -51,6 +51,9 @@ def workspace(tmp_path, monkeypatch, scenes, tiny_student, write_raster):
         Path(f"{table}.csv").write_text("\n".join(["image,labels", *lines]))
     mosaic = np.hstack([np.asarray(Image.open(image).resize((64, 64))) for image in images[:4]]).transpose(2, 0, 1)
     write_raster("scene.tif", mosaic)
+    write_raster("landcover.tif", np.tile(np.arange(40, dtype=np.uint8) // 20 + 1, (1, 40, 1)))
+    checked = [f"{500_005 + 10 * n},3999990,{1 + (n > 2)}" for n in range(8)]
+    Path("checked.csv").write_text("\n".join(["x,y,label", *checked]))
     write_raster("landsat7.tif", np.concatenate([mosaic, mosaic]))
     for number in (3, 4, 5):
         write_raster(f"LC08_scene/LC08_B{number}.TIF", mosaic[number - 3, None].astype(np.uint16) * 40)

@@ -1,0 +1,1 @@
+"""How accurate a map is: drawing a sample to label, and comparing the map with reference data."""
