@@ -29,6 +29,7 @@ FACT_COLUMNS = {
 
 _SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 30
+_MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+)(\d+):[A-Z]+(\d+)")
 # A spreadsheet runs a cell that starts like this, unless it is just a number. An apostrophe in front makes it text.
 _FORMULA = re.compile(r"(?!-[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?\Z)'*(?:\s*[=+\-@]|[\t\r])")
 
@@ -154,20 +155,41 @@ def _read_delimited(path: Path, is_title: Callable[[str], bool]) -> list[list[st
 
 
 def _read_workbook(path: Path) -> dict[str | None, list[list[str]]]:
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     content = io.BytesIO(read_bytes(path, limits.TABLE_BYTES))
     try:
         if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > 4 * limits.TABLE_BYTES:
             raise ValueError(f"it unpacks to more than {4 * limits.TABLE_BYTES >> 20} MiB")
         with without_warnings():  # about styles and extensions, which don't matter here
-            workbook = openpyxl.load_workbook(content, read_only=True, data_only=True)
-            sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-            for sheet in sheets:
+            reader = ExcelReader(content, read_only=True, data_only=True)
+            reader.read()
+            parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+            sheets: dict[str | None, list[list[str]]] = {}
+            for sheet in (sheet for sheet in reader.wb.worksheets if sheet.sheet_state == "visible"):
                 sheet.reset_dimensions()  # some programs record a wrong size
-            return {s.title: [["" if c is None else str(c) for c in row] for row in s.values] for s in sheets}
+                sheets[sheet.title] = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+                _fill_merged(sheets[sheet.title], reader.archive.read(parts[sheet.title]))
+            return sheets
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise InputError(f"{path} can't be read as an xlsx workbook ({first_line(error)}).") from error
+
+
+def _fill_merged(rows: list[list[str]], sheet_xml: bytes) -> None:
+    """A cell that is merged downwards counts for each of its rows. openpyxl's streaming reader doesn't list them."""
+    from openpyxl.utils import column_index_from_string
+
+    filled = 0
+    for letters, top, bottom in _MERGED.findall(sheet_xml):
+        column = column_index_from_string(letters.decode()) - 1
+        spanned = rows[int(top) - 1 : int(bottom)]
+        filled += len(spanned) * (column + 1)
+        if filled > limits.TABLE_BYTES // 4:
+            raise ValueError("it has too many merged cells")
+        if spanned and column < len(spanned[0]):
+            for row in filter(any, spanned[1:]):
+                row += [""] * (column + 1 - len(row))
+                row[column] = spanned[0][column]
 
 
 def delimited_text(rows: Iterable[Sequence[str]], separator: str = ",") -> str:

@@ -1,6 +1,7 @@
 """What `--graph` names, and the RDF triples in it."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -62,13 +63,17 @@ def parse_turtle(turtle: str, origin: str) -> list[ox.Triple]:
 
 
 @contextmanager
-def rdf_parser(text: str, origin: str, form: ox.RdfFormat = ox.RdfFormat.TURTLE) -> Iterator[ox.QuadParser]:
+def rdf_parser(
+    text: str, origin: str, form: ox.RdfFormat = ox.RdfFormat.TURTLE, base: str | None = None
+) -> Iterator[ox.QuadParser]:
     """A parser whose syntax errors become `InputError`s that name `origin`."""
     try:
-        yield ox.parse(text, form)
+        yield ox.parse(text, form, base_iri=base)
     except SyntaxError as error:
         message = f"{origin} is not valid {form.name}. {error.msg}"
-        if "No scheme" in error.msg and form == ox.RdfFormat.TURTLE:
+        if form == ox.RdfFormat.TURTLE and re.match(r'\s*(?:<\?xml|<rdf:RDF|[\[{\s]+"|Prefix[(:]|format-v)', text):
+            message = f"{origin} is not Turtle. Make a graph with 'rskg kg init', and add it with 'rskg kg import'."
+        elif "No scheme" in error.msg and form == ox.RdfFormat.TURTLE:
             message += ". A relative IRI, such as <>, needs an @base line above it."
         if "remote context" in error.msg:
             message += " A remote @context is never fetched: put it in the file."

@@ -6,17 +6,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ...core.errors import InputError
+from ...core.notes import Note, NoteKind
 from ...core.tables import Headed, Row, Table, title_key
 from ..colours import parse_colour
+from ..editing.additions import Text
 from ..measurements import QUANTITIES, Range, parse_range
 from ..names import name_key
 from .cells import Cell, split_entities, split_looks, split_names
 from .class_columns import CHANNELS, LEVELS, check_channels, is_code
 
-_NO_DATA = re.compile(r"nodata(value)?|unclassified.*|unlabell?ed|notclassified|fillvalue")
+_NO_DATA = re.compile(r"nodata(value)?|unclassified(landsurface|waterbodies)?|unlabell?ed|notclassified|fillvalue")
 #: These are classes in some legends, but not with the code of an empty pixel.
-_EMPTY = re.compile(r"|background|none|null|na|nan|fill|unknown|undefined|ignore|void|mask(ed)?|missing(data)?")
+_EMPTY = re.compile(
+    r"|background|none|null|na|nan|fill|unknown|undefined|ignore|void|mask(ed)?|missing(data)?|nodata.*"
+)
 _EMPTY_CODES = ("0", "255", "65535", "-1", "-9999")
+_RESTRICTION = re.compile(r"\s(some|only|value|min|max|exactly)\s")
+_NO_PARENT = ("", "0", "none", "null", "na", "nan", "thing", "owlthing")
 
 
 @dataclass
@@ -43,23 +49,25 @@ class ClassRow:
 class ClassTable:
     """The classes in a table. What is wrong with its cells is added to `errors`."""
 
-    def __init__(self, table: Table, headed: Headed, errors: list[str]) -> None:
+    def __init__(self, table: Table, headed: Headed, errors: list[str], is_legend: bool) -> None:
         check_channels(table, headed)
-        self._table, self._headed, self._errors = table, headed, errors
+        self._table, self._headed, self._errors, self._is_legend = table, headed, errors, is_legend
         self.rows: list[ClassRow] = []
         #: The codes of the rows that stand for empty pixels.
         self.nodata: list[str] = []
+        self.notes: list[Note] = []
         codes = [row.cell(headed.columns.get("code")) for row in headed.rows]
-        self._has_dotted_codes = any(re.fullmatch(r"\d+\.\d+\.[\d.]*", code) for code in codes) or (
-            any(re.fullmatch(r"\d+\.[1-9]\d*", code) for code in codes)
-        )
+        self._has_dotted_codes = any(re.match(r"\d+\.(\d+\.|0*[1-9])", code) for code in codes)
         self._paths: dict[tuple[str, ...], ClassRow] = {}
         self._last_path: list[str] = []
         self._parents: list[tuple[ClassRow, ClassRow]] = []
         for row in headed.rows:
             check_width(table, headed, row, errors)
             self._read(row)
-        self._link_parents()
+        if "parent" in headed.columns:
+            self._link_parents()
+        elif not self._parents:
+            self._link_codes()
         self._tell_levels_apart()
         for child, parent in self._parents:
             child.parents.append(parent.name)
@@ -69,15 +77,16 @@ class ClassTable:
             return Cell(self._table, row, self._headed.columns.get(part))
 
         texts = {part: text.value for part in self._headed.columns if (text := cell(part).text)}
+        if not texts or (self._is_legend and _is_no_term(texts)):
+            return
         path = self._path(texts)
         name = path[-1] if path else ""
         code = self._code(texts.get("code"))
-        if code and (
-            _NO_DATA.fullmatch(title_key(name)) or (code in _EMPTY_CODES and _EMPTY.fullmatch(title_key(name)))
-        ):
-            self.nodata.append(code)
-        elif title_key(name) == "nodata" or not texts:
-            return
+        is_empty = code in _EMPTY_CODES and _EMPTY.fullmatch(title_key(name))
+        if self._is_legend and (is_empty or _NO_DATA.fullmatch(title_key(name))):
+            self.nodata += [code] if code else []
+            if code not in _EMPTY_CODES:
+                self.notes.append(Note(f"{self._table.where(row)}: '{name}' is taken as no data.", NoteKind.DATA))
         elif not name:
             self._errors.append(f"{cell('name')}: the name is missing.")
         else:
@@ -102,7 +111,7 @@ class ClassTable:
 
     def _path(self, texts: dict[str, str]) -> list[str]:
         """The row's names from the top level down. An empty cell on the left repeats the one above."""
-        cells = [texts.get(part, "") for part in (*LEVELS, "name") if part in self._headed.columns]
+        cells = [_unquoted(texts.get(part, "")) for part in (*LEVELS, "name") if part in self._headed.columns]
         if first := next((n for n, cell in enumerate(cells) if cell), 0):
             cells[:first] = self._last_path[:first] or [""] * first
         self._last_path = cells
@@ -125,22 +134,46 @@ class ClassTable:
     def _link_parents(self) -> None:
         by_code = {row.code: row for row in self.rows if row.code}
         by_name: dict[str, list[ClassRow]] = {}
-        for row in self.rows:
+        # Of two rows with one name, the one at the top of the hierarchy is the likelier parent.
+        for row in sorted(self.rows, key=lambda row: bool(row.text("parent"))):
             by_name.setdefault(name_key(row.name), []).append(row)
-        has_own_hierarchy = bool(self._parents) or "parent" in self._headed.columns
-        for row in [row for row in self.rows if row.has_row]:
-            if self._has_dotted_codes and not has_own_hierarchy and row.code:
-                self._parents += [(row, by_code[code]) for code in [row.code.rpartition(".")[0]] if code in by_code]
-            for given in (text.value for text in split_entities(row.cell("parent").text)):
-                named = [other for other in by_name.get(name_key(given), ()) if other is not row]
-                if parent := by_code.get(self._code(given) or "") or next(iter(named), None):
+        for row in self.rows:
+            for given in self._parent_names(row):
+                others = (other for other in by_name.get(name_key(given), ()) if other is not row)
+                if parent := next(others, None) or by_code.get(self._code(given) or ""):
                     self._parents += [(row, parent)] if parent is not row else []
-                elif given in ("-", "0", "-1") or title_key(given) in ("none", "null", "na", "nan"):
+                elif self._is_legend and (given == "-1" or title_key(given) in _NO_PARENT):
                     continue
-                elif is_code(given) and by_code:
+                elif self._is_legend and is_code(given) and by_code:
                     self._errors.append(f"{row.cell('parent')}: no row has the code {given}. Add one, or give a name.")
                 elif name_key(given) != name_key(row.name):
                     row.parents.append(given)
+
+    def _parent_names(self, row: ClassRow) -> list[str]:
+        text = row.text("parent") or ""
+        if title_key(self._headed.header.cell(self._headed.columns["parent"])).startswith(("subclassof", "superclass")):
+            # ROBOT and Protege list restrictions too, such as "'part of' some forest".
+            parts = (part.strip() for part in re.split(r"[|\t;]", text))
+            return [
+                _unquoted(part) for part in parts if title_key(part) not in _NO_PARENT and not _RESTRICTION.search(part)
+            ]
+        return [name.value for name in split_entities(Text(text))]
+
+    def _link_codes(self) -> None:
+        """With no column of parents, the codes 1, 1.1 and 1.1.1 still state a hierarchy, and so do 1, 11 and 111."""
+        by_code = {row.code: row for row in self.rows if row.code and is_code(row.code)}
+        above = {code: code.rpartition(".")[0] if self._has_dotted_codes else code[:-1] for code in by_code}
+        if not self._has_dotted_codes:
+            # In a list numbered from 1 to 120, every code starts with another too.
+            is_sparse = any(len(code) > 2 for code in by_code) and not {"10", "100"} & by_code.keys()
+            has_levels = len({row.text("depth") for row in self.rows}) > 1
+            if not (is_sparse or has_levels) or any(code and code not in by_code for code in above.values()):
+                return
+        self._parents += [(row, by_code[above[code]]) for code, row in by_code.items() if above[code] in by_code]
+        if self._parents:
+            child, parent = self._parents[0]
+            text = f"{self._table.where()}: the codes give the parents, such as {parent.code} for {child.code}."
+            self.notes.append(Note(text, NoteKind.DATA))
 
     def _tell_levels_apart(self) -> None:
         """CORINE has 'Water bodies' both at level 1 and at level 3. The class that is mapped keeps the name."""
@@ -163,6 +196,18 @@ class ClassTable:
             yield
         except InputError as error:
             self._errors.append(f"{cell}: {error}")
+
+
+def _is_no_term(texts: dict[str, str]) -> bool:
+    """A deprecated term, or the row of instructions in a ROBOT template."""
+    name, code = texts.get("name", ""), texts.get("code", "")
+    is_obsolete = name.startswith("obsolete ") and ":" in code
+    return is_obsolete or code == "ID" or texts.get("deprecated", "").lower() in ("true", "yes", "1")
+
+
+def _unquoted(name: str) -> str:
+    """Protege puts a name that has a space in single quotes."""
+    return re.sub(r"^'(.+ .+)'$", r"\1", name)
 
 
 def check_width(table: Table, headed: Headed, row: Row, errors: list[str]) -> None:

@@ -14,11 +14,12 @@ from ...core.tables import delimited_text, workbook_bytes
 from .. import vocabulary as v
 from ..editing.saving import standard_form
 from ..graph import KnowledgeGraph
+from ..measurements import QUANTITIES
 from ..names import local_name
 from ..reader import load_graph
 from ..sources import RDF_FORMATS, GraphFiles, GraphSource, locate, rdf_parser
 from ..turtle.blank_nodes import canonical
-from .cells import join_entities, join_names
+from .cells import join_entities, join_looks, join_names
 
 _CYPHER_BATCH = 1_000
 
@@ -67,10 +68,13 @@ def _sheets(graph: KnowledgeGraph) -> dict[str, list[list[str]]]:
     facts = [["head", "relation", "tail"]]
     facts += [[head, relation, join_entities([tail])] for head, relation, tail in map(graph.named, graph.facts)]
     entities = [["name", "kind", "label", "synonyms", "definition", "broader", "hidden names"]]
+    entities[0] += ["looks", "code", "map color", *QUANTITIES]
     for entity in graph.entities.values():
         words = [entity.label, join_names(entity.synonyms), entity.definition or ""]
         broader = join_entities(map(local_name, entity.broader))
-        entities.append([entity.name, entity.kind, *words, broader, join_names(entity.hidden_names)])
+        values = [join_looks(entity.looks), entity.code or "", entity.map_color or ""]
+        values += [str(dict(entity.measurements).get(quantity, "")) for quantity in QUANTITIES]
+        entities.append([entity.name, entity.kind, *words, broader, join_names(entity.hidden_names), *values])
     group_names = {iri: name for name, iri in v.GROUPS.items()}
     relations = [["relation", "group", "synonyms", "definition"]]
     for term in graph.relations.values():

@@ -1,6 +1,5 @@
 """Adding a file's content to a graph. No reader here can follow a reference to another file or a URL."""
 
-import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -11,16 +10,21 @@ import pyoxigraph as ox
 from ...core import limits, tables
 from ...core.errors import InputError
 from ...core.files import FilePath, read_text
+from ...core.notes import Note, NoteKind
 from .. import vocabulary as v
 from ..categories import as_categories
 from ..editing.additions import add_categories, infer_kinds
 from ..editing.editor import GraphEditor
 from ..names import Term, local_name, name_key
 from ..reader import ParsedGraph
-from ..sources import RDF_FORMATS, rdf_parser
 from ..turtle.blank_nodes import canonical, standardise_apart
 from ..turtle.document import Document
+from . import colour_maps
+from .bundled import LEGENDS, bundled_legend
+from .concepts import Vocabulary, is_rskg_graph
+from .rdf_files import GRAPH_SUFFIXES, RdfFile, is_json_graph, read_rdf
 from .sheets import import_tables
+from .vocabularies import import_vocabulary
 
 
 def import_file(editor: GraphEditor, path: FilePath) -> None:
@@ -28,36 +32,38 @@ def import_file(editor: GraphEditor, path: FilePath) -> None:
 
     Args:
         editor: What `edit_graph` gives.
-        path: RDF, a table or a JSON list of categories. The extension names the format.
+        path: A table, a graph, a vocabulary, a JSON list of categories, or `worldcover`, `corine` or `nlcd`.
 
     Example:
         >>> with edit_graph("my.ttl") as editor:
         ...     import_file(editor, "categories.csv")
     """
+    if legend := bundled_legend(path):
+        return import_tables(editor, legend, is_bundled=True)
     path = Path(path)
     suffix = path.suffix.lower()
-    if suffix in tables.SUFFIXES:
+    if suffix in (*tables.SUFFIXES, *colour_maps.SUFFIXES):
         return import_tables(editor, path)
-    if suffix not in RDF_FORMATS:
-        known = ", ".join([*RDF_FORMATS, *tables.SUFFIXES])
-        raise InputError(f"Can't import {path}: its extension must be one of {known}.")
-    text = read_text(path, limits.GRAPH_BYTES)
-    if suffix == ".json" and not re.search(r'"@(?:context|id|graph)"\s*:', text):
+    if suffix not in GRAPH_SUFFIXES:
+        known = ", ".join([*GRAPH_SUFFIXES, *tables.SUFFIXES, *colour_maps.SUFFIXES])
+        raise InputError(
+            f"Can't import {path}: its extension must be one of {known}. The bundled legends are {', '.join(LEGENDS)}."
+        )
+    if suffix == ".json" and not is_json_graph(read_text(path, limits.GRAPH_BYTES)):
         return add_categories(editor, as_categories(path), str(path))
-    _import_rdf(editor, text, path)
+    read = read_rdf(path)
+    _import_triples(editor, read, path)
+    if not is_rskg_graph(parsed := ParsedGraph(read.triples)):
+        import_vocabulary(editor, Vocabulary(parsed), str(path))
+    if read.skipped:
+        message = f"{path}: left out {read.skipped:,} axiom(s), such as restrictions. Save it as RDF/XML to keep them."
+        editor.notes.append(Note(message, NoteKind.DATA))
 
 
-def _import_rdf(editor: GraphEditor, text: str, path: Path) -> None:
-    rdf_format = RDF_FORMATS[path.suffix.lower()]
-    if rdf_format == ox.RdfFormat.RDF_XML:
-        _check_xml_entities(text, path)
-    with rdf_parser(text, str(path), rdf_format) as parser:
-        parsed = [quad.triple for quad in parser]
-    if not parsed:
-        raise InputError(f"{path} holds no triples.")
-    editor.document.declare(parser.prefixes)
+def _import_triples(editor: GraphEditor, read: RdfFile, path: Path) -> None:
+    editor.document.declare(read.prefixes)
     renamed = _under_known_names(editor)
-    incoming = canonical(map(renamed, parsed))
+    incoming = canonical(map(renamed, read.triples))
     present = editor.document.triples()
     added = standardise_apart(incoming - canonical(present), present)
     stated = incoming | added
@@ -68,8 +74,8 @@ def _import_rdf(editor: GraphEditor, text: str, path: Path) -> None:
             language = triple.object.language
             editor.document.remove(t for t in old if t not in stated and getattr(t.object, "language", "") == language)
         editor.document.add(triple)
-    if rdf_format == ox.RdfFormat.TURTLE:
-        source = Document(text, str(path))
+    if read.turtle:
+        source = Document(read.turtle, str(path))
         source.rewrite(renamed)
         editor.document.take_comments(source, added)
     _create_missing_entities(editor, added)
@@ -90,13 +96,6 @@ def _under_known_names(editor: GraphEditor) -> Callable[[ox.Triple], ox.Triple]:
         return ox.NamedNode(term.iri) if term else node
 
     return lambda triple: ox.Triple(*map(known, triple))
-
-
-def _check_xml_entities(text: str, path: Path) -> None:
-    """Ontologies abbreviate namespaces with entities, but nested or long ones can expand without bound."""
-    for declaration in re.findall(r"<!\s*ENTITY[^<]*", text):
-        if len(declaration) > 1000 or "&" in declaration or re.search(r"\s(?:SYSTEM|PUBLIC)\s", declaration):
-            raise InputError(f"{path} declares an XML entity that is external, nested or long. These are refused.")
 
 
 def _create_missing_entities(editor: GraphEditor, incoming: set[ox.Triple]) -> None:

@@ -5,78 +5,84 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from ...core.errors import InputError
 from ...core.notes import Note, NoteKind
 from ...core.tables import FACT_COLUMNS, Headed, Row, Table, read_tables
-from ..editing.additions import Additions, Description, Text, apply_additions
+from ..editing.additions import Additions, apply_additions
 from ..editing.editor import GraphEditor
 from ..names import name_key
 from .cells import Cell, split_entities, split_names
+from .class_columns import find_classes, find_untitled_classes, has_legend_columns, is_title
+from .class_rows import check_width, unused_titles
+from .colour_maps import read_colour_map
+from .entity_sheets import read_entities
 
-_WORD_COLUMNS = {
+_RELATION_COLUMNS = {
+    "name": ("relation", "name"),
+    "group": ("group",),
     "synonyms": ("synonyms", "synonym", "aliases", "alias", "alsoknownas", "othernames"),
     "definition": ("definition", "description"),
 }
-_ENTITY_COLUMNS = _WORD_COLUMNS | {
-    "name": ("name", "entity", "category", "class", "categoryname", "classname"),
-    "kind": ("kind", "type"),
-    "label": ("label",),
-    "hidden": ("hiddennames",),
-    "broader": ("broader", "parent"),
-    "features": ("features", "elements"),
-    "facts": ("facts",),
-}
-#: The relation that each column stands for. Each item in `facts` names its own relation.
-_OWN_FACT_COLUMNS = {"features": "have", "facts": ""}
-_RELATION_COLUMNS = _WORD_COLUMNS | {"name": ("relation", "name"), "kind": ("group",)}
-_TITLES = {t for columns in (FACT_COLUMNS, _ENTITY_COLUMNS, _RELATION_COLUMNS) for ts in columns.values() for t in ts}
+_TITLES = {title for columns in (FACT_COLUMNS, _RELATION_COLUMNS) for titles in columns.values() for title in titles}
 _KNOWN_TITLES = (
-    "Facts have head, relation and tail. A row a category may have name, kind, synonyms, definition, broader, "
-    "features, facts, and the name of any relation."
+    "Facts have head, relation and tail. A row a category may have name, kind, synonyms, definition, looks, broader, "
+    "code, map color, size, ndvi, nir, swir, features, facts, and the name of any relation."
 )
 
 
-def import_tables(editor: GraphEditor, path: Path) -> None:
+def import_tables(editor: GraphEditor, path: Path, is_bundled: bool = False) -> None:
     additions = Additions()
     untitled = []
     entity_tables = []
     titled = []
-    for table in read_tables(path, _TITLES):
+    style = read_colour_map(path)
+    for table in [style] if style else read_tables(path, lambda key: key in _TITLES or is_title(key)):
+        classes = find_classes(table)
+        is_legend = classes and has_legend_columns(classes)
         if headed := table.find_header(FACT_COLUMNS, FACT_COLUMNS):
             _read_facts(table, headed, additions)
             titled.append((table, headed))
-            above = _entity_header(table)
-            if above and above.header.number < headed.header.number and len(above.columns) > 1:
+            if classes and classes.header.number < headed.header.number and len(classes.columns) > 1:
                 place = table.where(headed.header)
                 additions.errors.append(f"{place}: a second table. Give each its own sheet or file.")
-        elif headed := table.find_header(_RELATION_COLUMNS, ["name", "kind"]):
+        elif not is_legend and (headed := table.find_header(_RELATION_COLUMNS, ["name", "group"])):
             _define_relations(table, headed, editor, additions)
             titled.append((table, headed))
         elif headed := _first_header(table, FACT_COLUMNS, "relation"):
             additions.errors.append(f"{table.where(headed.header)}: facts need columns titled head, relation and tail.")
-        elif headed := _entity_header(table):
+        elif headed := classes or _untitled_legend(table):
             entity_tables.append((table, headed))
         else:
             untitled.append(table)
     # These come after the relations, because their columns and cells may name new ones.
     for table, headed in entity_tables:
-        additions.entities += _read_descriptions(table, headed, additions)
-        titled.append((table, _read_own_facts(table, headed, editor, additions)))
+        titled.append((table, read_entities(table, headed, editor, additions, is_bundled)))
     _read_untitled(untitled, editor, additions)
     apply_additions(editor, additions)
     for table, headed in titled:  # the warnings come last, so that they are seen
-        filled = {n for row in headed.rows for n, cell in enumerate(row.cells) if cell}
-        if unused := sorted(filled - set(headed.columns.values())):
-            titles = ", ".join(headed.header.cell(n) or f"number {n + 1}" for n in unused)
-            message = f"{table.where()}: ignored the column(s) {titles}. {_KNOWN_TITLES}"
+        if unused := unused_titles(headed):
+            message = f"{table.where()}: ignored the column(s) {', '.join(unused)}. {_KNOWN_TITLES}"
             editor.notes.append(Note(message, NoteKind.WARNING))
 
 
+def _untitled_legend(table: Table) -> Headed | None:
+    """Only colours tell a legend from a numbered list of anything."""
+    headed = find_untitled_classes(table)
+    return headed if headed and headed.columns.keys() & {"map_color", "red"} else None
+
+
 def _define_relations(table: Table, headed: Headed, editor: GraphEditor, additions: Additions) -> None:
-    for item in _read_descriptions(table, headed, additions):
-        with additions.errors_at(item.name):
-            group = name_key(item.kind.value) if item.kind else None
-            editor.define_relation(item.name.value, group, synonyms=item.synonyms, definition=item.definition)
+    for row in headed.rows:
+        cells = {part: Cell(table, row, headed.columns.get(part)) for part in _RELATION_COLUMNS}
+        values = {part: text.value if (text := cell.text) else "" for part, cell in cells.items()}
+        check_width(table, headed, row, additions.errors)
+        if name := cells["name"].text:
+            with additions.errors_at(name):
+                synonyms, definition = split_names(values["synonyms"]), values["definition"] or None
+                editor.define_relation(
+                    name.value, name_key(values["group"]) or None, synonyms=synonyms, definition=definition
+                )
+        elif any(values.values()):
+            additions.errors.append(f"{cells['name']}: the name is missing.")
 
 
 def _read_untitled(tables: list[Table], editor: GraphEditor, additions: Additions) -> None:
@@ -102,79 +108,16 @@ def _first_header(table: Table, columns: Mapping[str, Collection[str]], required
     return next(filter(None, headers), None)
 
 
-def _entity_header(table: Table) -> Headed | None:
-    """A title such as 'Category' alone on a row is a header only if no fuller one follows."""
-    if headed := _first_header(table, _ENTITY_COLUMNS, "name"):
-        return headed
-    alone = table.find_header(_ENTITY_COLUMNS, ["name"])
-    is_plain_list = alone and all(len(row.cells) <= len(alone.header.cells) for row in alone.rows)
-    return alone if is_plain_list else None
-
-
 def _read_facts(table: Table, headed: Headed, additions: Additions) -> None:
     for row in headed.rows:
         cells = {part: Cell(table, row, headed.columns[part]) for part in FACT_COLUMNS}
         head, relation, tail = texts = [cell.text for cell in cells.values()]
         if head and relation and tail:
             additions.facts += [(head, relation, name) for name in split_entities(tail)]
-            _check_width(table, headed, row, additions)
+            check_width(table, headed, row, additions.errors)
         elif any(texts):
             part = next(part for part, cell in cells.items() if not cell.text)
             additions.errors.append(f"{cells[part]}: the {part} is missing. Fill it in on every row.")
-
-
-def _read_own_facts(table: Table, headed: Headed, editor: GraphEditor, additions: Additions) -> Headed:
-    """Read the facts in each entity's row. Returns the header, with their columns added."""
-    titles = {n: title for n, title in enumerate(headed.header.cells) if n not in headed.columns.values()}
-    relations = {n: title for n, title in titles.items() if editor.relations.bearers(title)}
-    relations |= {headed.columns[part]: name for part, name in _OWN_FACT_COLUMNS.items() if part in headed.columns}
-    for row in headed.rows:
-        name = Cell(table, row, headed.columns["name"]).text
-        for column, relation in relations.items():
-            if not name or not (cell := Cell(table, row, column).text):
-                continue
-            for item in split_names(cell.value):
-                with additions.errors_at(cell):
-                    verb, tail = (relation, item) if relation else _relation_and_tail(item, editor)
-                    additions.facts.append((name, Text(verb, cell.place), Text(tail, cell.place)))
-    return headed._replace(columns=headed.columns | {f"relation {n}": n for n in relations})
-
-
-def _relation_and_tail(fact: str, editor: GraphEditor) -> tuple[str, str]:
-    """Split 'next to road' or 'color: white'."""
-    words = fact.replace(":", " ").split()
-    for length in range(len(words) - 1, 0, -1):
-        if editor.relations.bearers(relation := " ".join(words[:length])):
-            return relation, " ".join(words[length:])
-    raise InputError(f"'{fact}' doesn't start with a relation. Write each fact as in 'have cranes; next to road'.")
-
-
-def _read_descriptions(table: Table, headed: Headed, additions: Additions) -> list[Description]:
-    descriptions = []
-    for row in headed.rows:
-        cells = {part: Cell(table, row, headed.columns.get(part)) for part in _ENTITY_COLUMNS}
-        values = {part: text.value if (text := cell.text) else "" for part, cell in cells.items()}
-        _check_width(table, headed, row, additions)
-        if name := cells["name"].text:
-            description = Description(
-                name,
-                kind=cells["kind"].text,
-                label=values["label"] or None,
-                synonyms=split_names(values["synonyms"]),
-                definition=values["definition"] or None,
-                broader=split_entities(cells["broader"].text),
-                hidden_names=split_names(values["hidden"]),
-            )
-            descriptions.append(description)
-        elif any(values.values()):
-            additions.errors.append(f"{cells['name']}: the name is missing.")
-    return descriptions
-
-
-def _check_width(table: Table, headed: Headed, row: Row, additions: Additions) -> None:
-    if table.sheet is None and headed.header.cells and len(row.cells) > len(headed.header.cells):
-        place = table.where(row, len(headed.header.cells))
-        additions.errors.append(f"{place}: more cells than the header has. Put quotes around text with a separator.")
 
 
 def _text_columns(table: Table) -> list[int]:

@@ -1,47 +1,67 @@
-"""A legend from a graph file."""
+"""A legend from a graph or a vocabulary."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyoxigraph as ox
 
 from ...core import limits
 from ...core.errors import InputError
+from ..exchange.concepts import Concept, Vocabulary, is_rskg_graph
+from ..exchange.rdf_files import read_rdf
 from ..graph import Entity, KnowledgeGraph
-from ..reader import ParsedGraph, default_graph, load_graph, parse_graph
+from ..measurements import parse_range
+from ..reader import ParsedGraph, default_graph, node_name
 from ..vocabulary import Kind
 from .from_table import whole_number
 from .legend import Legend, LegendClass
 
 
 def legend_from_graph(path: Path) -> Legend:
-    """The entities that have a code, and those above them. Where none has a code, the scene categories."""
-    parsed: ParsedGraph = parse_graph(path)
-    graph = load_graph(path)
-    reached = [entity for entity in graph.entities.values() if entity.code] or graph.of_kind(Kind.SCENE)
-    limits.check_limit(len(reached), 2 * limits.CANDIDATES, f"classes in {path}")
+    parsed = ParsedGraph(read_rdf(path).triples)
+    for node, reason in parsed.bad_values:
+        raise InputError(f"{path}: '{node_name(node)}': {reason}")
+    classes = _from_entities(parsed) if is_rskg_graph(parsed) else _from_concepts(Vocabulary(parsed).concepts)
+    return Legend(tuple(classes), str(path))
+
+
+def _from_concepts(concepts: list[Concept]) -> Iterator[LegendClass]:
+    names = {concept.iri: concept.name for concept in concepts}
+    for concept in concepts:
+        yield LegendClass(
+            concept.name,
+            whole_number(concept.code),
+            concept.map_color,
+            names[concept.parents[0]] if concept.parents else None,
+            definition=concept.definition,
+            looks=tuple(concept.looks),
+            synonyms=tuple(concept.synonyms[: limits.SYNONYMS_PER_CATEGORY]),
+            measurements=tuple((key, parse_range(key, text)) for key, text in sorted(concept.measurements.items())),
+        )
+
+
+def _from_entities(parsed: ParsedGraph) -> Iterator[LegendClass]:
+    """Those whose code is a number, and those above them. Where there are none, the scene categories."""
+    graph = parsed.graph
+    reached = [entity for entity in graph.entities.values() if whole_number(entity.code) is not None]
+    reached = reached or graph.of_kind(Kind.SCENE)
     parents: dict[str, Entity | None] = {}
     for entity in reached:
         if entity.iri not in parents:
             parents[entity.iri] = parent = _parent(entity, graph)
             reached += [parent] if parent else []
-    groups = {parent.iri for parent in parents.values() if parent}
-    classes = []
     for iri in (node.value for node in parsed.index if isinstance(node, ox.NamedNode) and node.value in parents):
         entity, parent = graph.entities[iri], parents[iri]
-        code = whole_number(entity.code)
-        if entity.code and code is None and iri not in groups:
-            raise InputError(
-                f"{path}: '{entity.label}' has the code '{entity.code}'. "
-                f"In a legend, a code is a whole number from 0 to {limits.CLASS_CODE}."
-            )
-        words = {"definition": entity.definition, "looks": entity.looks, "synonyms": entity.synonyms}
-        measurements = tuple(sorted(graph.measurements(entity).items()))
-        classes.append(
-            LegendClass(
-                entity.label, code, entity.map_color, parent and parent.label, measurements=measurements, **words
-            )
+        yield LegendClass(
+            entity.label,
+            whole_number(entity.code),
+            entity.map_color,
+            parent.label if parent else None,
+            definition=entity.definition,
+            looks=entity.looks,
+            synonyms=entity.synonyms,
+            measurements=tuple(sorted(graph.measurements(entity).items())),
         )
-    return Legend(tuple(classes), str(path))
 
 
 def _parent(entity: Entity, graph: KnowledgeGraph) -> Entity | None:

@@ -9,6 +9,7 @@ from ...core.notes import Note, NoteKind
 from ...core.tables import Headed, Table, read_tables
 from ..exchange.class_columns import find_classes, find_untitled_classes, is_title
 from ..exchange.class_rows import ClassRow, ClassTable, unused_titles
+from ..exchange.colour_maps import read_colour_map
 from ..names import name_key
 from .legend import Legend, LegendClass
 
@@ -17,7 +18,7 @@ def legend_from_table(path: Path) -> Legend:
     table, headed = _only_table(path)
     limits.check_limit(len(headed.rows), 2 * limits.CANDIDATES, f"classes in {path}")
     errors: list[str] = []
-    read = ClassTable(table, headed, errors)
+    read = ClassTable(table, headed, errors, is_legend=True)
     has_row = {name_key(row.name) for row in read.rows}
     parents = {name_key(parent) for row in read.rows for parent in row.parents}
     classes: dict[LegendClass, None] = {}  # a row that is pasted twice counts once
@@ -36,7 +37,7 @@ def legend_from_table(path: Path) -> Legend:
         classes[_legend_class(row, code)] = None
     if errors:
         raise InputError(first_few(errors, "\n"))
-    notes = []
+    notes = read.notes
     if unused := unused_titles(headed):
         notes.append(Note(f"{table.where()}: ignored the column(s) {first_few(unused)}.", NoteKind.WARNING))
     nodata = next((int(code) for code in read.nodata if re.fullmatch(r"-?\d{1,9}", code)), None)
@@ -64,7 +65,7 @@ def _legend_class(row: ClassRow, code: int | None) -> LegendClass:
 
 
 def _only_table(path: Path) -> tuple[Table, Headed]:
-    tables = read_tables(path, is_title)
+    tables = [style] if (style := read_colour_map(path)) else read_tables(path, is_title)
     found = [(table, headed) for table in tables if (headed := find_classes(table, is_legend=True))]
     found = found or [(table, headed) for table in tables if (headed := find_untitled_classes(table))]
     found = [(table, headed) for table, headed in found if "code" in headed.columns] or found

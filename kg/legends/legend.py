@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from ...core import limits
 from ...core.errors import InputError, UnknownNameError
@@ -96,25 +97,25 @@ class Legend:
     def categories(self, graph: KnowledgeGraph | GraphSource = None) -> list[Category]:
         """The leaves, in order, to give to a classifier that uses this graph."""
         graph = load_graph(graph)
-        described = []
-        for leaf in self.leaves:
-            lineage = [leaf, *self.ancestors(leaf.name)]
-            measured = {quantity: value for above in reversed(lineage) for quantity, value in above.measurements}
-            facts = [*leaf.facts, *((leaf.name, quantity, str(value)) for quantity, value in measured.items())]
-            broader = self._broader(lineage, graph, is_described=bool(leaf.definition or leaf.looks or facts))
-            described.append(
-                {
-                    "name": leaf.name,
-                    "synonyms": leaf.synonyms,
-                    "definition": leaf.definition,
-                    "looks": leaf.looks,
-                    "facts": facts,
-                    "broader": broader.name if broader else None,
-                    "code": leaf.code,
-                    "map_color": leaf.map_color,
-                }
-            )
-        return as_categories(described, self.source)
+        return as_categories([self._category(leaf, graph) for leaf in self.leaves], self.source)
+
+    def _category(self, leaf: LegendClass, graph: KnowledgeGraph) -> dict[str, Any]:
+        lineage = [leaf, *self.ancestors(leaf.name)]
+        measured = {quantity: value for above in reversed(lineage) for quantity, value in above.measurements}
+        words: dict[str, Any] = {"synonyms": leaf.synonyms, "definition": leaf.definition, "looks": leaf.looks}
+        # A legend that was read from this graph only repeats it.
+        if (same := _category_named(leaf.name, graph)) and same.is_called(leaf.name):
+            words = words if any(text and text != getattr(same, part) for part, text in words.items()) else {}
+            measured = dict(sorted(measured.items() - graph.measurements(same).items()))
+        facts = [*leaf.facts, *((leaf.name, quantity, str(value)) for quantity, value in measured.items())]
+        broader = self._broader(lineage, graph, is_described=bool(leaf.definition or leaf.looks or leaf.facts))
+        return words | {
+            "name": leaf.name,
+            "facts": facts,
+            "broader": broader.name if broader else None,
+            "code": leaf.code,
+            "map_color": leaf.map_color,
+        }
 
     def _broader(self, lineage: list[LegendClass], graph: KnowledgeGraph, is_described: bool) -> Entity | None:
         """What the first class of the lineage is a kind of. None if the graph knows the class itself."""

@@ -13,7 +13,7 @@ from rskg.core import InputError
 from rskg.core.notes import NoteKind
 from rskg.kg import diff_graphs, edit_graph, export_graph, import_file, init_graph, load_graph
 from rskg.kg.editing.additions import Text
-from rskg.kg.exchange.cells import join_entities, split_entities
+from rskg.kg.exchange.cells import join_entities, join_looks, split_entities, split_looks
 from rskg.kg.turtle.blank_nodes import canonical
 
 CLEAN = "head,relation,tail\nairlock,in,moon base\nmoon base,color,dusty\nship,dock_at,harbor\n"
@@ -322,3 +322,44 @@ def test_a_loaded_graph_exports_to_a_table_but_not_to_rdf(graph, tmp_path):
     assert len((tmp_path / "out.csv").read_text().splitlines()) == len(graph.facts) + 1
     with pytest.raises(InputError, match=r"graph\.source"):
         export_graph(graph, tmp_path / "out.ttl")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx"])
+def test_tables_carry_looks_codes_colours_and_measurements(rskg, graph_file, empty, tmp_path, suffix):
+    with edit_graph(graph_file) as editor:
+        editor.define("no data", looks=["blue, wet; still", "a | b \\"], code="007", map_color="teal")
+        editor.define("lido", code="007", broader="no data")
+        editor.add("no data", "ndvi", "-0.5 to -0.1")
+    export_graph(graph_file, out := tmp_path / f"out.{suffix}", table="entities")
+    assert rskg("kg", "import", out, "--graph", empty).status == 0
+    first, second = (
+        [(e.iri, e.looks, e.code, e.map_color, e.measurements, e.broader) for e in load_graph(path).entities.values()]
+        for path in (graph_file, empty)
+    )
+    assert first == second
+    assert rskg("kg", "import", out, "--graph", graph_file).out == "No changes.\n"
+
+
+@given(st.lists(st.text("a ,;|\\\n").map(str.strip).filter(bool)))
+def test_a_cell_of_looks_reads_back(looks):
+    assert split_looks(join_looks(looks)) == looks
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows(bring, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["My facts"], ["head", "relation", "tail"], ["fen", "have", "reeds"], [None, None, "sedge"]]:
+        book.active.append(row)
+    for cells in ("A1:C1", "A3:A9", "B3:B4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "merged.xlsx")
+    facts = bring("facts.xlsx", (tmp_path / "merged.xlsx").read_bytes()).json["added"]["facts"]
+    assert facts == [["fen", "have", "reeds"], ["fen", "have", "sedge"]]
+
+
+def test_a_legend_that_gives_one_class_two_codes_is_refused(bring):
+    assert "row 3, column A: 'fen' has the code 1 further up" in bring("t.csv", "code,name\n1,fen\n2,fen").err
+
+
+def test_a_graph_that_is_not_turtle_is_told_how_to_become_one(rskg, tmp_path):
+    export_graph("published", tmp_path / "graph.owl")
+    assert "rskg kg import" in rskg("kg", "stats", "--graph", tmp_path / "graph.owl").err
