@@ -52,5 +52,5 @@ benchmarks: install
 	    'distillation.py latency' 'distillation.py convolutions' \
 	    'encoding.py peak' 'encoding.py feeding' 'encoding.py precision' 'classify_speed.py $(STUDENT)' \
 	    'maps.py accuracy' 'maps.py speed $(STUDENT)' 'maps.py memory $(STUDENT)' 'service.py ready' 'service.py speed' 'service.py load' \
-	    'sweep.py $(STUDENT)'; \
+	    map_outputs.py 'sweep.py $(STUDENT)'; \
 	do echo "$$job"; $(BIN)/python benchmarks/$$job; done
