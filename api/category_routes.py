@@ -10,9 +10,10 @@ from fastapi import Body, Path, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..core import InputError, RskgError, limits
-from ..kg import GraphSource, Kind
-from ..kg.categories import Category, Name
+from ..kg import Kind
+from ..kg.categories import Category, Definition, Name
 from ..kg.editing.category_edits import CategoryEdit, as_category, delete_category, save_category, update_category
+from ..kg.editing.saving import OpenGraph
 from ..kg.names import name_key
 from .admission import in_lane
 from .dependencies import Served, as_response, current_models, new_router
@@ -24,7 +25,13 @@ _EXAMPLE: dict[str, Any] = {
     "name": "fish auction",
     "synonyms": ["fish market"],
     "definition": "long sheds on a quay, with trawlers moored alongside",
-    "facts": [["fish auction", "have", "quay"], ["ship", "dock_at", "fish auction"]],
+    "facts": [
+        ["fish auction", "have", "quay"],
+        ["ship", "dock_at", "fish auction"],
+        ["fish auction", "size", "100 to 300"],
+    ],
+    "broader": "harbor",
+    "map_color": "#1f78b4",
 }
 _CHANGES_EXAMPLE = {"definition": "long sheds on a quay, with trawlers and lorries alongside"}
 
@@ -40,6 +47,7 @@ class Changes(Replacement):
 
     synonyms: tuple[Name, ...] | None = Field(None, max_length=limits.SYNONYMS_PER_CATEGORY)  # type: ignore[assignment]
     facts: tuple[tuple[Name, Name, Name], ...] | None = Field(None, max_length=limits.FACTS_PER_CATEGORY)  # type: ignore[assignment]
+    looks: tuple[Definition, ...] | None = Field(None, max_length=limits.LOOKS_PER_CATEGORY)  # type: ignore[assignment]
 
 
 class CategoryNames(BaseModel):
@@ -75,7 +83,7 @@ def show_category(models: Served, name: CategoryName) -> Response:
 async def replace_category(
     request: Request, name: CategoryName, category: Annotated[Replacement, Body(examples=[_EXAMPLE])]
 ) -> Response:
-    """Replace a category's synonyms, definition and facts, or add it."""
+    """Replace a category, or add it. Its looks, broader, code and map_color stay if the body lacks them."""
     replace = partial(save_category, replace=True)
     return await in_lane(request, lambda: _save(request, _addressed(request, name, category), replace))
 
@@ -94,7 +102,7 @@ async def remove_category(request: Request, name: CategoryName) -> None:
 
     def run() -> None:
         current_models(request)
-        delete_category(request.app.state.live.graph_source, name)
+        delete_category(request.app.state.live.graph_file, name)
         _reload(request)
 
     await in_lane(request, run)
@@ -110,9 +118,9 @@ def _addressed(request: Request, name: str, body: Replacement) -> Category:
     return Category.model_construct(body.model_fields_set, **fields)
 
 
-def _save(request: Request, category: Category, save: Callable[[GraphSource, Category], CategoryEdit]) -> Response:
+def _save(request: Request, category: Category, save: Callable[[OpenGraph, Category], CategoryEdit]) -> Response:
     current_models(request)  # a broken file is not the client's fault
-    edit = save(request.app.state.live.graph_source, category)
+    edit = save(request.app.state.live.graph_file, category)
     _reload(request)
     saved = SavedCategory(name=category.name, iri=edit.iri, notes=list(edit.notes))
     response = as_response(saved, 201 if edit.is_new else 200)

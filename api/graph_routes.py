@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from ..embeddings import similar, suggest
 from ..embeddings.exploring import Neighbour, Suggestion
 from ..kg import Kind, shortest_path
+from ..kg.measurements import QUANTITIES
+from ..kg.vocabulary import ONTOLOGY
 from .dependencies import Served, new_router
 
 router = new_router("graph")
@@ -28,10 +30,21 @@ class EntitySummary(Words):
     kind: Kind
 
 
+class Measurement(BaseModel):
+    low: float
+    high: float
+    #: The entity itself, or the broader one that it inherits the range from.
+    stated_for: str
+
+
 class EntityDetail(EntitySummary):
     hidden_names: list[str]
     broader: list[str]
     narrower: list[str]
+    looks: list[str]
+    code: str | None
+    map_color: str | None
+    measurements: dict[str, Measurement]
     facts: list[tuple[str, str, str]]
     #: The kind of each entity in the facts.
     kinds: dict[str, Kind]
@@ -45,6 +58,8 @@ class EntityPage(BaseModel):
 class RelationSummary(Words):
     #: Whether its tail is an attribute value, such as a colour.
     takes_attribute: bool
+    #: Whether its tail is a number or a range, and no entity.
+    is_measurement: bool = False
 
 
 class Relations(BaseModel):
@@ -127,9 +142,22 @@ def show_entity(models: Served, name: Name) -> EntityDetail:
 
 @router.get("/v1/relations")
 def list_relations(models: Served) -> Relations:
-    """The relations that a fact may use."""
-    relations = models.zero_shot.graph.relations.values()
-    return Relations(relations=[RelationSummary.model_validate(r, from_attributes=True) for r in relations])
+    """What may stand between the head and the tail of a fact: the relations, and then the measurements."""
+    graph = models.zero_shot.graph
+    relations = [RelationSummary.model_validate(r, from_attributes=True) for r in graph.relations.values()]
+    relations += [
+        RelationSummary(
+            name=name,
+            iri=ONTOLOGY + quantity,
+            label=quantity,
+            synonyms=[],
+            definition=QUANTITIES[quantity].meaning,
+            takes_attribute=True,
+            is_measurement=True,
+        )
+        for quantity, name in graph.quantity_names.items()
+    ]
+    return Relations(relations=relations)
 
 
 @router.get("/v1/path")

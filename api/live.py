@@ -19,9 +19,10 @@ from ..classifiers.zero_shot.classifier import ZeroShotClassifier
 from ..core.errors import InputError, ModelError
 from ..core.files import FilePath, file_stamps
 from ..core.saved_model import MANIFEST_FILE, EncoderRecord, read_manifest
-from ..embeddings import vectors_folders
+from ..embeddings import GraphSpace, vectors_folders
 from ..encoders.pretrained import PretrainedEncoder, encoder_for
-from ..kg import GraphSource, KnowledgeGraph, load_graph
+from ..kg import GraphSource, KnowledgeGraph
+from ..kg.editing.saving import OpenGraph
 from ..kg.sources import locate
 
 if TYPE_CHECKING:
@@ -88,6 +89,9 @@ class LiveModels:
         self._watched = [*files.paths, *(Path(folder, MANIFEST_FILE) for folder in folders)]
         self._encoders: dict[str | None, PretrainedEncoder] = {}
         self._students: dict[str, tuple[object, StudentClassifier]] = {}
+        self._spaces: dict[str, GraphSpace] = {}
+        #: @private Edits go through it, so that they and the reload take time only for what changed.
+        self.graph_file = OpenGraph(files.name)
         self._fault: str | None = None
         self._lock = threading.Lock()
         self._stamps = file_stamps(self._watched)
@@ -113,6 +117,7 @@ class LiveModels:
         models = self.current()
         zero_shot, blank = models.zero_shot, Image.new("RGB", (64, 64))
         zero_shot.encoder.load()
+        self.graph_file.warm_up()
         zero_shot.classify(
             blank, zero_shot.head.seen[:2] if zero_shot.head.seen[0] in zero_shot.graph.entities else "a,b"
         )
@@ -123,7 +128,7 @@ class LiveModels:
                 models.classifier(name).classify(blank)
 
     def _load(self) -> Models:
-        graph = load_graph(self.graph_source)
+        graph = self.graph_file.load()
         classifiers: dict[str, Callable[[], Classifier]] = {}
         taggers: dict[str, Callable[[], Tagger]] = {}
         dans: dict[str, ZeroShotClassifier] = {}
@@ -134,20 +139,23 @@ class LiveModels:
             elif manifest.kind == "ldgcn" and manifest.encoder:
                 taggers[name] = _given(_open_tagger(graph, folder, self._encoder(manifest.encoder)))
             elif manifest.kind == "dan" and manifest.encoder:
-                encoder = self._encoder(manifest.encoder)
-                dans[name] = ZeroShotClassifier(graph, model=folder, vectors=self._vectors, encoder=encoder)
+                dans[name] = self._zero_shot(name, graph, self._encoder(manifest.encoder))
                 classifiers[name] = _given(dans[name])
             else:
                 raise ModelError(f"{folder} holds a '{manifest.kind}' model. Serve DANs, taggers and students.")
 
-        @cache
-        def bundled() -> ZeroShotClassifier:
-            return ZeroShotClassifier(graph, vectors=self._vectors, encoder=self._encoder(None))
-
+        bundled = cache(lambda: self._zero_shot(BUNDLED, graph, self._encoder(None)))
         classifiers[BUNDLED] = bundled
         taggers[BUNDLED] = cache(lambda: _open_tagger(graph, None, self._encoder(None)))
         explaining = {BUNDLED, *(name for name, dan in dans.items() if dan.encoder.has_text_tower)}
         return Models(next(iter(dans.values()), None) or bundled(), classifiers, taggers, explaining)
+
+    def _zero_shot(self, name: str, graph: KnowledgeGraph, encoder: PretrainedEncoder) -> ZeroShotClassifier:
+        classifier = ZeroShotClassifier(graph, model=self._folders.get(name), vectors=self._vectors, encoder=encoder)
+        if name in self._spaces:
+            classifier.space.follow(self._spaces[name])
+        self._spaces[name] = classifier.space
+        return classifier
 
     def _student(self, name: str, graph: KnowledgeGraph) -> StudentClassifier:
         """Its network outlasts an edit of the graph."""

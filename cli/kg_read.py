@@ -3,8 +3,9 @@
 import signal
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -12,6 +13,7 @@ from typer import Argument, Option
 from .. import kg
 from ..core import limits
 from ..core.files import as_text, read_text
+from ..kg.measurements import SIZE, Range
 from .options import ForceOption, GraphOption, JsonOption
 from .output import print_diff, print_json, print_line, print_table, print_written
 
@@ -26,14 +28,24 @@ def show(
     graph: GraphOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show an entity or a relation, with its words and facts."""
+    """Show an entity or a relation, with its words, measurements and facts."""
     profile = kg.load_graph(graph).profile(name)
     if as_json:
         return print_json(profile)
-    fields = {key.replace("_", " "): value for key, value in profile.items() if value and key != "facts"}
-    print_table((key, ", ".join(value) if isinstance(value, list) else value) for key, value in fields.items())
+    print_table(row for key, value in profile.items() if value for row in _rows(key, value, profile["name"]))
     print_line("")
     print_table(profile["facts"] or [["No facts."]])
+
+
+def _rows(key: str, value: Any, name: str) -> Iterator[tuple[str, str]]:
+    if key == "looks":
+        yield from (("look", look) for look in value)
+    elif key == "measurements":
+        for quantity, stated in sorted(value.items()):
+            text = f"{Range(stated['low'], stated['high'])}{' m' if quantity == SIZE else ''}"
+            yield quantity, text if stated["stated_for"] == name else f"{text} (inherited from {stated['stated_for']})"
+    elif key != "facts":
+        yield key.replace("_", " "), ", ".join(value) if isinstance(value, list) else value
 
 
 @app.command()

@@ -1,14 +1,17 @@
 """The graph as the rest of rskg sees it: entities, relations and facts."""
 
+from __future__ import annotations
+
 import hashlib
 import json
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from .measurements import Measurements, Range
+from .measurements import QUANTITIES, Measurements, Range, measured_by
 from .names import NameIndex, Term, local_name
 from .vocabulary import GROUPS, HEAD_INSIDE, PART_OF, TAIL_INSIDE, Kind
 
@@ -98,6 +101,15 @@ class KnowledgeGraph:
     def relation(self, name: str) -> Relation:
         return self.relation_names.get(name)
 
+    def quantity(self, relation: str) -> str | None:
+        """@private What a fact with this in place of a relation measures, if it is a measurement."""
+        return measured_by(relation, self.relation_names)
+
+    @property
+    def quantity_names(self) -> dict[str, str]:
+        """@private How a fact names each quantity: `size`, or `rskg:size` if a relation is called `size`."""
+        return {name: name if self.quantity(name) else f"rskg:{name}" for name in QUANTITIES}
+
     def of_kind(self, kind: Kind) -> list[Entity]:
         return [entity for entity in self.entities.values() if entity.kind == kind]
 
@@ -142,6 +154,31 @@ class KnowledgeGraph:
             facts = [fact for fact in self.facts if fact.relation == term.iri]
         return profile | {"facts": list(map(self.named, facts))}
 
+    def edited(self, entities: Mapping[str, Entity | None], gone: set[Fact], new: set[Fact]) -> KnowledgeGraph:
+        """@private A graph that differs in these entities and facts. None removes an entity. The indexes are carried
+        over, which for a small edit is far quicker than building them."""
+        graph = KnowledgeGraph((), self.relations.values(), (), self.source)
+        merged = {**self.entities, **entities}
+        graph.entities = {iri: entity for iri in sorted(merged) if (entity := merged[iri])}
+        graph.facts = tuple(_patched(self.facts, gone, new))
+        graph.entity_names = self.entity_names.copy()
+        for iri, entity in entities.items():
+            graph.entity_names.remove(iri)
+            if entity:
+                graph.entity_names.add(entity)
+        graph._facts_by_entity = dict(self._facts_by_entity)
+        for iri, changed in _by_entity(gone | new).items():
+            graph._facts_by_entity[iri] = _patched(
+                self._facts_by_entity.get(iri, []), gone.intersection(changed), new.intersection(changed)
+            )
+        return graph
+
+    def facts_unlike(self, other: KnowledgeGraph) -> set[Fact]:
+        """@private The facts that only one of the two has. It is quick if one was `edited` from the other."""
+        ours, theirs = self._facts_by_entity, other._facts_by_entity
+        unlike = (iri for iri in ours.keys() | theirs.keys() if ours.get(iri) is not theirs.get(iri))
+        return {fact for iri in unlike for fact in set(ours.get(iri, ())).symmetric_difference(theirs.get(iri, ()))}
+
     @cached_property
     def fingerprint(self) -> str:
         """Changes when the facts do. Words don't count, because they are not embedded."""
@@ -149,8 +186,26 @@ class KnowledgeGraph:
 
     @cached_property
     def _facts_by_entity(self) -> dict[str, list[Fact]]:
-        index = defaultdict(list)
-        for fact in self.facts:
-            for end in {fact.head, fact.tail}:
-                index[end].append(fact)
-        return index
+        return _by_entity(self.facts)
+
+
+def _by_entity(facts: Iterable[Fact]) -> dict[str, list[Fact]]:
+    index = defaultdict(list)
+    for fact in facts:
+        for end in {fact.head, fact.tail}:
+            index[end].append(fact)
+    return index
+
+
+def _patched(facts: Sequence[Fact], gone: set[Fact], new: set[Fact]) -> list[Fact]:
+    """Sorted facts, without those that are gone and with the new ones."""
+    patched: list[Fact] = []
+    start = 0
+    for fact in sorted(gone | new):
+        end = bisect_left(facts, fact, start)
+        patched += facts[start:end]
+        if fact in new:
+            patched.append(fact)
+        start = end + (fact in gone)
+    patched += facts[start:]
+    return patched

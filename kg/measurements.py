@@ -2,9 +2,10 @@
 
 import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.errors import InputError
+from .names import NameIndex
 from .vocabulary import ONTOLOGY
 
 
@@ -45,6 +46,11 @@ _UNITS = {"m": 1.0, "km": 1000.0, "%": 0.01}
 def quantity_named(name: str) -> str | None:
     """`rskg:size` is `size` too. It is for graphs that have a relation of their own called `size`."""
     return key if (key := name.strip().lower().removeprefix("rskg:")) in QUANTITIES else None
+
+
+def measured_by(relation: str, relations: NameIndex[Any]) -> str | None:
+    """The quantity that stands in a fact in place of a relation. A graph's own relation of that name comes first."""
+    return None if relations.bearers(relation) else quantity_named(relation)
 
 
 def parse_range(quantity: str, text: str) -> Range:

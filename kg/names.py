@@ -1,11 +1,12 @@
 """Names: how they match, read as words and become IRIs."""
 
+import copy
 import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 from urllib.parse import quote, unquote
 
 from ..core import limits
@@ -90,18 +91,41 @@ class NameIndex(Generic[T]):
         self._bearers: dict[str, dict[str, int]] = {}
         self._spellings: dict[str, str] = {}
         for term in terms:
-            self.add(term)
+            self._terms[term.iri] = term
+            for rank, name in term.ranked_names():
+                key = name_key(name)
+                self._bearers.setdefault(key, {}).setdefault(term.iri, rank)
+                self._spellings.setdefault(key, name)
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin._terms, twin._bearers, twin._spellings = dict(self._terms), dict(self._bearers), dict(self._spellings)
+        return twin
 
     def add(self, term: T) -> None:
         """Index a term, replacing any with the same IRI."""
-        if old := self._terms.get(term.iri):
-            for _, name in old.ranked_names():
-                self._bearers[name_key(name)].pop(term.iri, None)
+        self.remove(term.iri)
+        self.extend(term, term.ranked_names())
+
+    def extend(self, term: T, ranked_names: Iterable[tuple[int, str]]) -> None:
+        """Like `add`, for a term that has lost no name and has gained these."""
         self._terms[term.iri] = term
-        for rank, name in term.ranked_names():
+        for rank, name in ranked_names:
             key = name_key(name)
-            self._bearers.setdefault(key, {}).setdefault(term.iri, rank)
-            self._spellings.setdefault(key, name)
+            ranks = self._bearers.get(key, {})
+            if term.iri not in ranks:
+                self._bearers[key] = ranks | {term.iri: rank}  # a new one, because copies share the old
+                self._spellings.setdefault(key, name)
+
+    def remove(self, iri: str) -> None:
+        if old := self._terms.pop(iri, None):
+            for key in {name_key(name) for _, name in old.ranked_names()}:
+                self._bearers[key] = {other: rank for other, rank in self._bearers[key].items() if other != iri}
+                if not self._bearers[key]:
+                    del self._bearers[key], self._spellings[key]
+
+    def at(self, iri: str) -> T | None:
+        return self._terms.get(iri)
 
     def bearers(self, name: str) -> list[str]:
         """The IRIs of all the terms that have this name or synonym."""
@@ -111,7 +135,8 @@ class NameIndex(Generic[T]):
         if name in self._terms:
             return self._terms[name]
         ranks = self._bearers.get(name_key(name), {})
-        best = [iri for iri, rank in ranks.items() if rank == min(ranks.values())]
+        lowest = min(ranks.values(), default=0)
+        best = [iri for iri, rank in ranks.items() if rank == lowest]
         if len(best) > 1:
             raise InputError(f"'{name}' could mean {' or '.join(best[:5])}. Use the one's own name, or its IRI.")
         return self._terms[best[0]] if best else None
@@ -146,5 +171,5 @@ class NameIndex(Generic[T]):
         key = name_key(name)
         cutoff = 80 if len(key) > 4 else 75
         close = process.extract(key, self._spellings.keys(), scorer=fuzz.ratio, score_cutoff=cutoff, limit=3)
-        spellings = [repr(self._spellings[found]) for found, *_ in close if self._bearers[found]]
+        spellings = [repr(self._spellings[found]) for found, *_ in close]
         return f" Did you mean {' or '.join(spellings)}?" if spellings else ""

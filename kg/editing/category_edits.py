@@ -1,8 +1,9 @@
 """Saving, changing and deleting one category of a graph file."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from ...core.errors import ConflictError, InputError, UnknownNameError
 from ...core.notes import Note, NoteKind
@@ -13,9 +14,9 @@ from ..sources import GraphSource
 from ..vocabulary import Kind
 from .additions import add_categories
 from .editor import GraphEditor
-from .saving import edit_graph
+from .saving import OpenGraph
 
-_FIELDS = ("synonyms", "definition", "facts")
+_ALWAYS_REPLACED = {"synonyms", "definition", "facts"}
 
 
 @dataclass(frozen=True)
@@ -29,39 +30,51 @@ class CategoryEdit:
 def as_category(graph: KnowledgeGraph, name: str) -> Category:
     """The fields of a category that `save_category` replaces."""
     entity = _scene(graph.entity_names, graph.entity(name).iri)
-    facts = tuple(map(graph.named, _own_facts(graph, entity)))
+    facts = [graph.named(fact) for fact in _own_facts(graph, entity)]
+    facts += [(entity.name, graph.quantity_names[quantity], str(value)) for quantity, value in entity.measurements]
     return Category.model_construct(
-        name=entity.label, synonyms=entity.synonyms, definition=entity.definition, facts=facts
+        name=entity.label,
+        synonyms=entity.synonyms,
+        definition=entity.definition,
+        facts=tuple(facts),
+        looks=entity.looks,
+        broader=next((graph.entities[iri].name for iri in entity.broader if iri in graph.entities), None),
+        code=entity.code,
+        map_color=entity.map_color,
     )
 
 
-def save_category(graph: GraphSource, category: Category, *, replace: bool = False) -> CategoryEdit:
-    """Add a category. With `replace`, an existing one's synonyms, definition and facts are replaced. Its broader
-    entities, translations and comments stay.
+def save_category(graph: OpenGraph | GraphSource, category: Category, *, replace: bool = False) -> CategoryEdit:
+    """Add a category. With `replace`, an existing one's synonyms, definition and facts are replaced, and so is each
+    other field that is set. Its translations and comments stay.
     """
-    with edit_graph(graph) as editor:
+    with _opened(graph).edit() as editor:
         if old := editor.entities.own(category.name):
             if not replace:
                 raise ConflictError(f"The graph already has '{old.name}'. Replace it, or choose another name.")
-            _clear(editor, _scene(editor.entities, old.iri), category, _FIELDS)
+            _clear(editor, _scene(editor.entities, old.iri), category, _ALWAYS_REPLACED | category.model_fields_set)
         elif re.search(r"^urn:|://|/(similar|suggestions|embedding)$", category.name):
             raise InputError(f"'{category.name}' would read as an address. Give the category a plain name.")
         iri = _add(editor, category)
     return CategoryEdit(iri, not old, _notes(editor, category))
 
 
-def update_category(graph: GraphSource, changes: Category) -> CategoryEdit:
+def update_category(graph: OpenGraph | GraphSource, changes: Category) -> CategoryEdit:
     """Replace only the fields that are set in `changes`, in a category that exists."""
-    with edit_graph(graph) as editor:
+    with _opened(graph).edit() as editor:
         _clear(editor, _scene(editor.entities, changes.name), changes, changes.model_fields_set)
         iri = _add(editor, changes)
     return CategoryEdit(iri, False, _notes(editor, changes))
 
 
-def delete_category(graph: GraphSource, name: str) -> None:
-    with edit_graph(graph) as editor:
+def delete_category(graph: OpenGraph | GraphSource, name: str) -> None:
+    with _opened(graph).edit() as editor:
         _scene(editor.entities, name)
         editor.remove(name)
+
+
+def _opened(graph: OpenGraph | GraphSource) -> OpenGraph:
+    return graph if isinstance(graph, OpenGraph) else OpenGraph(graph)
 
 
 def _scene(entities: NameIndex[Entity], name: str) -> Entity:
@@ -99,12 +112,29 @@ def _clear(editor: GraphEditor, old: Entity, new: Category, fields: Collection[s
     """Remove what `new` lacks in these fields. Statements that it repeats are untouched, and keep their comments."""
     if "facts" in fields:
         _clear_facts(editor, old, new)
+        _clear_measurements(editor, old, new)
     if "synonyms" in fields:
-        kept = set(map(name_key, new.synonyms))
-        unwanted = {name_key(synonym): synonym for synonym in old.synonyms if name_key(synonym) not in kept}
-        editor.define(old.iri, remove_synonyms=unwanted.values())
+        editor.define(old.iri, remove_synonyms=_lacking(old.synonyms, new.synonyms))
+    if "looks" in fields:
+        editor.define(old.iri, remove_looks=_lacking([look for look in old.looks if look not in new.looks], ()))
     if "definition" in fields:
         editor.define(old.iri, definition=new.definition or "")
+    cleared: dict[str, Any] = {f: "" for f in ("broader", "code", "map_color") if f in fields and not getattr(new, f)}
+    editor.define(old.iri, **cleared)
+
+
+def _lacking(old: Iterable[str], new: Iterable[str]) -> Iterable[str]:
+    kept = set(map(name_key, new))
+    return {name_key(name): name for name in old if name_key(name) not in kept}.values()
+
+
+def _clear_measurements(editor: GraphEditor, old: Entity, new: Category) -> None:
+    names = set(map(name_key, (old.iri, old.name, old.label, *old.synonyms, *new.synonyms)))
+    restated = {editor.quantity(relation) for head, relation, _ in new.facts if name_key(head) in names}
+    for quantity, value in old.measurements:
+        if quantity not in restated:
+            editor.remove(old.iri, f"rskg:{quantity}")
+            editor.notes.append(Note(f"Removed the fact '{old.name} {quantity} {value}'.", NoteKind.EDIT))
 
 
 def _clear_facts(editor: GraphEditor, old: Entity, new: Category) -> None:

@@ -1,12 +1,15 @@
 """What differs between two graphs in meaning. Layout, order, prefixes and comments don't count."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pyoxigraph as ox
 
+from ...core.errors import InputError
 from .. import vocabulary as v
 from ..graph import Fact, KnowledgeGraph
-from ..reader import ParsedGraph, node_name, parse_graph
+from ..measurements import PROPERTIES
+from ..reader import VALUE_PARSERS, node_name, parse_graph
 from ..sources import GraphSource
 from ..turtle.blank_nodes import differences
 
@@ -18,6 +21,9 @@ _FIELDS = {
     v.HIDDEN_NAME: "hidden name",
     v.DEFINITION: "definition",
     v.BROADER: "broader",
+    v.LOOK: "look",
+    v.CODE: "code",
+    v.MAP_COLOR: "map color",
     v.SUB_PROPERTY: "group",
 }
 
@@ -28,6 +34,7 @@ class Changes:
 
     entities: list[str]
     relations: list[str]
+    #: Measurements are among them.
     facts: list[tuple[str, str, str]]
     #: A name, one of its fields, such as `definition`, and the value.
     words: list[tuple[str, str, str]]
@@ -58,12 +65,24 @@ def diff_graphs(old: GraphSource, new: GraphSource = None) -> GraphDiff:
     Example:
         >>> new_facts = diff_graphs("published", "my.ttl").added.facts
     """
-    return diff_parsed(parse_graph(old), parse_graph(new))
+    first, second = parse_graph(old), parse_graph(new)
+    return diff_triples(*differences(first.triples, second.triples), first.graph, second.graph)
 
 
-def diff_parsed(old: ParsedGraph, new: ParsedGraph) -> GraphDiff:
-    removed, added = differences(old.triples, new.triples)
-    return GraphDiff(_changes(added, new.graph, old.graph), _changes(removed, old.graph, new.graph))
+def diff_triples(removed: set[ox.Triple], added: set[ox.Triple], old: KnowledgeGraph, new: KnowledgeGraph) -> GraphDiff:
+    """`removed` are the triples that only `old` has, and `added` those that only `new` has."""
+    removed, added = set(map(_in_standard_form, removed)), set(map(_in_standard_form, added))
+    return GraphDiff(_changes(added - removed, new, old), _changes(removed - added, old, new))
+
+
+def _in_standard_form(triple: ox.Triple) -> ox.Triple:
+    """40, "40" and "40 m" are one size, and "white" and "#FFF" one map colour."""
+    predicate = triple.predicate.value
+    if predicate in VALUE_PARSERS and isinstance(triple.object, ox.Literal):
+        with suppress(InputError):
+            value = VALUE_PARSERS[predicate](triple.object.value)
+            return ox.Triple(triple.subject, triple.predicate, ox.Literal(str(value)))
+    return triple
 
 
 def _changes(triples: set[ox.Triple], graph: KnowledgeGraph, other: KnowledgeGraph) -> Changes:
@@ -75,6 +94,8 @@ def _changes(triples: set[ox.Triple], graph: KnowledgeGraph, other: KnowledgeGra
         term = graph.entities.get(fact.head) or graph.relations.get(fact.head)
         if fact.head in graph.entities and fact.relation in graph.relations and fact.tail in graph.entities:
             changes.facts.append(graph.named(fact))
+        elif term and fact.relation in PROPERTIES:
+            changes.facts.append((term.name, graph.quantity_names[PROPERTIES[fact.relation]], fact.tail))
         elif term and fact.relation in _FIELDS:
             changes.words.append((term.name, _FIELDS[fact.relation], node_name(triple.object)))
         else:

@@ -1,8 +1,7 @@
 """Edits to a graph, by name. `saving.edit_graph` validates and writes them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pyoxigraph as ox
@@ -13,28 +12,29 @@ from ...core.notes import Note, NoteKind
 from .. import vocabulary as v
 from ..colours import parse_colour
 from ..graph import Entity, Relation
-from ..measurements import parse_range, quantity_named
-from ..names import NameIndex, Term, as_words, check_definition, local_name, mint_iri, name_key
-from ..reader import ParsedGraph, is_english, node_name
+from ..measurements import measured_by, parse_range
+from ..names import NameIndex, T, Term, as_words, check_definition, local_name, mint_iri, name_key
+from ..reader import ParsedGraph, node_name
 from ..turtle.document import Document
 from ..validation.problems import Problem
 from .diff import GraphDiff
+from .merging import merge_statements, merged_term, redirect
+from .statements import LABELS, Statements
 
 _MOST_NEAR_MISSES = 2_000
-_LABELS = (v.LABEL, v.PREFERRED_LABEL)
 
 
 class GraphEditor:
     """Edits a graph by name. `edit_graph` gives one, and sets `changes` and `warnings` when it saves."""
 
-    def __init__(self, turtle: str, origin: str) -> None:
-        self.document = Document(turtle, origin)
+    def __init__(self, document: Document, before: ParsedGraph) -> None:
+        self.document = document
         #: The triples and the graph before any of these edits.
-        self.before = ParsedGraph(self.document.triples(), origin)
+        self.before = before
         self.notes: list[Note] = []
         self.changes: GraphDiff | None = None
         self.warnings: list[Problem] = []
-        self._index(self.before)
+        self._index(before)
 
     def define(
         self,
@@ -77,26 +77,28 @@ class GraphEditor:
         synonyms = _new_names(synonyms, entity, self.entities)
         hidden_names = _new_names(hidden_names, entity, self.entities)
         looks = [_one_line(look) for look in _as_list(looks)]
-        code = code if code in (None, "") else _tidy(str(code))
+        code_text = None if code is None else str(code) and _tidy(str(code))
         map_color = map_color and parse_colour(map_color)
+        is_new = entity is None
         if entity is None:
             entity = Entity(iri=mint_iri(v.ENTITY, _tidy(name)), label=as_words(name), kind=kind)
             self.note_created(name, kind)
             self.entities.add(entity)
-            self._add(entity, v.LABEL, ox.Literal(entity.label))
-            new_kind = kind
-        if new_kind:
-            self._set_one_of(entity, v.TYPE, v.KIND_CLASSES[new_kind], v.KIND_CLASSES.values())
+        own = self._about(entity)
+        if is_new:
+            own.add(v.LABEL, ox.Literal(entity.label))
+        if is_new or new_kind:
+            own.set_one_of(v.TYPE, v.KIND_CLASSES[kind], v.KIND_CLASSES.values())
         if broader is not None:
-            self._set_parents(entity, {parent.iri for parent in parents})
+            own.set_parents({parent.iri for parent in parents})
         for hidden in hidden_names:
-            self._add(entity, v.HIDDEN_NAME, ox.Literal(hidden))
-        self._set_looks(entity, looks, _as_list(remove_looks))
-        if code is not None:
-            self._set_value(entity, v.CODE, str(code), str.strip)
-        if map_color is not None:
-            self._set_value(entity, v.MAP_COLOR, map_color, parse_colour)
-        self._set_words(entity, self.entities, synonyms, remove_synonyms, definition, label)
+            own.add(v.HIDDEN_NAME, ox.Literal(hidden))
+        own.set_looks(looks, _as_list(remove_looks))
+        for predicate, text in ((v.CODE, code_text), (v.MAP_COLOR, map_color)):
+            if text is not None:
+                own.set_value(predicate, text)
+        own.set_words(synonyms, _as_list(remove_synonyms), definition, _tidy(label) if label else None)
+        self.entities.add(own.read_again())
         return self.entities.get(entity.iri)
 
     def define_relation(
@@ -124,9 +126,11 @@ class GraphEditor:
             if relation is None:
                 relation = Relation(iri=mint_iri(v.RELATION, _tidy(name)), label=as_words(name), groups=(parent,))
                 self.relations.add(relation)
-                self._add(relation, v.TYPE, ox.NamedNode(v.RELATION_CLASS))
-            self._set_one_of(relation, v.SUB_PROPERTY, parent, [v.ROOT_GROUP, *v.GROUPS.values()])
-        self._set_words(relation, self.relations, synonyms, remove_synonyms, definition, None)
+                self._about(relation).add(v.TYPE, ox.NamedNode(v.RELATION_CLASS))
+            self._about(relation).set_one_of(v.SUB_PROPERTY, parent, [v.ROOT_GROUP, *v.GROUPS.values()])
+        own = self._about(relation)
+        own.set_words(synonyms, _as_list(remove_synonyms), definition, None)
+        self.relations.add(own.read_again())
         return relation
 
     def add(self, head: str, relation: str, tail: str | float) -> None:
@@ -137,51 +141,13 @@ class GraphEditor:
                 number or a range, such as `0.6 to 0.9`.
         """
         if quantity := self.quantity(relation):
-            return self._measure(self.entities.get(head), quantity, str(tail))
+            entity = self.entities.get(head)
+            if entity.kind == v.Kind.ATTRIBUTE:
+                raise InputError(f"'{entity.name}' is an attribute value, so it can't have a {quantity}.")
+            own = self._about(entity)
+            own.set_value(v.ONTOLOGY + quantity, str(parse_range(quantity, str(tail))))
+            return self.entities.add(own.read_again())
         self.document.add(self._fact(head, relation, str(tail)))
-
-    def quantity(self, relation: str) -> str | None:
-        """@private What a fact with this in place of a relation measures. The graph's own relations come first."""
-        return None if self.relations.bearers(relation) else quantity_named(relation)
-
-    def _measure(self, entity: Entity, quantity: str, text: str) -> None:
-        if entity.kind == v.Kind.ATTRIBUTE:
-            raise InputError(f"'{entity.name}' is an attribute value, so it can't have a {quantity}.")
-        self._set_value(entity, v.ONTOLOGY + quantity, str(parse_range(quantity, text)), partial(parse_range, quantity))
-
-    def _remove_measurement(self, entity: Entity, quantity: str, text: str | None) -> None:
-        stated = self._stated(entity, v.ONTOLOGY + quantity)
-        if not stated:
-            raise InputError(f"'{entity.name}' has no {quantity} of its own. 'rskg kg show' says what it inherits.")
-        unwanted = [t for t in stated if text is None or _means(t.object, text, partial(parse_range, quantity))]
-        if not unwanted:
-            value = stated[0].object.value
-            raise InputError(f"The {quantity} of '{entity.name}' is {value}. Give that value, or none.")
-        self.document.remove(unwanted)
-
-    def _set_value(self, entity: Entity, predicate: str, text: str, parse: Callable[[str], object]) -> None:
-        """Make this the predicate's only value, keeping the statement's comments. An empty text clears it."""
-        old = self._stated(entity, predicate)
-        if not text:
-            return self.document.remove(old)
-        new = ox.Triple(ox.NamedNode(entity.iri), ox.NamedNode(predicate), ox.Literal(text))
-        new = next((triple for triple in old if _means(triple.object, text, parse)), new)
-        self.document.rewrite(lambda triple: new if triple in old else triple, new.subject)
-        self.document.add(new)
-
-    def _set_looks(self, entity: Entity, looks: Iterable[str], unwanted: Iterable[str]) -> None:
-        def stated(look: str) -> list[ox.Triple]:
-            return [t for t in self._stated(entity, v.LOOK) if name_key(t.object.value) == name_key(look)]
-
-        for look in unwanted:
-            if not stated(look):
-                raise InputError(f"'{entity.name}' has no look '{look}'. 'rskg kg show' lists them.")
-            self.document.remove(stated(look))
-        for look in looks:
-            if look and not stated(look):
-                self._add(entity, v.LOOK, ox.Literal(look))
-                count = len(self._stated(entity, v.LOOK))
-                limits.check_limit(count, limits.LOOKS_PER_CATEGORY, f"looks of '{entity.name}'")
 
     def remove(self, name: str, relation: str | None = None, tail: str | float | None = None) -> None:
         """Remove a fact, a measurement, an entity with all its statements, or an unused relation.
@@ -191,12 +157,14 @@ class GraphEditor:
             relation, tail: The rest of the fact. A measurement needs no tail.
         """
         tail = None if tail is None else str(tail)
-        quantity = self.quantity(relation or "")
-        if quantity and not self._broken_fact(name, relation or "", tail or ""):
-            return self._remove_measurement(self.entities.get(name), quantity, tail)
+        broken = self._broken_fact(name, relation, tail) if relation and tail else None
+        if relation and not broken and (quantity := self.quantity(relation)):
+            own = self._about(self.entities.get(name))
+            own.remove_measurement(quantity, tail)
+            return self.entities.add(own.read_again())
         if relation is not None and tail is not None:
-            fact = self._broken_fact(name, relation, tail) or self._fact(name, relation, tail)
-            if fact not in self.document.about(fact.subject):
+            fact = broken or self._fact(name, relation, tail)
+            if fact not in self.document:
                 raise InputError(f"The graph has no fact '{name} {relation} {tail}'. 'rskg kg show' lists the facts.")
             return self.document.remove([fact])
         if relation is not None or tail is not None:
@@ -204,12 +172,14 @@ class GraphEditor:
         term, index = self._term(name)
         _refuse_synonym(name, index, "remove")
         node = ox.NamedNode(term.iri)
-        if uses := sum(triple.predicate == node for triple in self.document.triples()):
+        mentions = self.document.mentioning(node)
+        if uses := sum(triple.predicate == node for triple in mentions):
             raise InputError(f"{uses} fact(s) use '{term.name}'. Remove them first, or merge it into another relation.")
-        if any(t.object == node and t.predicate.value == v.RDF + "first" for t in self.document.triples()):
+        if any(t.object == node and t.predicate.value == v.RDF + "first" for t in mentions):
             raise InputError(f"'{term.name}' is in an RDF list. Take it out of the list in the file first.")
-        self.document.rewrite(lambda triple: None if node in (triple.subject, triple.object) else triple)
-        self.reindex()
+        self.document.rewrite_mentions(lambda triple: None if node in (triple.subject, triple.object) else triple, node)
+        index.remove(term.iri)
+        self._index_below(node, mentions)
 
     def rename(self, old: str, new: str) -> None:
         """Rename an entity or a relation everywhere.
@@ -224,44 +194,43 @@ class GraphEditor:
         iri = mint_iri(term.iri[: max(map(term.iri.rfind, "#/:")) + 1], _tidy(new))
         if iri != term.iri and self.document.about(ox.NamedNode(iri)):
             raise InputError(f"The file already says something about <{iri}>. Choose another name.")
-        self.document.remove(self._synonym_triples(term, new))
-        self._replace_text(term, _LABELS, as_words(new))
+        own = self._about(term)
+        self.document.remove(own.naming(new))
+        own.replace_text(LABELS, as_words(new))
         # Keep a label that differs from both names as a synonym.
         if name_key(term.label) not in (name_key(term.name), name_key(new)):
-            self._add(term, v.SYNONYM, ox.Literal(term.label))
-        self._redirect(term.iri, iri)
+            own.add(v.SYNONYM, ox.Literal(term.label))
+        mentions = redirect(self.document, term.iri, iri)
+        index.remove(term.iri)
+        index.add(self._about(replace(term, iri=iri)).read_again())
+        self._index_below(ox.NamedNode(term.iri), mentions)
 
     def merge(self, source: str, target: str) -> None:
         """Join two entities, or two relations.
 
         Args:
             source: The one to remove. Its names become synonyms of the target.
-            target: The one to keep, which gets the statements of both.
+            target: The one to keep, which gets the statements of both. Where both have a code, a map colour or
+                a measurement, its own stays.
         """
         if undefined := self._undefined_iri(source):
-            return self._redirect(undefined, self._term(target)[0].iri)
+            redirect(self.document, undefined, self._term(target)[0].iri)
+            return self.reindex()
         gone, index = self._term(source)
         kept = index.get(target)
         if gone.iri == kept.iri:
             raise InputError(f"'{source}' and '{target}' are already the same: '{kept.name}'.")
         _refuse_synonym(source, index, "merge")
-        ends = {ox.NamedNode(gone.iri), ox.NamedNode(kept.iri)}
-        self.document.rewrite(lambda t: None if {t.subject, t.object} == ends else t)
-        own = self._stated(gone, v.TYPE, v.SUB_PROPERTY)
-        self.document.remove(
-            t for t in own if t.predicate.value == v.SUB_PROPERTY or t.object.value in v.KIND_CLASSES.values()
-        )
-        demoted = dict.fromkeys(_LABELS, v.SYNONYM)
-        if self._stated(kept, v.DEFINITION):
-            demoted[v.DEFINITION] = v.NOTE
-        self.document.rewrite(
-            lambda t: ox.Triple(t.subject, ox.NamedNode(demoted.get(t.predicate.value, t.predicate.value)), t.object),
-            ox.NamedNode(gone.iri),
-        )
-        self._add(kept, v.SYNONYM, ox.Literal(gone.label))
-        if name_key(gone.name) != name_key(gone.label):
-            self._add(kept, v.HIDDEN_NAME, ox.Literal(as_words(gone.name)))
-        self._redirect(gone.iri, kept.iri)
+        merged = merged_term(gone, kept)
+        merge_statements(self.document, gone, kept)
+        mentions = redirect(self.document, gone.iri, kept.iri)
+        index.remove(gone.iri)
+        index.extend(merged, [(2, name) for _, name in gone.ranked_names()])
+        self._index_below(ox.NamedNode(gone.iri), mentions)
+
+    def quantity(self, relation: str) -> str | None:
+        """@private What a fact with this in place of a relation measures, if it is a measurement."""
+        return measured_by(relation, self.relations)
 
     def note_created(self, name: str, kind: v.Kind) -> None:
         """Note that the entity `name` of this `kind` is new, and suggest names that it may be a misspelling of."""
@@ -276,74 +245,23 @@ class GraphEditor:
         self._index(ParsedGraph(self.document.triples()))
 
     def _index(self, parsed: ParsedGraph) -> None:
-        self.entities = NameIndex(parsed.graph.entities.values(), "entity")
-        self.relations = NameIndex(parsed.graph.relations.values(), "relation")
-        self._broken_facts = parsed.broken_facts
+        self.entities = parsed.graph.entity_names.copy()
+        self.relations = parsed.graph.relation_names.copy()
+        #: The nodes of the facts that use an undefined name, by the key of each one's name.
+        self._in_broken_facts = {name_key(node_name(node)): node for fact in parsed.broken_facts for node in fact}
 
-    def _set_one_of(self, term: Term, predicate: str, chosen: str, choices: Iterable[str]) -> None:
-        others = set(choices) - {chosen}
-        self.document.remove(triple for triple in self._stated(term, predicate) if triple.object.value in others)
-        self._add(term, predicate, ox.NamedNode(chosen))
+    def _index_below(self, node: ox.NamedNode, mentions: Iterable[ox.Triple]) -> None:
+        """Update the terms that were directly below a node that is gone. Reading the whole graph again for each edit
+        would make many edits quadratic."""
+        for triple in mentions:
+            if triple.object == node and isinstance(triple.subject, ox.NamedNode):
+                if triple.predicate.value == v.SUB_PROPERTY:
+                    return self.reindex()
+                if triple.predicate.value == v.BROADER and (entity := self.entities.at(triple.subject.value)):
+                    self.entities.extend(replace(entity, broader=self._about(entity).parents()), ())
 
-    def _set_parents(self, entity: Entity, iris: set[str]) -> None:
-        stated = self._stated(entity, v.BROADER)
-        if iris and iris <= {triple.object.value for triple in stated}:
-            return  # naming some of its parents again keeps the others
-        self.document.remove(triple for triple in stated if triple.object.value not in iris)
-        for iri in iris:
-            self._add(entity, v.BROADER, ox.NamedNode(iri))
-
-    def _set_words(
-        self,
-        term: Term,
-        index: NameIndex[Any],
-        synonyms: Iterable[str],
-        unwanted: Iterable[str],
-        definition: str | None,
-        label: str | None,
-    ) -> None:
-        for synonym in unwanted:
-            if not (stated := self._synonym_triples(term, synonym)):
-                raise InputError(f"'{term.name}' has no synonym '{synonym}'.")
-            self.document.remove(stated)
-        for synonym in synonyms:
-            self._add(term, v.SYNONYM, ox.Literal(synonym))
-        if label and label != term.label:
-            self._replace_text(term, _LABELS, _tidy(label))
-        if definition is not None and definition.strip() != term.definition:
-            check_definition(definition)
-            self._replace_text(term, (v.DEFINITION,), " ".join(definition.split()))
-        # Update only this term's entry. Reading the whole graph again would make imports quadratic.
-        node = ox.NamedNode(term.iri)
-        parsed = ParsedGraph(self._stated(term, v.TYPE, *v.WORDS, v.LOOK, v.CODE, v.MAP_COLOR))
-        fields = parsed.words(node)
-        if isinstance(term, Entity):
-            fields |= {"looks": (), "code": None, "map_color": None} | parsed.values(node)
-        if entity := parsed.graph.entities.get(term.iri):
-            fields["kind"] = entity.kind
-        index.add(replace(term, **fields))
-
-    def _replace_text(self, term: Term, predicates: tuple[str, ...], text: str) -> None:
-        """Replace the English text, keeping its predicate, tag and comments. Translations stay."""
-        old = [t for t in self._stated(term, *predicates) if isinstance(t.object, ox.Literal) and is_english(t.object)]
-        if predicates == _LABELS:  # the one that is shown; any others are synonyms
-            old = [triple for triple in old if triple.object.value.strip() == term.label]
-        if old and text:
-            new = {t: ox.Triple(t.subject, t.predicate, ox.Literal(text, language=t.object.language)) for t in old}
-            self.document.rewrite(lambda triple: new.get(triple, triple), old[0].subject)
-        elif text:
-            self._add(term, predicates[0], ox.Literal(text))
-        else:
-            self.document.remove(old)
-
-    def _redirect(self, old: str, new: str) -> None:
-        def moved(node: Any) -> Any:
-            if isinstance(node, ox.Triple):
-                return ox.Triple(*map(moved, node))
-            return ox.NamedNode(new) if isinstance(node, ox.NamedNode) and node.value == old else node
-
-        self.document.rewrite(moved)
-        self.reindex()
+    def _about(self, term: T) -> Statements[T]:
+        return Statements(self.document, term)
 
     def _term(self, name: str) -> tuple[Term, NameIndex[Any]]:
         is_relation = not self.entities.find(name) and self.relations.find(name)
@@ -356,25 +274,23 @@ class GraphEditor:
         return ox.Triple(subject, predicate, value)
 
     def _broken_fact(self, *names: str) -> ox.Triple | None:
-        """The file's fact of these names, if it uses one that is not defined."""
+        """The file's fact of these names, if it may be one that uses an undefined name."""
         keys = list(map(name_key, names))
-        stated = (fact for fact in self._broken_facts if fact in self.document.about(fact.subject))
-        return next((fact for fact in stated if [name_key(node_name(n)) for n in fact] == keys), None)
+        if self._in_broken_facts.keys().isdisjoint(keys):
+            return None
+        heads = [self._in_broken_facts.get(keys[0]), *map(ox.NamedNode, self.entities.bearers(names[0]))]
+        for triple in (triple for head in heads if head for triple in self.document.about(head)):
+            is_fact = triple.predicate.value.startswith(v.RELATION) or self.relations.at(triple.predicate.value)
+            if is_fact and [name_key(node_name(node)) for node in triple] == keys:
+                return triple
+        return None
 
     def _undefined_iri(self, name: str) -> str | None:
-        if self.entities.bearers(name) or self.relations.bearers(name):
-            return None
-        nodes = (node for fact in self._broken_facts for node in fact if isinstance(node, ox.NamedNode))
-        return next((node.value for node in nodes if name_key(node_name(node)) == name_key(name)), None)
-
-    def _stated(self, term: Term, *predicates: str) -> list[Any]:
-        return [t for t in self.document.about(ox.NamedNode(term.iri)) if t.predicate.value in predicates]
-
-    def _synonym_triples(self, term: Term, name: str) -> list[ox.Triple]:
-        return [t for t in self._stated(term, v.SYNONYM, v.HIDDEN_NAME) if name_key(t.object.value) == name_key(name)]
-
-    def _add(self, term: Term, predicate: str, value: ox.NamedNode | ox.Literal) -> None:
-        self.document.add(ox.Triple(ox.NamedNode(term.iri), ox.NamedNode(predicate), value))
+        node = self._in_broken_facts.get(name_key(name))
+        is_defined = self.entities.bearers(name) or self.relations.bearers(name)
+        return (
+            node.value if isinstance(node, ox.NamedNode) and not is_defined and self.document.mentioning(node) else None
+        )
 
 
 def _new_names(names: Iterable[str], term: Term | None, index: NameIndex[Any]) -> list[str]:
@@ -397,14 +313,6 @@ def _as_list(texts: Iterable[str]) -> list[str]:
 
 def _one_line(text: str) -> str:
     return " ".join(check_definition(text).split())
-
-
-def _means(stated: Any, text: str, parse: Callable[[str], object]) -> bool:
-    """Whether the two are one value, however they are written."""
-    try:
-        return bool(stated.value == text.strip() or parse(stated.value) == parse(text))
-    except InputError:
-        return False
 
 
 def _refuse_synonym(name: str, index: NameIndex[Any], action: str) -> None:

@@ -20,19 +20,22 @@ from .. import vocabulary as v
 from ..names import local_name
 from ..reader import ParsedGraph, fact_text, node_name
 from .problems import Problem, Severity
+from .scope import Scope
 
 _SEVERITIES = {SH.Violation: Severity.ERROR, SH.Warning: Severity.WARNING, SH.Info: Severity.INFO}
 _HIERARCHY = (v.TYPE, v.SUB_CLASS, v.SUB_PROPERTY)
+_TEXTS = (*v.WORDS, v.LOOK)
 _ROLES = (SH.targetSubjectsOf, SH.targetObjectsOf)
 
 Roles = dict[Any, set[tuple[rdflib.URIRef, str]]]
 
 
-def shape_problems(parsed: ParsedGraph) -> Iterator[Problem]:
+def shape_problems(scope: Scope) -> Iterator[Problem]:
+    parsed = scope.parsed
     shapes = rdflib.Graph().parse(rskg_data.SHAPES)
-    roles = _roles(parsed, {(role, str(group)) for role in _ROLES for group in shapes.objects(None, role)})
+    roles = _roles(scope, {(role, str(group)) for role in _ROLES for group in shapes.objects(None, role)})
     alike = defaultdict(list)
-    for node in parsed.index.keys() | roles.keys():
+    for node in roles.keys() | scope.subjects:
         alike[_signature(node, parsed), frozenset(roles.get(node, ()))].append(node)
     samples = {_to_rdflib(nodes[0]): nodes for nodes in alike.values()}
 
@@ -51,45 +54,52 @@ def shape_problems(parsed: ParsedGraph) -> Iterator[Problem]:
         cause, _, fix = str(message).partition(". ")
         for node in samples.get(focus, ()):
             name = node_name(node)
-            for fact in _offending_facts(node, shape, shapes, parsed) or [None]:
+            for fact in _offending_facts(node, shape, shapes, scope) or [None]:
                 stated = f"In '{fact}', '{name}' {cause}." if fact else f"'{name}' {cause}."
                 yield Problem(_SEVERITIES[severity], name, local_name(str(shape)), stated, fix, fact)
 
 
-def _offending_facts(node: Any, shape: Any, shapes: rdflib.Graph, parsed: ParsedGraph) -> list[str | None]:
+def _offending_facts(node: Any, shape: Any, shapes: rdflib.Graph, scope: Scope) -> list[str | None]:
     """The facts that made the node a target of the shape."""
     as_head, as_tail = ({str(group) for group in shapes.objects(shape, role)} for role in _ROLES)
     if not as_head and not as_tail:
         return []
+    graph = scope.parsed.graph
+    entity = graph.entities.get(node.value) if isinstance(node, ox.NamedNode) else None
+    whole = [ox.Triple(*map(ox.NamedNode, fact)) for fact in graph.facts_about(entity)] if entity else []
     facts: list[str | None] = []
-    for fact in parsed.mentions.get(node, ()):
-        if relation := parsed.graph.relations.get(fact.predicate.value):
+    for fact in (*whole, *scope.broken_facts.get(node, ())):
+        if relation := graph.relations.get(fact.predicate.value):
             groups = {v.ROOT_GROUP, *relation.groups}
             if (fact.subject == node and groups & as_head) or (fact.object == node and groups & as_tail):
                 facts.append(fact_text(fact))
     return facts
 
 
-def _roles(parsed: ParsedGraph, targeted: set[tuple[rdflib.URIRef, str]]) -> Roles:
+def _roles(scope: Scope, targeted: set[tuple[rdflib.URIRef, str]]) -> Roles:
     """For each node, the targeted relation groups that it is a head or a tail of."""
-    ends: dict[str, tuple[set[Any], set[Any]]] = {iri: (set(), set()) for iri in parsed.graph.relations}
-    for head, properties in parsed.index.items():
-        for iri in properties.keys() & ends.keys():
-            ends[iri][0].add(head)
-            ends[iri][1].update(properties[iri])
-    roles: Roles = defaultdict(set)
-    for iri, relation in parsed.graph.relations.items():
-        for role, nodes in zip(_ROLES, ends[iri], strict=True):
-            played = {(role, group) for group in (v.ROOT_GROUP, *relation.groups)} & targeted
-            for node in nodes:
-                roles[node] |= played
-    return roles
+    graph = scope.parsed.graph
+    played = {
+        (iri, is_head): {(role, group) for group in (v.ROOT_GROUP, *relation.groups)} & targeted
+        for iri, relation in graph.relations.items()
+        for is_head, role in zip((True, False), _ROLES, strict=True)
+    }
+    ends: dict[Any, set[tuple[str, bool]]] = defaultdict(set)
+    for entity in scope.entities:
+        facts = graph.facts_about(entity)
+        as_head = {(fact.relation, True) for fact in facts if fact.head == entity.iri}
+        ends[ox.NamedNode(entity.iri)] = as_head | {(fact.relation, False) for fact in facts if fact.tail == entity.iri}
+    for fact in scope.parsed.broken_facts:
+        for node, is_head in ((fact.subject, True), (fact.object, False)):
+            if not isinstance(node, ox.NamedNode) or node.value not in graph.entities or node in ends:
+                ends[node].add((fact.predicate.value, is_head))
+    return {node: set().union(*(played.get(end, ()) for end in own)) for node, own in ends.items()}
 
 
 def _signature(node: Any, parsed: ParsedGraph) -> tuple[Any, ...]:
     words = frozenset(
         (predicate, isinstance(text, ox.Literal) and bool(text.value.strip()))
-        for predicate in v.WORDS
+        for predicate in _TEXTS
         for text in parsed.objects(node, predicate)
     )
     hierarchy = tuple(frozenset(parsed.objects(node, predicate)) for predicate in _HIERARCHY)
@@ -99,7 +109,7 @@ def _signature(node: Any, parsed: ParsedGraph) -> tuple[Any, ...]:
 
 def _copy_context(samples: list[Any], parsed: ParsedGraph, data: rdflib.Graph) -> None:
     """Copy the samples' triples that the shapes read, and the class hierarchy of every node in them."""
-    pending: list[tuple[Any, tuple[str, ...]]] = [(node, (*v.WORDS, v.BROADER, *_HIERARCHY)) for node in samples]
+    pending: list[tuple[Any, tuple[str, ...]]] = [(node, (*_TEXTS, v.BROADER, *_HIERARCHY)) for node in samples]
     copied = set(samples)
     for node, predicates in pending:
         for predicate in predicates:

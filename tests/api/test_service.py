@@ -165,7 +165,8 @@ def test_uploaded_rasters_take_bands(client, write_raster):
 
 
 def test_graph_routes(client, graph):
-    assert len(client.get("/v1/relations").json()["relations"]) == len(graph.relations)
+    relations = client.get("/v1/relations").json()["relations"]
+    assert [relation["iri"] for relation in relations if not relation["is_measurement"]] == list(graph.relations)
     assert client.get("/v1/entities", params={"q": "Tennis c"}).json()["entities"][0]["name"] == "tennis_court"
     assert client.get("/v1/path?from=ship&to=port").json()["facts"] == [["ship", "dock_at", "harbor"]]
     assert [e["kind"] for e in client.get("/v1/entities/harbor/similar?top=2&kind=scene").json()["similar"]] == [
