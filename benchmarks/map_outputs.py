@@ -48,11 +48,10 @@ def measure(scene, suffix, source):
         started, busy = time.perf_counter(), time.process_time()
         files = write_pixel_map([scene.with_name(f"map.{suffix}")], plan, [source], key, "benchmark").files
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(
-        f"{suffix:8} {time.perf_counter() - started:5.1f} s, {time.process_time() - busy:5.1f} s of CPU, "
-        f"peak {peak >> 10} MB ({before >> 10} before), {sum(Path(file).stat().st_size for file in files) >> 20} MB written",
-        flush=True,
-    )
+    seconds, busy = time.perf_counter() - started, time.process_time() - busy
+    size = sum(Path(file).stat().st_size for file in files) >> 20
+    memory = f"peak {peak >> 10} MB ({before >> 10} before)"
+    print(f"{suffix:8} {seconds:5.1f} s, {busy:5.1f} s of CPU, {memory}, {size} MB written", flush=True)
 
 
 def main():

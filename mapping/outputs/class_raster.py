@@ -46,10 +46,9 @@ class PaintedTiles(ClassRaster):
         rows, heights = self.grid.rows.cells_in(window.row_off, window.height)
         columns, widths = self.grid.columns.cells_in(window.col_off, window.width)
         cells = self.answers.reshape(len(self.grid.rows), -1)[rows, columns]
-        classes, percents = (
-            values.repeat(widths, axis=1).repeat(heights, axis=0)
-            for values in (cells["label"].astype(np.int16), np.rint(100 * np.nan_to_num(cells["score"])).astype("u1"))
-        )
+        classes = cells["label"].astype(np.int16).repeat(widths, axis=1).repeat(heights, axis=0)
+        percents = np.rint(100 * np.nan_to_num(cells["score"])).astype(np.uint8)
+        percents = percents.repeat(widths, axis=1).repeat(heights, axis=0)
         is_partial = (cells["valid"] > 0) & (cells["valid"] < 1)
         if is_partial.any():
             classes[~self.grid.in_area(window)] = NO_DATA

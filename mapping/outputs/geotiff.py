@@ -67,7 +67,7 @@ def write_geotiff(
         output_path(confidence_path(path), CONFIDENCE) as confidence_draft,
         output_path(path, MAP, is_map) as classes_draft,
         _noticing_a_full_disk(path),
-        _cog(confidence_draft, frame, np.uint8(_NO_CONFIDENCE)) as confidence,
+        _cog(confidence_draft, frame, np.uint8(_NO_CONFIDENCE), is_smooth=True) as confidence,
         _cog(classes_draft, frame, codes[-1], photometric="palette") as classes,
     ):
         classes.file.write_colormap(1, {c.code: c.colour for c in key.with_unknown})
@@ -116,7 +116,9 @@ class _Band:
 
 
 @contextmanager
-def _cog(path: Path, frame: Frame, nodata: np.unsignedinteger[Any], **options: str) -> Iterator[_Band]:
+def _cog(
+    path: Path, frame: Frame, nodata: np.unsignedinteger[Any], *, is_smooth: bool = False, **options: str
+) -> Iterator[_Band]:
     """A band to fill, which is saved when the block ends."""
     # QGIS draws a plain picture upright, but one that states this transform upside down.
     transform = None if frame.transform.is_identity and not frame.crs else frame.transform
@@ -130,7 +132,8 @@ def _cog(path: Path, frame: Frame, nodata: np.unsignedinteger[Any], **options: s
     with file:
         yield (band := _Band(file))
     packing = {"compress": "deflate", "level": 1, "bigtiff": "if_safer", "num_threads": usable_threads()}
-    rasterio.shutil.copy(plain, path, "COG", resampling="nearest", **packing)
+    with rasterio.Env(ZSTD_LEVEL_OVERVIEW=1):  # for GDAL's own draft of the overviews
+        rasterio.shutil.copy(plain, path, "COG", resampling="nearest", predictor=is_smooth, **packing)
     plain.unlink()
     # GDAL doesn't report a write that fails as it closes a file.
     with without_warnings():

@@ -61,7 +61,7 @@ class _Tracer:
         #: For each run of the last row, its open region. Nodata has regions too, but they get no corners.
         self._last_runs: Indices = np.zeros(1, np.int64)
         #: For each open region: its pixels, percents and square metres, and its corners so far.
-        self._sums = np.zeros((3, 1))
+        self._sums: NDArray[Any] = np.zeros((3, 1))
         self._corners: list[list[NDArray[Any]]] = [[]]
 
     def add(self, top: int, classes: NDArray[Any], percents: NDArray[Any], metres: NDArray[Any] | float) -> Regions:
@@ -122,7 +122,7 @@ class _Tracer:
             kept[region].append(corners[part])
         self._corners = list(kept.values())
         # As plain bytes, which NumPy joins far faster than records.
-        return np.frombuffer(bytearray().join(done), _CORNER), np.concatenate(owners)
+        return np.frombuffer(b"".join(part.tobytes() for part in done), _CORNER), np.concatenate(owners)
 
 
 def _find_corners(rows: NDArray[Any]) -> tuple[NDArray[Any], Indices]:

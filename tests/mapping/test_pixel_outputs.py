@@ -119,6 +119,13 @@ def test_the_geotiff_holds_the_legends_codes_names_and_colours(write, tmp_path):
         np.testing.assert_array_equal(file.read(1), np.where(CLASSES < 0, 255, Source(CLASSES).percents))
 
 
+@pytest.mark.filterwarnings("ignore:.*given matrix")
+def test_the_map_of_a_plain_picture_has_no_transform_either(write, tmp_path):
+    write("map.tif", crs=None, transform=Affine.identity())
+    with pytest.warns(rasterio.errors.NotGeoreferencedWarning):
+        rasterio.open(tmp_path / "map.tif").close()
+
+
 def test_overviews_hold_only_real_codes(write, tmp_path):
     write("map.tif", classes=np.random.default_rng(0).choice([0, 2], (30, 4200)))
     with rasterio.open(tmp_path / "map.tif", overview_level=1) as file:
