@@ -41,14 +41,14 @@ def report(title, logits_by_split):
 
 
 def text_rows():
-    names = [replace(c, names=c.names[:1], definition=None, links=()) for c in described]
+    names = [replace(c, names=c.names[:1], definition=None, looks=(), links=()) for c in described]
     for title, candidates in (
         ("Names", names),
         ("+ synonyms and definitions", [replace(c, links=()) for c in described]),
     ):
         report(title, [test.features @ text_vectors(encoder, candidates).T] * len(UNSEEN))
     report(
-        "+ facts and narrower categories (`text`)",
+        "+ looks, facts and narrower categories (`text`)",
         [classifier.prepare(NAMES, method="text").predictor.logits(test.features)] * len(UNSEEN),
     )
 

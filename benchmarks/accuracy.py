@@ -1,6 +1,7 @@
-"""Mean class accuracy and calibration on the second half of each UCM and AID class.
+"""Mean class accuracy and calibration on the second half of each UCM, AID and EuroSAT class.
 
-The DAN for one set is trained on the other. Features are cached, so only the first run encodes the images.
+The DAN for UCM is trained on AID, and that for the others on UCM.
+Features are cached, so only the first run encodes the images.
 """
 
 import numpy as np
@@ -26,7 +27,7 @@ BROAD = {
     "transport facility": "airplane airport bridge freeway intersection overpass "
     "parking parkinglot railwaystation runway viaduct",
     "vegetation": "chaparral forest meadow",
-    "water area": "beach pond river",
+    "water area": "pond river",
     "sports facility": "baseballdiamond baseballfield golfcourse playground stadium tenniscourt",
 }
 # The public multi-labels that match an element of the graph.
@@ -51,6 +52,17 @@ def predictor(classifier, *arguments, **options):
 
 def percent(truth, logits, rows=slice(None)):
     return 100 * mean_class_accuracy(truth[rows], logits[rows].argmax(axis=1))
+
+
+def halves(encoder, name):
+    folders = gather_classes(DATA / name / "images")
+    return [encode_classes(encoder, {c: half(p, which) for c, p in folders.items()}) for which in ("first", "second")]
+
+
+def broad_truth(test):
+    """Each image's position in `BROAD`, or -1."""
+    groups = {folder: n for n, folders in enumerate(BROAD.values()) for folder in folders.split()}
+    return np.array([groups.get(label.lower(), -1) for label in test.labels])[test.targets]
 
 
 def baseline_vectors(classifier, labels):
@@ -114,8 +126,7 @@ def collection_rows(classifier, test, whole):
     for name, sizes in shapes.items():
         gains = [gain(model, *sample(sizes)) for _ in range(60)]
         yield f"Collection gain: {name}", f"{np.mean(gains):+.1f}, worst {min(gains):+.1f}"
-    groups = {folder: n for n, folders in enumerate(BROAD.values()) for folder in folders.split()}
-    truth = np.array([groups.get(label.lower(), -1) for label in test.labels])[test.targets]
+    truth = broad_truth(test)
     yield (
         "Collection gain: five broad classes",
         f"{gain(predictor(classifier, list(BROAD)), test.features[truth >= 0], truth[truth >= 0]):+.1f}",
@@ -151,22 +162,21 @@ def explanation_rows(classifier, test, name):
     yield f"`--explain`, on {len(ELEMENTS)} elements", f"AUROC {roc_auc_score(is_there, evidence):.2f}; {rates}"
 
 
-def column(name, other):
-    classifier = ZeroShotClassifier("default", model=train_dan(DATA / other / "images", graph="default").head)
-    folders = gather_classes(DATA / name / "images")
-    first, test = (
-        encode_classes(classifier.encoder, {c: half(p, which) for c, p in folders.items()})
-        for which in ("first", "second")
-    )
-    return [
-        *main_rows(classifier, first, test),
-        *collection_rows(classifier, test, encode_classes(classifier.encoder, folders)),
-        *none_rows(classifier, test),
-        *explanation_rows(classifier, test, name),
-    ]
+def column(name, classifier):
+    first, test = halves(classifier.encoder, name)
+    rows = [*main_rows(classifier, first, test), *none_rows(classifier, test)]
+    if name != "eurosat":
+        whole = encode_classes(classifier.encoder, gather_classes(DATA / name / "images"))
+        rows += [*collection_rows(classifier, test, whole), *explanation_rows(classifier, test, name)]
+    return dict(rows)
 
 
 if __name__ == "__main__":
-    print_row("All classes (those that the DAN never saw)", "UCM", "AID")
-    for (title, ucm), (_, aid) in zip(column("ucm", "aid"), column("aid", "ucm"), strict=True):
-        print_row(title, ucm, aid)
+    on_aid, on_ucm = (
+        ZeroShotClassifier("default", model=train_dan(DATA / name / "images", graph="default").head)
+        for name in ("aid", "ucm")
+    )
+    columns = [column("ucm", on_aid), column("aid", on_ucm), column("eurosat", on_ucm)]
+    print_row("All classes (those that the DAN never saw)", "UCM", "AID", "EuroSAT")
+    for title in columns[0]:
+        print_row(title, *(figures.get(title, "") for figures in columns))

@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 import typer
 
 from ..core.errors import ImageError, InputError
+from ..core.notes import NoteKind
 from ..core.outputs import write_output
 from .output import print_note
 
 if TYPE_CHECKING:
+    from ..classifiers import Classification, Tagging
     from ..imagery import Rendering, Scene
     from ..imagery.heat import Heat
 
-Result = TypeVar("Result")
+Result = TypeVar("Result", bound="Classification | Tagging")
 
 
 def find_inputs(paths: Sequence[Path]) -> list[Path]:
@@ -56,13 +58,18 @@ def report_outcomes(
 
     for note in notes:
         print_note(f"Note: {note}")
-    failures = 0
+    failures, told = 0, set(notes)
     for position, outcome in enumerate(track(outcomes, title, "image", show=True, total=total)):
         with tqdm.external_write_mode():
             if isinstance(outcome, ImageError):
                 failures += 1
                 print_note(f"Error: {outcome}")
             else:
+                # An image may have notes of its own, such as on its pixel size.
+                for note in outcome.notes:
+                    if note.kind != NoteKind.LABEL and note not in told:
+                        print_note(f"Note: {note}")
+                        told.add(note)
                 show(position, outcome)
     raise typer.Exit(0 if not failures else 2 if failures == total else 1)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PIL import Image
 
 from ..core.errors import ImageError
-from .images import RENDERING, read_image
+from .images import PIXEL_METRES, RENDERING, read_image
 from .scenes import Scene
 
 
@@ -24,6 +24,8 @@ class Chip:
     rendering: str | None = None
     #: Why the scene can't be read.
     error: ImageError | None = None
+    #: The size of a pixel on the ground, for a whole image that is georeferenced.
+    pixel_metres: float | None = None
 
 
 def read_whole(scenes: Iterable[Scene], least_side: int | None = None) -> Iterable[Chip]:
@@ -34,4 +36,6 @@ def read_whole(scenes: Iterable[Scene], least_side: int | None = None) -> Iterab
         except ImageError as error:
             yield Chip(scene.name, valid=0, error=error)
         else:
-            yield Chip(scene.name, image, rendering=image.info.get(RENDERING))
+            yield Chip(
+                scene.name, image, rendering=image.info.get(RENDERING), pixel_metres=image.info.get(PIXEL_METRES)
+            )

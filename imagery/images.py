@@ -27,6 +27,8 @@ SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp"
 
 #: The key in an image's `info` that says how its colours were made, if they weren't simply read.
 RENDERING = "rskg rendering"
+#: The key for the size of a pixel of its file on the ground, if that is known.
+PIXEL_METRES = "rskg pixel metres"
 
 # Far above any encoder's input size. Shrinking at once keeps a batch of large photos small in memory.
 _LONGEST_SIDE = 2048
@@ -169,6 +171,7 @@ def _from_raster(scene: Scene, picture: Image.Image | None) -> Image.Image:
         raise ImageError(scene.name, "has no data: every pixel is nodata or transparent.")
     image = Image.fromarray(fill_gaps(patch.rgb, patch.valid))
     image.info[RENDERING] = raster.rendering
+    image.info[PIXEL_METRES] = raster.pixel_metres
     if picture and picture.format != "PNG":  # whose EXIF Pillow finds only by decoding it all
         image.getexif()[ExifTags.Base.Orientation] = picture.getexif().get(ExifTags.Base.Orientation, 1)
         ImageOps.exif_transpose(image, in_place=True)

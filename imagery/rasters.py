@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from rasterio import warp
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
@@ -17,6 +18,7 @@ from .scenes import Scene
 from .settling import settle
 
 _METRES_A_DEGREE = 111_000
+_GEOCENTRIC = "EPSG:4978"
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,21 @@ class Raster:
         stack, settled = self._stack, self.settled
         may_hide = any(part is not None for part in (settled.fill, settled.collar, stack.clouds, stack.palette))
         return not (may_hide or settled.masks or stack.declares_gaps or stack.dtype.kind == "f")
+
+    @property
+    def pixel_metres(self) -> float | None:
+        """The side of a square as large as the middle pixel, whatever the projection does to lengths. It is
+        rounded to two digits, so that the tiles of one scene agree."""
+        if self.transform.is_identity or not self._rough_pixel_metres():
+            return None
+        x, y = self.width / 2, self.height / 2
+        corners = np.transpose([self.transform @ corner for corner in ((x, y), (x + 1, y), (x, y + 1))])
+        try:
+            middle, right, below = np.transpose(warp.transform(self.crs, _GEOCENTRIC, *corners, np.zeros(3)))
+        except Exception:  # GDAL's errors for a place off the Earth have no public class
+            return None
+        side = float(np.linalg.norm(np.cross(right - middle, below - middle)) ** 0.5)
+        return float(f"{side:.2g}") if 0 < side < np.inf else None
 
     def strip_bytes(self, rows: int) -> int:
         """What must stay decoded while tiles of that height are read from left to right."""

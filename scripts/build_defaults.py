@@ -28,7 +28,7 @@ def build(ucm_images: str) -> None:
         replace(c, names=(*c.names[n:], *c.names[:n]))
         for c in candidates
         for n in range(1, len(c.names))
-        if graph.entities[c.iri].kind == Kind.SCENE
+        if graph.entities[c.iri].kind == Kind.SCENE or c.looks
     ]
     prompts = list(dict.fromkeys([*all_prompts(candidates), *vague_prompts(), *vocabulary_prompts(Kind.ATTRIBUTE)]))
     shutil.rmtree(rskg_data.TEXT_VECTORS, ignore_errors=True)  # or the old vectors would be reused

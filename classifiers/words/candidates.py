@@ -63,6 +63,10 @@ class Candidates:
     new_facts: list[tuple[Fact, str]] = field(default_factory=list)
     #: What the user should know about how the request was understood.
     notes: list[Note] = field(default_factory=list)
+    #: Whether the user chose them. If not, they are the graph's scene categories.
+    are_named: bool = True
+    #: The IRIs of the scene categories that are too small for the imagery.
+    left_out: frozenset[str] = frozenset()
 
     def sharing_an_entity(self) -> list[list[int]]:
         """The positions of candidates that reach one entity, such as 'pond' and 'lake'."""
@@ -84,7 +88,7 @@ def resolve_candidates(graph: KnowledgeGraph, labels: Labels = None, categories:
                 f"The graph has {len(scenes):,} scene categories, and the limit is {limits.CANDIDATES:,} candidates. "
                 "Give labels, to name the ones to choose among."
             )
-        return Candidates([entity_candidate(graph, entity) for entity in scenes])
+        return Candidates([entity_candidate(graph, entity) for entity in scenes], are_named=False)
 
     by_key = {name_key(label): Category(name=label) for label in typed}
     for key, count in Counter(name_key(category.name) for category in described).items():

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -16,8 +16,9 @@ from .candidates import Candidate, Link
 _SATELLITE = "a satellite image of {}."
 _AERIAL = "an aerial photo of {}."
 
-# Chosen on the first half of each UCM and AID class. The name and the synonyms each weigh 1.
+# Chosen on the first half of each UCM, AID and EuroSAT class. The name and the synonyms each weigh 1.
 _DEFINITION_WEIGHT = 1.5
+_LOOK_WEIGHT = 3.0
 _FACTS_WEIGHT = 0.75
 # That weight is for this many facts or more. One fact, such as a colour, must not drown a good name.
 _FULL_FACTS = 6
@@ -42,25 +43,33 @@ class Wording:
     facts: Prompts
     #: The facts as one phrase, where there is no definition.
     phrase: Prompts
+    #: Each stands in for the definition in a vector of its own.
+    looks: Prompts
 
 
 def wording(candidate: Candidate) -> Wording:
-    (name, *synonyms), definition, links = candidate.names, candidate.definition, telling_links(candidate)
+    (name, *synonyms), links = candidate.names, telling_links(candidate)
+    described = [_SATELLITE.format(text.rstrip(".")) for text in (candidate.definition, *candidate.looks) if text]
     # A rare element, such as a pitcher's mound, tells more than a common one, such as a tree.
     facts: Prompts = defaultdict(float)
     for link in links:
         facts[link_prompt(link)] += link.commonness**-0.5
     return Wording(
         name=_name_prompts(name),
-        synonyms={_AERIAL.format(synonym): 1.0 for synonym in synonyms},
-        definition={_SATELLITE.format(definition.rstrip(".")): 1.0} if definition else {},
+        synonyms={synonym_prompt(synonym): 1.0 for synonym in synonyms},
+        definition=dict.fromkeys(described[:1], 1.0),
         facts=facts,
-        phrase={_SATELLITE.format(_as_phrase(links)): 1.0} if links and not definition else {},
+        phrase={_SATELLITE.format(_as_phrase(links)): 1.0} if links and not described else {},
+        looks=dict.fromkeys(described[1:], 1.0),
     )
 
 
 def _name_prompts(name: str) -> Prompts:
     return {_SATELLITE.format(name): 1.0, _AERIAL.format(name): 1.0}
+
+
+def synonym_prompt(name: str) -> str:
+    return _AERIAL.format(name)
 
 
 def telling_links(candidate: Candidate) -> list[Link]:
@@ -100,7 +109,16 @@ def vague_prompts() -> list[str]:
 
 
 def text_vectors(encoder: PretrainedEncoder, candidates: Sequence[Candidate]) -> Floats:
-    """One unit vector a candidate, in the images' space."""
+    """One unit vector a candidate, in the images' space. Looks count only in place of a missing definition."""
+    return np.stack([vectors[0] for vectors in look_vectors(encoder, list(map(_without_further_looks, candidates)))])
+
+
+def _without_further_looks(candidate: Candidate) -> Candidate:
+    return replace(candidate, looks=() if candidate.definition else candidate.looks[:1])
+
+
+def look_vectors(encoder: PretrainedEncoder, candidates: Sequence[Candidate]) -> list[Floats]:
+    """For each candidate, unit vectors as rows: one with its definition, and then one with each of its looks."""
     texts = all_prompts(candidates)
     encoded = dict(zip(texts, encoder.encode_texts(texts), strict=True))
     nothing = np.zeros_like(encoded[texts[0]])
@@ -111,12 +129,13 @@ def text_vectors(encoder: PretrainedEncoder, candidates: Sequence[Candidate]) ->
         scenes = unit(encoder.encode_texts(names).reshape(-1, 2, len(nothing)).sum(axis=1))
         return unit(encoder.encode_texts(vague_prompts()).sum(axis=0)), scenes
 
-    def vector(words: Wording) -> Floats:
-        name, synonyms, definition, facts, phrase = (
+    def vectors(words: Wording) -> Floats:
+        name, synonyms, definition, facts, phrase, _ = (
             unit(sum((share * encoded[p] for p, share in part.items()), nothing)) for part in vars(words).values()
         )
         plenty = min(1, len(words.facts) / _FULL_FACTS) ** 2
-        by_words = unit(name + synonyms + _DEFINITION_WEIGHT * definition + _FACTS_WEIGHT * plenty * facts)
+        descriptions = [_DEFINITION_WEIGHT * definition, *(_LOOK_WEIGHT * encoded[look] for look in words.looks)]
+        by_words = unit(name + synonyms + _FACTS_WEIGHT * plenty * facts + np.stack(descriptions))
         if not words.phrase:
             return by_words
         # A name is vague if it is nearer to nonsense than to the name of any scene.
@@ -125,4 +144,4 @@ def text_vectors(encoder: PretrainedEncoder, candidates: Sequence[Candidate]) ->
         share = np.clip(vagueness, _DESCRIPTION_SHARE * plenty, 1)
         return unit((1 - share) * by_words + share * unit(1.5 * facts + phrase))
 
-    return np.stack([vector(wording(candidate)) for candidate in candidates])
+    return [vectors(wording(candidate)) for candidate in candidates]

@@ -35,7 +35,7 @@ class SceneVectors:
         likeness = own_vectors @ self.vectors.T
         own = [candidate.iri for candidate in candidates.items]
         covered = {*own, *(iri for below in narrower_categories(self.graph, candidates) for iri in below)}
-        above = own + [iri for candidate in candidates.items for iri in candidate.lineage]
+        above = [*own, *candidates.left_out, *(iri for candidate in candidates.items for iri in candidate.lineage)]
         is_covered = np.array([iri in covered for iri in self.scenes], dtype=bool)
         is_near = (likeness >= _SAME_THING).any(axis=0) | np.isin(self.scenes, above)
         known = set(self.scenes)

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -32,6 +33,7 @@ from ..words.evidence import text_evidence
 from ..words.explanation import Explainer
 from ..words.labels import Labels, known_names, split_labels
 from ..words.prompts import text_vectors
+from ..words.sizes import for_pixel_size
 from .background import SceneVectors
 from .predictor import ZeroShotPredictor
 
@@ -120,6 +122,7 @@ class ZeroShotClassifier:
         explain: bool = False,
         bands: Bands = None,
         stretch: Stretch = None,
+        pixel_metres: float | None = None,
     ) -> Task[Classification]:
         """Settle the candidates, for any number of images. With no labels or categories, they are the graph's scenes.
 
@@ -130,14 +133,16 @@ class ZeroShotClassifier:
             examples: A folder with a subfolder of images for some candidates, or a dict from labels to images.
             explain: Say which facts of the best candidates each image supports.
             bands, stretch: The bands to show as red, green and blue, and the pixel values for black and white.
+            pixel_metres: The size of a pixel on the ground. A category too small for it gets a note or, with no
+                labels, is left out. Without it, each georeferenced image is judged by its own pixels.
         """
         if method not in list(Method):
             raise InputError(f"Unknown method '{method}'. Use one of: {', '.join(Method)}.")
         if categories:
-            predictor, notes = self._predictor(labels, categories, Method(method), explain)
+            predictor, notes = self._predictor(labels, categories, Method(method), explain, pixel_metres)
         else:
             typed = tuple(split_labels(labels, known_names(self.graph)))
-            predictor, notes = self._recent(typed, None, Method(method), explain)
+            predictor, notes = self._recent(typed, None, Method(method), explain, pixel_metres)
         rendering, recalled = recall_rendering(self.head.manifest, Rendering.parse(bands, stretch))
         notes = [*recalled, *notes]
         if examples is not None:
@@ -145,9 +150,11 @@ class ZeroShotClassifier:
         return Task(predictor, notes, rendering, device=self.encoder.device.partition(":")[0], progress=self.progress)
 
     def _predictor(
-        self, labels: Labels, categories: Categories, method: Method, explain: bool
+        self, labels: Labels, categories: Categories, method: Method, explain: bool, pixel_metres: float | None
     ) -> tuple[ZeroShotPredictor, list[Note]]:
         candidates = resolve_candidates(self.graph, labels, categories)
+        if pixel_metres is not None:
+            candidates = for_pixel_size(candidates, pixel_metres)
         notes = list(candidates.notes)
         if len(candidates.items) == 1:
             text = "There is only one candidate, so every image gets it with a score of 1. Add labels."
@@ -172,10 +179,12 @@ class ZeroShotClassifier:
         else:
             words = text_evidence(self.encoder, self.graph, candidates)
             background = self._text_scenes.background(candidates, words.own_vectors)
+            notes += words.notes
         explainer = self._explainer if explain else None
         predictor = ZeroShotPredictor(
             candidates.items, method, self.encoder, self.space, words, dan, background, explainer
         )
+        predictor = replace(predictor, are_named=candidates.are_named, pixel_metres=pixel_metres)
         return predictor, notes + (dan.notes if dan else [])
 
     def _dan_evidence(self, candidates: Candidates) -> DanEvidence:

@@ -20,6 +20,7 @@ from ..words.candidates import Candidate
 from ..words.evidence import TextEvidence
 from ..words.explanation import Explainer
 from ..words.labels import LabelIndex
+from ..words.sizes import size_notes, visible_positions
 from .background import Background
 
 # The log odds that a candidate starts with, against the far more numerous other categories. Chosen on the
@@ -27,6 +28,7 @@ from .background import Background
 _CANDIDATE_PRIOR = 3.5
 _COVERED_DISCOUNT = 1.0
 _EXPLAINED = 5
+_MOST_SIZE_NOTES = 10
 
 
 @dataclass
@@ -41,6 +43,10 @@ class ZeroShotPredictor(Predictor[Classification]):
     background: Background
     explainer: Explainer | None = None
     examples: tuple[Correction, Exemplars] | None = None
+    #: Whether the user chose the candidates.
+    are_named: bool = True
+    #: What the candidates were checked against. With None, each georeferenced image's own pixel size is used.
+    pixel_metres: float | None = None
 
     learns_from_sets = True
 
@@ -91,6 +97,8 @@ class ZeroShotPredictor(Predictor[Classification]):
 
     def result(self, answer: Answer, notes: list[Note]) -> Classification:
         result = classification(self, answer, notes)
+        if self.pixel_metres is None and answer.chip.pixel_metres:
+            result = self._for_pixel_size(result, answer.chip.pixel_metres)
         if not self.explainer:
             return result
         if not answer.features:
@@ -98,6 +106,15 @@ class ZeroShotPredictor(Predictor[Classification]):
         best = [self.candidates[self.labels.index(prediction.label)] for prediction in result.predictions[:_EXPLAINED]]
         explanations = {c.label: self.explainer.explain(answer.features.pooled, c) for c in best}
         return replace(result, explanation=explanations[result.label], explanations=explanations)
+
+    def _for_pixel_size(self, result: Classification, pixel_metres: float) -> Classification:
+        notes = [*result.notes, *size_notes(self.candidates, pixel_metres, are_named=self.are_named)[:_MOST_SIZE_NOTES]]
+        if self.are_named:
+            return replace(result, notes=notes)
+        visible = {self.labels[n] for n in visible_positions(self.candidates, pixel_metres)}
+        kept = [prediction for prediction in result.predictions if prediction.label in visible]
+        total = sum(prediction.score for prediction in kept) or 1
+        return replace(result, predictions=[replace(one, score=one.score / total) for one in kept], notes=notes)
 
     def find_label(self, name: str) -> int | None:
         return self._index.find(name)
