@@ -86,7 +86,7 @@ def test_a_damaged_journal_is_not_believed(raster, tiny_student, empty_cache, tm
 
     expected = run()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(mapper, "write_outputs", lambda *_: signal.default_int_handler(signal.SIGINT, None))
+        patch.setattr(mapper, "write_tile_map", lambda *_: signal.default_int_handler(signal.SIGINT, None))
         run()
     with next(empty_cache.glob("maps-under-way/*/answers")).open("r+b") as answers:
         answers.write(b"\xff" * 256)

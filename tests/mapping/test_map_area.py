@@ -83,10 +83,11 @@ def test_every_output_is_cut_to_the_area(scene, save, student, tmp_path, crs):
     assert result.tiles == inside.reshape(6, 32, 6, 32).any(axis=(1, 3)).sum()
     assert result.without_data == 0
     assert geopandas.read_file(paths[1]).area.sum() == pytest.approx(4 * TRIANGLE.area, rel=1e-3)
-    overlay = Image.open(paths[2])
-    assert overlay.height == 4 * 141
-    assert overlay.getpixel((500, 500)) == (255, 255, 255)
-    assert overlay.getpixel((20, 20)) != (255, 255, 255)
+    with rasterio.open(paths[0]) as file:
+        colours = [colour[:3] for colour in file.colormap(1).values()]
+    picture = np.asarray(Image.open(paths[2]))
+    painted = sum((picture == colour).all(axis=2).sum() for colour in colours)
+    assert painted == pytest.approx(inside.sum() * (1000 / 141) ** 2, rel=0.01)
 
 
 def test_a_box_is_in_longitude_and_latitude(rskg, scene, tiny_student, tmp_path):
@@ -149,7 +150,7 @@ def test_another_area_does_not_resume_a_map(scene, save, student, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(mapper, "write_outputs", stop)
+        patch.setattr(mapper, "write_tile_map", stop)
         make_map(scene, [], student, layout=Layout(32, area=save(TRIANGLE)))
     result = make_map(scene, [], student, layout=Layout(32, area=save(TRIANGLE.envelope)))
     assert total(result) == pytest.approx(4 * 140 * 141)

@@ -55,7 +55,7 @@ def test_every_output_counts_shared_ground_once(rskg, plain, tiny_student, tmp_p
     codes[:96, : 96 - collar // 2] = 0
     with rasterio.open(tmp_path / "m.tif") as file:
         assert file.transform == Affine(2, 0, WEST, 0, -2, NORTH)
-        written = file.read(1)
+        written, beach_colour = file.read(1), file.colormap(1)[0][:3]
     expected = pytest.approx({"beach": 4 * (written == 0).sum(), "forest": 4 * (written == 2).sum()})
     rows = csv.DictReader((tmp_path / "m.csv").read_text().splitlines())
     tiles = geopandas.read_file(tmp_path / "m.gpkg")
@@ -66,7 +66,9 @@ def test_every_output_counts_shared_ground_once(rskg, plain, tiny_student, tmp_p
     assert tiles.area.groupby(tiles.label).sum().to_dict() == expected
     assert tiles.union_all().area == pytest.approx(tiles.area.sum())
     assert len(tiles) == sum(area["count"] for area in outcome.json["classes"])
-    assert Image.open(tmp_path / "m.png").height == 4 * 128
+    picture = np.asarray(Image.open(tmp_path / "m.png"))
+    painted = (picture == beach_colour).all(axis=2).sum()
+    assert painted == pytest.approx((codes == 0).sum() * (1000 / 146) ** 2, rel=0.01)
 
 
 @pytest.mark.parametrize("shift", [0, 0.5])

@@ -72,7 +72,7 @@ def interrupt(forests, monkeypatch):
 
     def interrupt(raster):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(mapper, "write_outputs", stop)
+            patch.setattr(mapper, "write_tile_map", stop)
             forests(raster)
 
     return interrupt
