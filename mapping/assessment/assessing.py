@@ -13,6 +13,7 @@ from ..outputs.key import UNKNOWN
 from .burning import examples_of
 from .caveats import caveats
 from .class_files import open_classes
+from .classes import OTHER
 from .comparison import Comparer, Comparison
 from .estimators import Estimate, StratifiedEstimator, Values
 from .records import Assessment, ClassAccuracy
@@ -91,7 +92,8 @@ def _assess(comparison: Comparison, name: str, reference: str, is_on_earth: bool
         area = Estimate(counted[number] / total, 0) if is_census else estimator.area_share(number)
         shares: Values = np.array([mapped[number] / total, area.value, min(1, factor * area.standard_error)])
         is_unknown, iou = items[number].name == UNKNOWN, estimator.iou(number)
-        in_truth = len(np.unique(seen.units[seen.actual == number]))
+        # A class that the map lacks is surely never found, whatever the sample.
+        in_truth = len(np.unique(seen.units[seen.actual == number])) if mapped[number] else 0
         classes.append(
             ClassAccuracy(
                 items[number].name,
@@ -105,7 +107,7 @@ def _assess(comparison: Comparison, name: str, reference: str, is_on_earth: bool
             )
         )
     overall = estimator.overall_accuracy() or Estimate(0, 0)
-    ious = [item.iou for item in classes if item.iou is not None]
+    ious = [item.iou for item in classes if item.iou is not None and (item.mapped_share or item.label != OTHER)]
     assessment = Assessment(
         map=name,
         reference=reference,

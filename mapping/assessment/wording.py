@@ -2,6 +2,7 @@
 
 import math
 
+from ..outputs.key import UNKNOWN
 from .records import Assessment, ClassAccuracy
 
 _UNITS = {"stratified": "points", "points": "points", "polygons": "polygons", "census": "pixels"}
@@ -33,12 +34,14 @@ def areas(item: ClassAccuracy, assessment: Assessment) -> tuple[str, str, str]:
     metres = sum(other.mapped_square_metres or 0 for other in assessment.classes)
     scale = metres / 1e4 or 100
     mapped, estimated, margin = (scale * s for s in (item.mapped_share, item.estimated_share, item.margin_share))
-    # Two digits of the margin, or else four of the area.
-    step = margin / 10 if margin else max(mapped, estimated, scale / 1e6) / 1e3
+    # Two digits of the margin, or else four of the whole area and at least two of this one.
+    step = margin / 10 if margin else min(scale / 1e3, max(mapped, estimated) / 10 or 1)
     decimals = -math.floor(math.log10(step))
     if not margin:
         decimals = max(0, decimals)
     texts = [f"{round(value, decimals):,.{max(0, decimals)}f}" for value in (mapped, estimated, margin)]
+    if item.label == UNKNOWN and not estimated:
+        return texts[0], "-", ""
     if margin:
         return texts[0], texts[1], f"± {texts[2]}"
     return texts[0], texts[1], "" if assessment.design == "census" else "no error seen"
