@@ -75,8 +75,9 @@ def list_categories(models: Served) -> Response:
 
 @router.get("/v1/categories/{name:path}", response_model=Category)
 def show_category(models: Served, name: CategoryName) -> Response:
-    """A category, in the form that PUT takes."""
-    return as_response(as_category(models.zero_shot.graph, name))
+    """A category, in the form that PUT takes. Looks, broader, code and map_color are left out if it has none."""
+    category = as_category(models.zero_shot.graph, name)
+    return Response(category.model_dump_json(exclude_unset=True), media_type="application/json")
 
 
 @router.put("/v1/categories/{name:path}", response_model=SavedCategory, responses={201: {"model": SavedCategory}})

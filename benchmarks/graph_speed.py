@@ -1,13 +1,26 @@
-"""The graph commands against plain rdflib and pySHACL, as whole programs."""
+"""The graph commands against plain rdflib and pySHACL as whole programs, many edits at once, and edits in the service.
 
+Arguments choose among `commands`, `bulk` and `service`. The default is all three.
+"""
+
+import io
+import os
 import random
+import re
+import shutil
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
+from statistics import median
 
+import httpx2
+from PIL import Image
 from timing import RSKG, print_row, python, run, side_by_side
 
 import rskg_data
-from rskg.kg import init_graph, load_graph
+from rskg.kg import edit_graph, init_graph, load_graph
 
 PARSE = "import sys, rdflib; g = rdflib.Graph().parse(sys.argv[1])"
 QUERY = "SELECT ?s ?e ?c WHERE { ?s a rskg:SceneCategory . ?s rel:have ?e . ?e rel:color ?c }"
@@ -15,7 +28,7 @@ QUERY = "SELECT ?s ?e ?c WHERE { ?s a rskg:SceneCategory . ?s rel:have ?e . ?e r
 SHACL = "import sys, pyshacl; pyshacl.validate(sys.argv[1], shacl_graph=sys.argv[2])"
 
 
-def generate(path, facts, empty=True):
+def generate(path, facts, empty=True, formatted=True):
     """A valid graph with an entity for every ten facts, each with a label, a synonym and a definition."""
     init_graph(path, empty=empty)
     draw = random.Random(0)
@@ -33,7 +46,8 @@ def generate(path, facts, empty=True):
         lines.add(f":e{head} rel:{relation.name} :e{tail} .")
     with path.open("a") as file:
         file.write("\n".join(sorted(lines)))
-    run([RSKG, "kg", "fmt", path])
+    if formatted:
+        run([RSKG, "kg", "fmt", path])
 
 
 def compare(title, ours, theirs, repeats):
@@ -43,7 +57,7 @@ def compare(title, ours, theirs, repeats):
     )
 
 
-def main(folder):
+def commands(folder):
     print_row("Command", "rskg", "Peer", "Peer's time / ours")
     default = folder / "default.ttl"
     init_graph(default)
@@ -68,6 +82,106 @@ def main(folder):
             print_row(f"`{name}`, {facts:,} facts", f"{done.seconds:.2f} s, {done.megabytes:.0f} MB", "", "")
 
 
+def bulk(folder):
+    """Each edits a tenth of the entities in one block, so linear time is a constant time for each edit."""
+    edits = {
+        "Remove entities": lambda editor, n: editor.remove(f"e{n}"),
+        "Merge in pairs": lambda editor, n: editor.merge(f"e{2 * n + 1}", f"e{2 * n}"),
+        "Merge into one": lambda editor, n: editor.merge(f"e{n + 1}", "e0"),
+        "Rename": lambda editor, n: editor.rename(f"e{n}", f"renamed {n}"),
+    }
+    print_row("Edit", "Facts", "Edits", "CPU time, with reading and saving", "For each edit")
+    for facts in (25_000, 50_000, 100_000):
+        generate(original := folder / f"bulk{facts}.ttl", facts)
+        for title, edit in edits.items():
+            path, count = shutil.copy(original, folder / "edited.ttl"), facts // 100
+            started = time.process_time()
+            with edit_graph(path) as editor:
+                for n in range(count):
+                    edit(editor, n)
+            seconds = time.process_time() - started
+            print_row(title, f"{facts:,}", f"{count:,}", f"{seconds:.2f} s", f"{1000 * seconds / count:.1f} ms")
+
+
+def service(folder, facts=200_000, repeats=5):
+    print_row(f"{facts:,} facts", "Edit and next request", "Median", "Slowest", "Median CPU time", "Most CPU time")
+    for title, formatted in (("Standard form", True), ("A statement for each fact", False)):
+        generate(path := folder / f"served-{formatted}.ttl", facts, empty=False, formatted=formatted)
+        command = [RSKG, "serve", "--port", "0", "--graph", path, "--log-level", "info"]
+        with (folder / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
+            try:
+                while not (ready := re.search(r"Ready at (\S+)\n", (folder / "log").read_text())):
+                    if process.poll() is not None:
+                        raise RuntimeError((folder / "log").read_text())
+                    time.sleep(0.2)
+                with httpx2.Client(base_url=ready[1], trust_env=False, timeout=120) as client:
+                    client.get("/sparql", params={"query": "ASK {}"})
+                    for name, edit in served_edits(client, path).items():
+                        wall, cpu = zip(*(timed(process, edit, n) for n in range(repeats)), strict=True)
+                        print_row(
+                            title, name, *(f"{s:.2f} s" for s in (median(wall), max(wall), median(cpu), max(cpu)))
+                        )
+            finally:
+                process.terminate()
+
+
+def timed(process, edit, n):
+    """The time that passed, and the CPU time of the service, without its SPARQL processes."""
+
+    def clocks():
+        ticks = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return time.perf_counter(), sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+    started = clocks()
+    assert edit(n), "The next request did not see the edit."
+    return [end - start for start, end in zip(started, clocks(), strict=True)]
+
+
+def served_edits(client, path):
+    Image.new("RGB", (64, 64), "green").save(image := io.BytesIO(), "PNG")
+
+    def add(name, n):
+        facts = [[name, "near", f"e{n}"], [name, "have", "trees"], [name, "ndvi", "0.2 to 0.4"]]
+        client.post("/v1/categories", json={"name": name, "facts": facts}).raise_for_status()
+
+    def add_and_show(n):
+        add(f"site {n}", n)
+        return client.get(f"/v1/entities/site {n}").json()["facts"]
+
+    def change_and_show(n):
+        client.patch(f"/v1/categories/e{n}", json={"definition": "new"}).raise_for_status()
+        return client.get(f"/v1/categories/e{n}").json()["definition"] == "new"
+
+    def delete_and_show(n):
+        client.delete(f"/v1/categories/e{n + 100}").raise_for_status()
+        return client.get(f"/v1/entities/e{n + 100}").status_code == 404
+
+    def add_and_query(n):
+        add(f"place {n}", n)
+        return client.get("/sparql", params={"query": f"ASK {{ :place_{n} rel:near ?x }}"}).json()["boolean"]
+
+    def append_and_show(n):
+        with path.open("a") as file:
+            file.write(f"\n:spot{n} a rskg:SceneCategory ; rel:near :e{n} .\n")
+        return client.get(f"/v1/entities/spot{n}").json()["facts"]
+
+    def change_and_classify(n):
+        client.patch("/v1/categories/site 0", json={"code": str(n)}).raise_for_status()
+        files = {"image": ("green.png", image.getvalue())}
+        return client.post("/v1/classify", files=files, data={"labels": "site 0,beach"}).raise_for_status()
+
+    return {
+        "`POST`, `GET`": add_and_show,
+        "`PATCH`, `GET`": change_and_show,
+        "`DELETE`, `GET`": delete_and_show,
+        "`POST`, SPARQL": add_and_query,
+        "`PATCH`, classify": change_and_classify,
+        "The file changed by another program, `GET`": append_and_show,
+    }
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        for part in (commands, bulk, service):
+            if part.__name__ in sys.argv or len(sys.argv) == 1:
+                part(Path(scratch))

@@ -28,20 +28,15 @@ class CategoryEdit:
 
 
 def as_category(graph: KnowledgeGraph, name: str) -> Category:
-    """The fields of a category that `save_category` replaces."""
+    """What `save_category` replaces. `looks`, `broader`, `code` and `map_color` are set only if it has them."""
     entity = _scene(graph.entity_names, graph.entity(name).iri)
     facts = [graph.named(fact) for fact in _own_facts(graph, entity)]
     facts += [(entity.name, graph.quantity_names[quantity], str(value)) for quantity, value in entity.measurements]
-    return Category.model_construct(
-        name=entity.label,
-        synonyms=entity.synonyms,
-        definition=entity.definition,
-        facts=tuple(facts),
-        looks=entity.looks,
-        broader=next((graph.entities[iri].name for iri in entity.broader if iri in graph.entities), None),
-        code=entity.code,
-        map_color=entity.map_color,
-    )
+    broader = next((graph.entities[iri].name for iri in entity.broader if iri in graph.entities), None)
+    rarer = {"looks": entity.looks, "broader": broader, "code": entity.code, "map_color": entity.map_color}
+    fields: dict[str, Any] = {"name": entity.label, "synonyms": entity.synonyms, "definition": entity.definition}
+    fields |= {"facts": tuple(facts)} | {field: value for field, value in rarer.items() if value}
+    return Category.model_construct(**fields)
 
 
 def save_category(graph: OpenGraph | GraphSource, category: Category, *, replace: bool = False) -> CategoryEdit:

@@ -4,7 +4,9 @@ import re
 import secrets
 import string
 import textwrap
-from itertools import islice
+from contextlib import suppress
+from itertools import count, islice
+from operator import itemgetter
 
 import pyoxigraph as ox
 
@@ -12,6 +14,8 @@ from ...core import limits
 from ...core.errors import InputError, first_line
 from .. import vocabulary as v
 from ..sources import GraphSource, locate, rdf_parser
+from ..turtle.blocks import Block, parse_blocks, split_blocks
+from ..turtle.writer import blank_nodes
 from .results import QueryResult
 
 _REMOTE_KEYWORDS = re.compile("service|from", re.IGNORECASE)
@@ -29,10 +33,47 @@ class SparqlEngine:
 
     def __init__(self, graph: GraphSource = None) -> None:
         files = locate(graph)
-        self._store = ox.Store()
-        with rdf_parser(files.turtle(), files.name) as parser:
-            self._store.extend(parser)
+        self._source = files.name
+        self._load(files.turtle())
+
+    def reload(self) -> None:
+        """@private Follow the file's changes. Usually only the statements that differ are parsed."""
+        turtle = locate(self._source).turtle()
+        with suppress(InputError):  # loading it whole reports the error at its true line
+            if self._apply_changes(turtle):
+                return
+        self._load(turtle)
+
+    def _load(self, turtle: str) -> None:
+        store, counter = ox.Store(), count()
+        with rdf_parser(turtle, self._source) as parser:
+            store.extend(map(itemgetter(0), zip(parser, counter, strict=False)))
+        self._store, self._turtle = store, turtle
         self._prefixes = v.PREFIXES | parser.prefixes
+        #: More than the store holds, if the file says something twice.
+        self._stated = next(counter)
+        self._blocks: list[Block] = []
+
+    def _apply_changes(self, turtle: str) -> bool:
+        """False, with the store as it was, if the changed statements alone don't tell what to remove from it."""
+        earlier = self._blocks or split_blocks(self._turtle, [])[0]
+        blocks, new, tail = split_blocks(turtle, earlier)
+        gone = list(set(earlier).difference(blocks))
+        if any(block.directive for block in (*gone, *new)):
+            return False
+        parse_blocks(earlier, gone, "", set())
+        parse_blocks(blocks, new, tail, set())
+        removed, added = ([triple for block in part for triple in block.triples] for part in (gone, new))
+        if any(any(True for _ in blank_nodes(triple)) for triple in removed):
+            return False
+        if set(removed).difference(added) and self._stated != len(self._store):
+            return False
+        for triple in removed:
+            self._store.remove(ox.Quad(*triple))
+        self._store.extend(ox.Quad(*triple) for triple in added)
+        self._blocks, self._turtle = blocks, turtle
+        self._stated += len(added) - len(removed)
+        return True
 
     def query(self, sparql: str, most_rows: int | None = None) -> QueryResult:
         """Run the read-only query `sparql`. A result of more than `most_rows` rows is an error."""

@@ -109,9 +109,12 @@ def _answer_queries(source: str, seconds: float) -> None:
             signal.alarm(int(seconds) + 2)  # in case the service itself is killed
         sparql, accept = json.loads(line)
         try:
-            if (stamps := file_stamps(locate(source).paths)) != loaded or engine is None:
+            stamps = file_stamps(locate(source).paths)
+            if engine is None:
                 engine = SparqlEngine(source)
-                loaded = stamps
+            elif stamps != loaded:
+                engine.reload()
+            loaded = stamps
             kind, content = serialise(engine.query(sparql, limits.SERVED_ROWS), accept)
             limits.check_limit(len(content), limits.SERVED_BYTES, "bytes in the result")
         except (RskgError, ValueError, OSError) as error:  # some formats can't hold every kind of term

@@ -57,8 +57,8 @@ class Document:
         except InputError as error:
             parse_turtle(turtle, self._origin)  # reports errors at their true lines
             raise InputError(f"{self._origin} uses Turtle that rskg can't edit. {error}") from error
-        kept = set(blocks)
-        gone = [block for block in (*self._read, *self._new) if block not in kept]
+        places = {block: place for place, block in enumerate(blocks)}
+        gone = [block for block in (*self._read, *self._new) if block not in places]
         self._read, self._blocks, self._new, self._tail = blocks, list(blocks), [], tail
         for block in gone:
             self._by_subject[block.subject].pop(block, None)
@@ -66,6 +66,8 @@ class Document:
         for block in new:
             self._by_subject[block.subject][block] = None
             self._note_mentions(block, block.triples)
+        for subject in {block.subject for block in new}:
+            self._by_subject[subject] = dict.fromkeys(sorted(self._by_subject[subject], key=places.__getitem__))
         return [t for block in gone for t in block.stated], [t for block in new for t in block.stated]
 
     @property

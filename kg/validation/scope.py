@@ -61,6 +61,7 @@ def affected_nodes(before: ParsedGraph, after: ParsedGraph, changed: Collection[
     for iri in retyped & (before.graph.entities.keys() | after.graph.entities.keys()):
         graph = before.graph if iri in before.graph.entities else after.graph
         nodes.update(ox.NamedNode(end) for f in graph.facts_about(graph.entities[iri]) for end in (f.head, f.tail))
+        nodes.update(map(ox.NamedNode, graph.entities[iri].broader))
     if retyped:
         nodes.update(ox.NamedNode(e.iri) for e in after.graph.entities.values() if not retyped.isdisjoint(e.broader))
     return nodes

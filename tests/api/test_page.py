@@ -122,6 +122,18 @@ def test_editing_a_list_keeps_its_other_items(page, category):
     assert after["facts"] == before["facts"][1:]
 
 
+def test_editing_facts_keeps_measurements_looks_and_the_legends_fields(page, server):
+    address = f"{server[0]}/v1/categories/salt works"
+    facts = [["salt_works", "have", "gravel"], ["salt_works", "ndvi", "-0.2 to 0.1"], ["salt_works", "size", "500"]]
+    rest = {"looks": ["pink ponds"], "broader": "harbor", "code": "422", "map_color": "#e6e6e6"}
+    httpx2.put(address, json={"facts": facts, **rest}).raise_for_status()
+    open_category(page, "salt works")
+    page.get_by_label("Remove this fact").first.click()
+    save(page)
+    expected = {"name": "salt works", "synonyms": [], "definition": None, "facts": facts[1:], **rest}
+    assert httpx2.get(address).json() == expected
+
+
 def test_another_name_does_not_inherit_the_loaded_category(page, category):
     open_category(page, "boat yard")
     page.fill("#name", "ice rink for giants")

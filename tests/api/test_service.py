@@ -296,6 +296,39 @@ def test_a_patch_changes_only_the_fields_that_it_has(client, changes, effect):
     assert client.get("/v1/categories/moon base").json() == DESCRIBED | effect
 
 
+MEASURED = {
+    "name": "moon base",
+    "synonyms": [],
+    "definition": "domes",
+    "facts": [["moon_base", "have", "gravel"], ["moon_base", "ndvi", "-0.1 to 0.1"], ["moon_base", "size", "200"]],
+    "looks": ["lights at night", "long shadows"],
+    "broader": "airport",
+    "code": "12",
+    "map_color": "#1f78b4",
+}
+
+
+@pytest.mark.parametrize(
+    ("method", "body", "effect"),
+    [
+        ("PUT", MEASURED, {}),
+        ("PUT", {"definition": "domes", "facts": MEASURED["facts"]}, {}),
+        ("PUT", MEASURED | {"code": None, "looks": []}, {"code": None, "looks": None}),
+        ("PATCH", {"definition": "grey domes"}, {"definition": "grey domes"}),
+        ("PATCH", {"looks": ["Long shadows", "dust"]}, {"looks": ["Long shadows", "dust"]}),
+        ("PATCH", {"broader": "Harbor", "code": 7}, {"broader": "harbor", "code": "7"}),
+        ("PATCH", {"map_color": "255,0,0"}, {"map_color": "#ff0000"}),
+        ("PATCH", {"facts": [["moon base", "size", "2 km"]]}, {"facts": [["moon_base", "size", "2000"]]}),
+        *(("PATCH", {field: None}, {field: None}) for field in ("looks", "broader", "code", "map_color")),
+    ],
+)
+def test_looks_codes_colours_and_measurements_are_saved_and_shown(client, method, body, effect):
+    client.post("/v1/categories", json=MEASURED).raise_for_status()
+    client.request(method, "/v1/categories/moon base", json=body).raise_for_status()
+    expected = {field: value for field, value in (MEASURED | effect).items() if value is not None}
+    assert client.get("/v1/categories/moon base").json() == expected
+
+
 @pytest.mark.parametrize(
     ("name", "changes", "status", "words"),
     [
@@ -303,6 +336,8 @@ def test_a_patch_changes_only_the_fields_that_it_has(client, changes, effect):
         ("port", {}, 404, "only a synonym"),
         ("gravel", {}, 409, "not a scene"),
         ("harbor", {"name": "haven"}, 422, "rename"),
+        ("harbor", {"facts": [["harbor", "ndvi", "green"]]}, 422, "no value for ndvi"),
+        ("harbor", {"map_color": "#12"}, 422, "not a colour"),
         ("harbor", {"defintion": "quays"}, 422, "defintion"),
         ("harbor", {"definition": "quays", "facts": [["harbor", "orbits", "sea"]]}, 422, "orbits"),
     ],

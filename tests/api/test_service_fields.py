@@ -112,7 +112,8 @@ def test_a_category(plain_client, rskg):
     shown = rskg("kg", "show", "harbor", "--json").json
     category = plain_client.get("/v1/categories/harbor").json()
     assert (category["synonyms"], category["definition"]) == (shown["synonyms"], shown["definition"])
-    assert set(map(tuple, category["facts"])) <= set(map(tuple, shown["facts"]))
+    facts = {tuple(fact) for fact in category["facts"] if fact[1] not in shown["measurements"]}
+    assert facts <= set(map(tuple, shown["facts"]))
 
 
 def test_a_path(plain_client, rskg):

@@ -4,7 +4,7 @@ import rdflib
 from rdflib.namespace import SH
 
 import rskg_data
-from rskg.kg import validate_graph
+from rskg.kg import init_graph, validate_graph
 from rskg.kg.names import local_name
 
 SHAPE_FAULTS = {
@@ -29,6 +29,14 @@ RULE_FAULTS = {
     "LookAlike": (":a a rskg:SceneCategory ; rel:near :sea . :b a rskg:SceneCategory ; rel:near :sea .", "b"),
     "Orphan": (":lone a rskg:Element .", "lone"),
     "SelfFact": (":sea rel:near :sea .", "sea"),
+    "Contradiction": (":sea rel:in :desert . :desert rel:in :sea .", "desert"),
+    "UnknownTerm": (':beach skos:defintion "sand" .', "beach"),
+    "BadValue": (':bog a rskg:Element ; rskg:ndvi "green" .', "bog"),
+    "SharedCode": (
+        " ".join(f":{name} a rskg:Element ; skos:broader :sand ; skos:notation 7 ." for name in "ab"),
+        "b",
+    ),
+    "UnlikeParent": (":a a rskg:Element ; rskg:ndvi 0.8 . :b a rskg:Element ; skos:broader :a ; rskg:ndvi 0 .", "b"),
 }
 
 
@@ -77,3 +85,79 @@ def test_all_problems_are_reported_at_once(rskg, append):
         ("error", "beach"),
         ("error", "nowhere"),
     }
+
+
+@pytest.fixture
+def problems(tmp_path):
+    """The problems of one rule, in a graph of the elements a, b and c and some more Turtle."""
+
+    def problems(turtle, rule):
+        init_graph(path := tmp_path / "small.ttl", empty=True)
+        with path.open("a") as file:
+            file.write(f":a a rskg:Element . :b a rskg:Element . :c a rskg:Element . {turtle}")
+        return [problem for problem in validate_graph(path).problems if problem.rule == rule]
+
+    return problems
+
+
+OWN_RELATIONS = """
+rel:feeds a rskg:Relation , owl:AsymmetricProperty . rel:fed_by a rskg:Relation ; owl:inverseOf rel:feeds .
+rel:under a rskg:Relation . rel:over owl:inverseOf rel:under . rel:deep_in a rskg:Relation ; rdfs:subPropertyOf rel:in .
+"""
+
+
+@pytest.mark.parametrize(
+    ("facts", "count"),
+    [
+        *((f":a rel:{r} :b . :b rel:{r} :a .", 1) for r in ("in", "contain", "have", "surrounded_by", "on", "feeds")),
+        (":a rel:in :b ; rel:contain :b .", 1),
+        (":a rel:surrounded_by :b ; rel:around :b .", 1),
+        (":a rel:have :b ; rel:is_part_of :b .", 1),
+        (":a rel:have :b ; rel:dock_at :b .", 1),
+        (":a rel:feeds :b ; rel:fed_by :b .", 1),
+        (":a rel:over :b ; rel:under :b .", 1),
+        (":a rel:deep_in :b . :b rel:in :a .", 1),
+        *((f":a rel:{r} :b . :b rel:{r} :a .", 0) for r in ("near", "next_to", "along", "meet", "connected_to")),
+        (":a rel:in :b . :b rel:contain :a .", 0),
+        (":a rel:surrounded_by :b . :b rel:around :a .", 0),
+        (":a rel:in :b ; rel:around :b .", 0),
+        (":a rel:feeds :b . :b rel:fed_by :a .", 0),
+    ],
+)
+def test_only_facts_that_exclude_each_other_are_contradictions(problems, facts, count):
+    assert len(problems(OWN_RELATIONS + facts, "Contradiction")) == count
+
+
+@pytest.mark.parametrize(
+    ("turtle", "meant"),
+    [
+        (':a skos:defintion "x" .', "skos:definition"),
+        (':a skos:altlabel "x" .', "skos:altLabel"),
+        (':a skos:label "x" .', "rdfs:label"),
+        (":a rskg:ndiv 0.5 .", "rskg:ndvi"),
+        (':a rskg:mapColour "red" .', "rskg:mapColor"),
+        (":d a rskg:SceneCatagory .", "rskg:SceneCategory"),
+        ("rel:near rdfs:subPropertyOf rskg:fuzyRelation .", "rskg:fuzzyRelation"),
+        (":a :have :b .", "rel:have"),
+        (":a :size 3 .", "rskg:size"),
+        (":a <https://www.w3.org/2004/02/skos/core#broader> :b .", "<http://www.w3.org/2004/02/skos/core#broader>"),
+    ],
+)
+def test_a_misspelt_term_gets_the_right_one(problems, turtle, meant):
+    (problem,) = problems(turtle, "UnknownTerm")
+    assert problem.message.endswith(f"Did you mean {meant}?")
+
+
+def test_other_vocabularies_and_the_graphs_own_terms_are_not_misspelt(problems):
+    turtle = ':a skos:scopeNote "x" ; <urn:x:lable> 1 ; owl:sameAs :b ; rskg:age 3 . rskg:age a owl:DatatypeProperty .'
+    assert problems(turtle, "UnknownTerm") == []
+
+
+def test_every_unreadable_value_is_reported(problems):
+    turtle = ':a rskg:ndvi 2 ; rskg:mapColor "#12" . :b rskg:size 3 , 4 . :c rskg:size 3 , "3 m" .'
+    assert [problem.entity for problem in problems(turtle, "BadValue")] == ["a", "a", "b"]
+
+
+def test_one_code_may_be_used_under_two_parents(problems):
+    turtle = ":a skos:notation 1 ; skos:broader :b . :b skos:notation 1 ; skos:broader :c ."
+    assert problems(turtle, "SharedCode") == []
