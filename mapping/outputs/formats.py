@@ -88,6 +88,7 @@ def write_tile_map(paths: Sequence[Path], plan: Plan, answers: NDArray[Any], key
     """For parcels too. `answers` are a journal's rows."""
     tiles = plan.areas
     if not isinstance(tiles, Tiles):
+        assert plan.layer is not None
         write_polygons = partial(write_parcels, layer=plan.layer, parcels=tiles, answers=answers, key=key)
         return _write(paths, plan, key, method, [tally_answers(tiles, answers, key)], write_polygons)
     parts = np.split(answers, tiles.starts[1:-1])

@@ -11,7 +11,7 @@ from PIL.PngImagePlugin import PngInfo
 from ...core.outputs import Recogniser, mark, output_path
 from ...imagery.fonts import caption_font
 from ...imagery.rasters import Raster
-from ..areas import AreaReader, Areas, Tiles, draw_areas, open_raster
+from ..areas import AreaReader, Areas, Tiles, draw_areas
 from ..grid import TileGrid
 from .marks import MAP_MARK, PREVIEW
 
@@ -25,7 +25,7 @@ _SAMPLE_SIDE = 224
 def write_preview(path: Path, areas: Areas, renderings: Mapping[str, str]) -> None:
     """The first raster in the colours that the model gets, with its tiles, above some areas as it gets them."""
     grid = areas.grids[0] if isinstance(areas, Tiles) else None
-    with open_raster(areas, 0) as raster:
+    with areas.open(0) as raster:
         picture, caption = mapped_imagery(raster, grid), renderings[raster.name]
     factor = max(1, _SHORTEST_LONG_SIDE // max(picture.size))
     picture = picture.resize((picture.width * factor, picture.height * factor), Image.Resampling.NEAREST)

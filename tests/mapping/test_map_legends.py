@@ -52,7 +52,7 @@ def test_colours_follow_meaning(graph, label, strongest):
 
 
 def test_kinds_of_one_thing_can_be_told_apart(graph):
-    key = make_key(["forest", "old forest", "young forest", "burnt forest", "lake", "pond", "zzz", "yyy"], graph)
+    key = make_key(["forest", "old forest", "young forest", "northern forest", "lake", "pond", "zzz", "yyy"], graph)
     colours = [np.array(c.colour) for c in key.with_unknown]
     assert min(np.linalg.norm(a - b) for a, b in combinations(colours, 2)) > 25
     assert [colour.argmax() for colour in colours[:4]] == [1] * 4
