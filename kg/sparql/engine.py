@@ -44,6 +44,10 @@ class SparqlEngine:
                 return
         self._load(turtle)
 
+    def prepare_reload(self) -> None:
+        """@private Find the statements of the loaded text, which the first `reload` would otherwise have to do."""
+        self._blocks = self._blocks or split_blocks(self._turtle, [])[0]
+
     def _load(self, turtle: str) -> None:
         store, counter = ox.Store(), count()
         with rdf_parser(turtle, self._source) as parser:
@@ -56,7 +60,8 @@ class SparqlEngine:
 
     def _apply_changes(self, turtle: str) -> bool:
         """False, with the store as it was, if the changed statements alone don't tell what to remove from it."""
-        earlier = self._blocks or split_blocks(self._turtle, [])[0]
+        self.prepare_reload()
+        earlier = self._blocks
         blocks, new, tail = split_blocks(turtle, earlier)
         gone = list(set(earlier).difference(blocks))
         if any(block.directive for block in (*gone, *new)):

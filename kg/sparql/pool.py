@@ -123,6 +123,8 @@ def _answer_queries(source: str, seconds: float) -> None:
             signal.alarm(0)
         sys.stdout.buffer.write(f"{kind} {len(content)}\n".encode() + content)
         sys.stdout.buffer.flush()
+        if engine:
+            engine.prepare_reload()
 
 
 if __name__ == "__main__":
