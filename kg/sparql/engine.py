@@ -34,6 +34,7 @@ class SparqlEngine:
     def __init__(self, graph: GraphSource = None) -> None:
         files = locate(graph)
         self._source = files.name
+        self._blocks: list[Block] = []
         self._load(files.turtle())
 
     def reload(self) -> None:
@@ -56,7 +57,7 @@ class SparqlEngine:
         self._prefixes = v.PREFIXES | parser.prefixes
         #: More than the store holds, if the file says something twice.
         self._stated = next(counter)
-        self._blocks: list[Block] = []
+        self._blocks = []
 
     def _apply_changes(self, turtle: str) -> bool:
         """False, with the store as it was, if the changed statements alone don't tell what to remove from it."""

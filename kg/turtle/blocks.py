@@ -85,7 +85,8 @@ def split_blocks(turtle: str, earlier: Sequence[Block]) -> tuple[list[Block], li
 
     A statement that `earlier` has, with the same text below the same directives, is taken from there.
     """
-    blocks, new = [], []
+    blocks: list[Block] = []
+    new: list[Block] = []
     unused: list[Block | None] = [block for block in earlier if block.text is not None]
     places = {block.text: place for place, block in enumerate(unused) if block}
     unused.append(None)

@@ -57,7 +57,7 @@ def affected_nodes(before: ParsedGraph, after: ParsedGraph, changed: Collection[
     for entity in Scope(before, subjects).entities:
         namesakes = (iri for _, name in entity.ranked_names() for iri in before.graph.entity_names.bearers(name))
         nodes.update(map(ox.NamedNode, namesakes))
-    retyped = {triple.subject.value for triple in changed if triple.predicate.value == v.TYPE}
+    retyped = {t.subject.value for t in changed if t.predicate.value == v.TYPE and isinstance(t.subject, ox.NamedNode)}
     for iri in retyped & (before.graph.entities.keys() | after.graph.entities.keys()):
         graph = before.graph if iri in before.graph.entities else after.graph
         nodes.update(ox.NamedNode(end) for f in graph.facts_about(graph.entities[iri]) for end in (f.head, f.tail))
