@@ -125,10 +125,10 @@ def similar_entities(models: Served, name: Name, top: Top = 10, kind: Kind | Non
 
 
 @router.get("/v1/entities/{name:path}/suggestions")
-def suggested_facts(models: Served, name: Name, top: Top = 10) -> Suggestions:
-    """The likeliest facts about it that the graph lacks."""
+def suggested_facts(models: Served, name: Name, top: Top = 10, relation: str | None = None) -> Suggestions:
+    """The likeliest facts about it that the graph lacks, each with its reason."""
     space = models.zero_shot.space
-    return Suggestions(suggestions=suggest(space, name, top), vectors=space.vectors_source)
+    return Suggestions(suggestions=suggest(space, name, top, relation), vectors=space.vectors_source)
 
 
 @router.get("/v1/entities/{name:path}")

@@ -56,18 +56,19 @@ def similar(
 def suggest(
     name: Annotated[str | None, Argument(show_default="all scene categories")] = None,
     top: TopOption = 10,
+    relation: Annotated[str | None, Option(metavar="NAME", help="Only facts with this relation.")] = None,
     vectors: VectorsOption = None,
     graph: GraphOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List facts that the graph seems to lack."""
+    """List facts that the graph seems to lack, each with its reason."""
     from .. import embeddings
 
     space = _open(graph, vectors, as_json)
-    found = embeddings.suggest(space, name, top=top)
+    found = embeddings.suggest(space, name, top=top, relation=relation)
     if as_json:
         return print_json({"suggestions": found, "vectors": space.vectors_source})
-    print_table((f"{fact.score:.3f}", fact.head, fact.relation, fact.tail) for fact in found)
+    print_table((f"{fact.score:.3f}", fact.head, fact.relation, fact.tail, fact.reason) for fact in found)
 
 
 @app.command()

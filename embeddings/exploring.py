@@ -1,19 +1,21 @@
 """Using vectors while editing: what is like an entity, and which facts seem to be missing."""
 
-import heapq
-from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..core import limits
 from ..core.errors import InputError
-from ..kg import Entity, Fact, Kind
+from ..kg import Kind
 from .space import GraphSpace
 
-# The inverse temperature of the softmax over scores, which are trained to differ by a margin of 1.
-_SHARPNESS = 4.0
-_MAX_PAIRS = 3_000_000
+if TYPE_CHECKING:
+    from .suggestions.ranking import Ranker
+
+# In a larger graph, suggestions about an entity draw only on this many around it.
+_NEAR_ENTITIES = 1_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Suggestion:
     tail: str
     #: For ordering only. It is not the chance that the fact is true.
     score: float
+    #: The strongest evidence for it, in words.
+    reason: str = ""
 
 
 def similar(space: GraphSpace, name: str, top: int = 10, kind: Kind | None = None) -> list[Neighbour]:
@@ -56,74 +60,46 @@ def similar(space: GraphSpace, name: str, top: int = 10, kind: Kind | None = Non
     return [Neighbour(others[n].name, others[n].kind, float(cosines[n])) for n in nearest]
 
 
-def suggest(space: GraphSpace, name: str | None = None, top: int = 10) -> list[Suggestion]:
-    """List the most likely facts that the graph lacks. Each would pass validation.
+def suggest(space: GraphSpace, name: str | None = None, top: int = 10, relation: str | None = None) -> list[Suggestion]:
+    """List the most likely facts that the graph lacks, each with its reason.
+
+    None is stated, inherited or contradicted, and together they would pass validation.
 
     Args:
         space: A graph with its vectors, from `open_space`.
         name: The entity that the facts are about. By default, all scene categories.
         top: How many to list.
+        relation: List only facts with this relation.
 
     Example:
         >>> suggest(open_space("my.ttl"), "harbor", top=3)
     """
-    import networkx as nx
+    from .suggestions.links import LinkTable, surroundings
+    from .suggestions.ranking import Ranker
 
     graph = space.graph
-    if name is None:
-        subjects = [entity for entity in space.entities if entity.kind == Kind.SCENE] or space.entities
-        if len(subjects) * len(space.entities) > _MAX_PAIRS:
-            raise InputError("The graph is too large to suggest facts for all of it. Name an entity.")
+    subject = None if name is None else graph.entity(name)
+    wanted = None if relation is None else graph.relation(relation).iri
+    is_small = len(graph.entities) <= limits.SUGGESTION_ENTITIES and len(graph.facts) <= limits.SUGGESTION_FACTS
+    if not graph.facts:
+        return []
+    if subject and (len(graph.entities) > _NEAR_ENTITIES or not is_small):
+        ranker = Ranker(space, LinkTable(graph, surroundings(graph, subject, _NEAR_ENTITIES), subject))
+    elif is_small:
+        ranker = _whole_graph_ranker(space)
     else:
-        space.vector(name)  # raises if the entity has no vector
-        subjects = [graph.entity(name)]
-    predictor = _LinkPredictor(space)
-    candidates = (candidate for entity in subjects for candidate in predictor.candidates(entity, top))
-    part_of = nx.DiGraph((fact.head, fact.tail) for fact in graph.facts if graph.relations[fact.relation].is_part_of)
-    part_of.add_nodes_from(graph.entities)
-    suggestions: dict[frozenset[str], Suggestion] = {}
-    for score, fact in heapq.nlargest(4 * top + 20, candidates):  # with spares for those that are skipped
-        closes_cycle = graph.relations[fact.relation].is_part_of and nx.has_path(part_of, fact.tail, fact.head)
-        if not closes_cycle:  # only the best fact for each pair of entities is kept
-            suggestions.setdefault(frozenset([fact.head, fact.tail]), Suggestion(*graph.named(fact), score))
-    return list(suggestions.values())[:top]
+        raise InputError("The graph is too large to suggest facts for all of it. Name an entity.")
+    if subject:
+        subjects = np.array([entity.iri == subject.iri for entity in ranker.table.entities])
+    else:
+        subjects = ranker.table.is_a(Kind.SCENE if graph.of_kind(Kind.SCENE) else Kind.ELEMENT)
+    return [Suggestion(*graph.named(fact), score, why) for fact, score, why in ranker.best(subjects, top, wanted)]
 
 
-class _LinkPredictor:
-    """Scores new facts about a subject, on one scale for all relations.
+@lru_cache(maxsize=1)
+def _whole_graph_ranker(space: GraphSpace) -> "Ranker":
+    """It is kept, because a person asks about one entity after another."""
+    from .suggestions.links import LinkTable
+    from .suggestions.ranking import Ranker
 
-    A role is a relation and one of its ends. A score is the share of the subject's kind that has the role, times
-    the other entity's softmax probability among the entities that have the opposite role.
-    """
-
-    def __init__(self, space: GraphSpace) -> None:
-        self._space = space
-        members = defaultdict(set)
-        for fact in space.graph.facts:
-            if fact.relation in space.vectors.relation_rows:
-                members[fact.relation, True].add(fact.head)
-                members[fact.relation, False].add(fact.tail)
-        self._kind_sizes = Counter(entity.kind for entity in space.graph.entities.values())
-        self._members = {
-            role: [space.graph.entities[iri] for iri in sorted(iris) if iri in space.by_entity]
-            for role, iris in members.items()
-        }
-        self._kind_counts = {role: Counter(e.kind for e in entities) for role, entities in self._members.items()}
-        self._matrices = {role: space.matrix(entities) for role, entities in self._members.items()}
-
-    def candidates(self, entity: Entity, top: int) -> Iterator[tuple[float, Fact]]:
-        graph = self._space.graph
-        linked = {entity.iri, *(end for fact in graph.facts_about(entity) for end in fact)}
-        for (relation, is_head), counts in self._kind_counts.items():
-            others = self._members[relation, not is_head]
-            if not counts[entity.kind] or not others:
-                continue
-            geometry = self._space.vectors.geometry(relation, inverse=not is_head)
-            scores = geometry.scores(self._space.matrix([entity]), self._matrices[relation, not is_head])[0]
-            shares = np.exp(_SHARPNESS * (scores - scores.max()))
-            # The 1 keeps a relation with few members from giving each of them a large share.
-            shares *= counts[entity.kind] / self._kind_sizes[entity.kind] / (1 + shares.sum())
-            for n in np.argsort(-shares)[: top + len(linked)]:
-                head, tail = (entity, others[n]) if is_head else (others[n], entity)
-                if others[n].iri not in linked and graph.relations[relation].accepts(head.kind, tail.kind):
-                    yield float(shares[n]), Fact(head.iri, relation, tail.iri)
+    return Ranker(space, LinkTable(space.graph, list(space.graph.entities.values())))

@@ -28,8 +28,8 @@ function entityView(entity, similar, suggestions) {
   const part = (title, items, content) => items.length > 0 && html("div", { class: "stack tight" }, html("h3", {}, title), content);
   const chips = (title, names) => part(title, names, html("div", { class: "chips" }, names.map((name) => entityLink(name, { class: "chip link" }))));
   const end = (name) => (name === entity.name ? words(name) : entityLink(name));
-  const facts = (title, list) => part(title, list, html("ul", {}, list.slice(0, MOST_LISTED).map(([head, relation, tail]) =>
-    html("li", {}, end(head), " ", html("span", { class: "hint" }, words(relation)), " ", end(tail)))));
+  const facts = (title, list) => part(title, list, html("ul", {}, list.slice(0, MOST_LISTED).map(([head, relation, tail, reason]) =>
+    html("li", {}, end(head), " ", html("span", { class: "hint" }, words(relation)), " ", end(tail), reason && hint(words(reason))))));
   return html("div", { class: "entity" },
     html("div", { class: "card" },
       html("h2", { tabindex: -1 }, entity.label),
@@ -41,7 +41,7 @@ function entityView(entity, similar, suggestions) {
       chips("A kind of", entity.broader),
       chips("Kinds of it", entity.narrower),
       facts(`Facts (${entity.facts.length})`, entity.facts) || hint("The graph has no facts about it."),
-      facts("Suggested, not in the graph", suggestions.map(({ head, relation, tail }) => [head, relation, tail]))));
+      facts("Suggested, not in the graph", suggestions.map(({ head, relation, tail, reason }) => [head, relation, tail, reason]))));
 }
 
 function star(entity) {

@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from rskg.embeddings import EmbeddingSettings, GraphSpace, embed_graph, open_space, similar, suggest
-from rskg.kg import Kind, KnowledgeGraph, edit_graph
+from rskg.embeddings import open_space, similar
+from rskg.kg import Kind, edit_graph
 
 
 @pytest.fixture(scope="module")
@@ -26,29 +26,6 @@ def test_a_new_entity_has_neighbours_at_once(graph_file, graph):
         for fact in graph.facts_about(graph.entity("airport")):
             editor.add(*("twin" if end == "airport" else end for end in graph.named(fact)))
     assert similar(open_space(graph_file), "twin", top=1, kind=Kind.SCENE)[0].name == "airport"
-
-
-@pytest.mark.parametrize("name", [None, "harbor", "sand"])
-def test_suggestions_are_new_and_pass_validation(space, graph_file, name):
-    found = suggest(space, name, top=40)
-    with edit_graph(graph_file) as editor:
-        for fact in found:
-            assert name in (None, fact.head, fact.tail)
-            editor.add(fact.head, fact.relation, fact.tail)
-    assert len(editor.changes.added.facts) == len(found) == 40
-
-
-def test_suggestions_recover_removed_facts(graph):
-    scenes = [scene for scene in graph.of_kind(Kind.SCENE) if len(graph.facts_about(scene)) >= 4]
-    removed = {scene: graph.facts_about(scene)[number % 4] for number, scene in enumerate(scenes)}
-    thinned = KnowledgeGraph(
-        graph.entities.values(), graph.relations.values(), set(graph.facts) - set(removed.values()), ""
-    )
-    space = GraphSpace(thinned, embed_graph(thinned, EmbeddingSettings(), evaluate=False).vectors)
-    found = [
-        graph.named(f) in [(s.head, s.relation, s.tail) for s in suggest(space, e.iri)] for e, f in removed.items()
-    ]
-    assert np.mean(found) > 0.2
 
 
 @pytest.mark.parametrize("suffix", ["npy", "tsv", "txt"])

@@ -1,0 +1,1 @@
+"""Facts that a graph seems to lack, each with the evidence for it."""

@@ -1,0 +1,96 @@
+"""From the evidence to a list of suggestions."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...kg import Fact
+from ..space import GraphSpace
+from .evidence import Evidence
+from .exclusions import Conflicts, is_open, opposites
+from .links import Flags, Links, LinkTable
+from .reasons import Reasons
+
+#: Log odds for each unit of evidence, from `benchmarks/suggestions.py --fit`.
+WEIGHTS = {
+    "kinds": 0.31,
+    "others_role": 0.34,
+    "owners_role": 0.48,
+    "owner_has_many": -1.71,
+    "owner_has_a_value": -1.46,
+    "other_is_unused": 1.86,
+    "siblings": 0.68,
+    "like_words": 1.87,
+    "rule": 2.06,
+    "word_rule": 1.85,
+    "siblings_linked": 0.94,
+    "like_facts": 2.13,
+    "like_others": 1.7,
+    "said": 0.9,
+    "said_by_name": 0.88,
+    "said_as_noun": 0.79,
+    "said_first": 0.27,
+    "spoken_of": 0.85,
+    "name_overlap": 1.9,
+    "word_cosine": 2.37,
+    "vectors": 0.6,
+}
+BIAS = -1.5
+# What a candidate loses for each suggestion above it that has one of its ends, or that gives a rival value.
+_REPEAT_COST, _RIVAL_COST = 0.5, 3.0
+# Colours are easy to guess, and would fill the list. So the same relation to an attribute is a part of a repeat.
+_SAME_ATTRIBUTE_SHARE = 0.5
+_SUBJECTS_AT_ONCE = 100
+
+
+class Ranker:
+    def __init__(self, space: GraphSpace, table: LinkTable) -> None:
+        self.table = table
+        self.evidence = Evidence(space, table)
+
+    def best(self, subjects: Flags, top: int, relation: str | None = None) -> Iterator[tuple[Fact, float, str]]:
+        """Facts about the subjects, each with its score and its reason. Two entities get one fact at most."""
+        table = self.table
+        links, odds = self._pool(subjects, 30 * top + 500, relation)
+        strengths = {name: WEIGHTS[name] * values for name, values in self.evidence.of(links)}
+        conflicts = Conflicts(table.graph)
+        # An entity that was asked about is in every suggestion.
+        repeat_cost = _REPEAT_COST if subjects.sum() > 1 else 0
+        while top and len(odds) and np.isfinite(odds.max()):
+            number = int(odds.argmax())
+            owner, role, other = (int(part[number]) for part in links)
+            score, fact = float(1 / (1 + np.exp(-odds[number]))), table.fact(owner, role, other)
+            odds[number] = -np.inf
+            if not conflicts.admit(fact, table.entities[owner]):
+                continue
+            reason = Reasons(self.evidence, owner, role, other).text({k: v[number] for k, v in strengths.items()})
+            yield fact, score, reason
+            top -= 1
+            shared_ends = np.isin(links.owners, (owner, other)).astype(int) + np.isin(links.others, (owner, other))
+            odds[shared_ends == 2] = -np.inf
+            odds -= repeat_cost * shared_ends
+            if table.graph.relations[fact.relation].takes_attribute:
+                odds -= repeat_cost * _SAME_ATTRIBUTE_SHARE * (links.roles == role)
+            if relation is None:
+                odds -= _RIVAL_COST * ((links.owners == owner) & self._opposites[other, links.others])
+
+    def _pool(self, subjects: Flags, most: int, relation: str | None) -> tuple[Links, NDArray[Any]]:
+        """The best candidates, and their log odds."""
+        table, numbers = self.table, np.flatnonzero(subjects)
+        is_wanted = np.repeat([relation in (None, own) for own in table.relations], 2).astype(bool)
+        pool, pool_odds = Links(*np.empty((3, 0), np.int64)), np.empty(0)
+        for start in range(0, len(numbers), _SUBJECTS_AT_ONCE):
+            links = table.candidates(np.isin(np.arange(table.size), numbers[start : start + _SUBJECTS_AT_ONCE]))
+            links = links.take(is_wanted[links.roles] & is_open(table, links))
+            odds = BIAS + sum(WEIGHTS[name] * values for name, values in self.evidence.of(links))
+            pool, pool_odds = Links(*np.concatenate([pool, links], axis=1)), np.append(pool_odds, odds)
+            kept = np.argsort(-pool_odds, kind="stable")[:most]
+            pool, pool_odds = pool.take(kept), pool_odds[kept]
+        return pool, pool_odds
+
+    @cached_property
+    def _opposites(self) -> Flags:
+        return opposites(self.table)
