@@ -1,32 +1,26 @@
 """Adding the classes of a legend or a vocabulary to a graph that has its own words and hierarchy for some of them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...core.errors import InputError, first_few
 from ...core.notes import Note, NoteKind
 from ..editing.additions import Description, Text
 from ..editing.editor import GraphEditor
-from ..graph import Entity
 from ..names import name_key
 from ..reader import default_graph
 from ..vocabulary import Kind
 
 
-def has_default_definition(entity: Entity | None) -> bool:
-    """Such a definition says what a thing looks like from above, which a vocabulary's seldom does."""
-    usual = entity and default_graph().entities.get(entity.iri)
-    return bool(entity and usual and usual.definition and entity.definition == usual.definition)
-
-
-def fit_classes(editor: GraphEditor, classes: list[Description], may_have_cycles: bool = False) -> list[Description]:
+def fit_classes(editor: GraphEditor, classes: list[Description], is_vocabulary: bool = False) -> list[Description]:
     """The classes as they can join the graph. Each still inherits what the graph knew of its name, and no synonym
-    takes a name that is in use. Unless `may_have_cycles`, a cycle among the classes alone is left for validation."""
-    hierarchy = _Hierarchy(editor, classes)
+    takes a name that is in use. A cycle among a legend's own classes is left for validation to refuse."""
+    hierarchy = _Hierarchy(editor, classes, is_vocabulary)
     owners = {name_key(item.name.value): name_key(item.name.value) for item in classes}
     clashes: list[str] = []
     loops: list[str] = []
 
-    def free(names: list[str], key: str) -> list[str]:
+    def free(names: Sequence[str], key: str) -> list[str]:
         """The names that mean nothing else."""
         kept = []
         for name in names:
@@ -44,15 +38,15 @@ def fit_classes(editor: GraphEditor, classes: list[Description], may_have_cycles
         parents = []
         for parent in (*item.broader, *inherited):
             above = hierarchy.node(parent.value)
-            is_checked = may_have_cycles or above in editor.before.graph.entities
+            is_checked = is_vocabulary or above in editor.before.graph.entities
             if above == node or (is_checked and hierarchy.leads(above, node)):
                 loops += [f"'{item.name.value}' under '{parent.value}'"] if above != node else []
             else:
                 hierarchy.above.setdefault(node, set()).add(above)
                 parents.append(parent)
         key = name_key(item.name.value)
-        names = {"synonyms": free(list(item.synonyms), key), "hidden_names": free(list(item.hidden_names), key)}
-        fitted.append(replace(item, broader=parents, **names))
+        synonyms, hidden_names = free(item.synonyms, key), free(item.hidden_names, key)
+        fitted.append(replace(item, broader=parents, synonyms=synonyms, hidden_names=hidden_names))
     if clashes:
         editor.notes.append(Note(f"Left out synonyms that mean something else: {first_few(clashes)}.", NoteKind.EDIT))
     if loops:
@@ -63,9 +57,11 @@ def fit_classes(editor: GraphEditor, classes: list[Description], may_have_cycles
 class _Hierarchy:
     """The broader links as they will be. A class that the graph lacks is known by its name's key."""
 
-    def __init__(self, editor: GraphEditor, classes: list[Description]) -> None:
+    def __init__(self, editor: GraphEditor, classes: list[Description], is_vocabulary: bool) -> None:
         self._editor = editor
         self._keys = {name_key(item.name.value) for item in classes}
+        self._is_vocabulary = is_vocabulary
+        self._nodes = {self.node(item.name.value) for item in classes}
         self.above = {iri: set(entity.broader) for iri, entity in editor.before.graph.entities.items()}
         for item in classes:
             if item.broader:
@@ -77,17 +73,23 @@ class _Hierarchy:
         return entity.iri if entity else name_key(name)
 
     def inherited(self, item: Description) -> list[str]:
-        """The parents that the default graph gives it, or the entity that has its name as a synonym."""
+        """The parents that it keeps. A new class gets the entity that has its name as a synonym."""
         if entity := self._editor.entities.own(item.name.value):
-            usual = default_graph().entities.get(entity.iri)
             stated = self._editor.before.graph.entities.get(entity.iri, entity).broader
-            bearers = self._editor.entities.bearers(item.name.value)
-            return [iri for iri in stated if item.broader and (iri in bearers or (usual and iri in usual.broader))]
+            return [iri for iri in stated if item.broader and self._is_kept(entity.iri, iri, item.name.value)]
         try:
             entity = self._editor.entities.find(item.name.value)
         except InputError:  # it could mean several
             return []
         return [entity.iri] if entity and entity.kind != Kind.ATTRIBUTE else []
+
+    def _is_kept(self, child: str, parent: str, name: str) -> bool:
+        """A link that an earlier version of the same file may have made is replaced."""
+        return (
+            {child, parent} <= default_graph().entities.keys()
+            or parent in self._editor.entities.bearers(name)
+            or (self._is_vocabulary and parent not in self._nodes)
+        )
 
     def leads(self, start: str, end: str) -> bool:
         seen = {start}

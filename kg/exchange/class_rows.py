@@ -111,7 +111,9 @@ class ClassTable:
 
     def _path(self, texts: dict[str, str]) -> list[str]:
         """The row's names from the top level down. An empty cell on the left repeats the one above."""
-        cells = [_unquoted(texts.get(part, "")) for part in (*LEVELS, "name") if part in self._headed.columns]
+        cells = [
+            _unquoted(_one_line(texts.get(part, ""))) for part in (*LEVELS, "name") if part in self._headed.columns
+        ]
         if first := next((n for n, cell in enumerate(cells) if cell), 0):
             cells[:first] = self._last_path[:first] or [""] * first
         self._last_path = cells
@@ -203,6 +205,11 @@ def _is_no_term(texts: dict[str, str]) -> bool:
     name, code = texts.get("name", ""), texts.get("code", "")
     is_obsolete = name.startswith("obsolete ") and ":" in code
     return is_obsolete or code == "ID" or texts.get("deprecated", "").lower() in ("true", "yes", "1")
+
+
+def _one_line(name: str) -> str:
+    """A long name is often broken over two lines of its cell."""
+    return " ".join(name.replace("\0", "").split())
 
 
 def _unquoted(name: str) -> str:

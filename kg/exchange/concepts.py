@@ -24,9 +24,9 @@ _THESAURUS = "http://purl.org/iso25964/skos-thes#"
 _DC = ("http://purl.org/dc/terms/", "http://purl.org/dc/elements/1.1/")
 _CONCEPT_TYPES = {v.SKOS + "Concept", v.OWL + "Class", v.RDFS + "Class"}
 _CONTAINER_TYPES = {v.SKOS + name for name in ("ConceptScheme", "Collection", "OrderedCollection")}
-_UP = (v.BROADER, v.SUB_CLASS, v.SKOS + "broaderTransitive", _XKOS + "specializes", _XKOS + "isPartOf")
+_UP: tuple[str, ...] = (v.BROADER, v.SUB_CLASS, v.SKOS + "broaderTransitive", _XKOS + "specializes", _XKOS + "isPartOf")
 _UP += (_THESAURUS + "broaderGeneric", _THESAURUS + "broaderPartitive")
-_DOWN = (v.SKOS + "narrower", v.SKOS + "narrowerTransitive", _XKOS + "generalizes", _XKOS + "hasPart")
+_DOWN: tuple[str, ...] = (v.SKOS + "narrower", v.SKOS + "narrowerTransitive", _XKOS + "generalizes", _XKOS + "hasPart")
 _DOWN += (_THESAURUS + "narrowerGeneric", _THESAURUS + "narrowerPartitive")
 _LABELS = (v.PREFERRED_LABEL, _XL + "prefLabel", v.LABEL, *(dc + "title" for dc in _DC))
 _SYNONYMS = (v.SYNONYM, _XL + "altLabel", obo.OBO_IN_OWL + "hasExactSynonym", obo.OBO + "IAO_0000118")
@@ -58,7 +58,7 @@ class Concept:
 
 def is_rskg_graph(parsed: ParsedGraph) -> bool:
     """Such a file says itself which of its terms are categories."""
-    return bool(parsed.graph.entities or parsed.graph.relations)
+    return bool(parsed.graph.entities)
 
 
 class Vocabulary:
@@ -70,7 +70,10 @@ class Vocabulary:
         for narrow, broad in self._links():
             if isinstance(narrow, ox.NamedNode) and isinstance(broad, ox.NamedNode) and narrow != broad:
                 self._above[narrow].append(broad)
-        terms = list(self._terms())
+        found = list(self._terms())
+        terms = [node for node in found if self._has_name(node)]
+        #: How many were left out for want of a name. They are usually another file's, and only mentioned here.
+        self.unnamed = len(found) - len(terms)
         self._current = dict.fromkeys(node for node in terms if not self._is_deprecated(node))
         #: How many terms were left out as deprecated.
         self.deprecated = len(terms) - len(self._current)
@@ -112,10 +115,12 @@ class Vocabulary:
             is_term = is_term or (v.SKOS + "inScheme" in stated and not classes)
             # A class of concepts or of entities is part of the file's schema.
             is_schema = any(iri.startswith((v.SKOS, v.ONTOLOGY + "Rel")) for iri in parsed.ancestors(node, v.SUB_CLASS))
-            # A term of another file has only its number here.
-            has_name = self._texts(node, _LABELS) or not re.fullmatch(r"[A-Za-z]*[\d_.-]*\d", local_name(node.value))
-            if is_term and has_name and not is_schema and not classes & _CONTAINER_TYPES and self._name(node):
+            if is_term and not is_schema and not classes & _CONTAINER_TYPES:
                 yield node
+
+    def _has_name(self, node: ox.NamedNode) -> bool:
+        is_number = re.fullmatch(r"[A-Za-z]*[\d_.-]*\d", local_name(node.value))
+        return bool((self._texts(node, _LABELS) or not is_number) and self._name(node))
 
     def _is_deprecated(self, node: ox.NamedNode) -> bool:
         objects = self._parsed.objects

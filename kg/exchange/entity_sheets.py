@@ -10,7 +10,7 @@ from ..measurements import QUANTITIES
 from ..names import name_key
 from .cells import Cell, split_names
 from .class_columns import has_legend_columns
-from .class_merging import fit_classes, has_default_definition
+from .class_merging import fit_classes
 from .class_rows import ClassRow, ClassTable
 
 #: The relation that each column stands for. Each item in `facts` names its own relation.
@@ -38,7 +38,8 @@ def read_entities(table: Table, headed: Headed, editor: GraphEditor, additions: 
             with additions.errors_at(parent := Text(kind_of, row.cell("kind_of"))):
                 if name_key(kind_of) in names or (editor.entities.find if is_bundled else editor.entities.get)(kind_of):
                     description = replace(description, broader=[*description.broader, parent])
-        if is_bundled and description.definition and has_default_definition(editor.entities.own(row.name)):
+        entity = editor.entities.own(row.name) if is_bundled else None
+        if entity and description.definition and entity.definition not in (None, description.definition):
             description = replace(description, definition=None, looks=[description.definition, *description.looks])
         descriptions.append(description)
         _read_own_facts(row, description.name, relations, editor, additions)

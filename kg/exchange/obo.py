@@ -61,7 +61,7 @@ def read_obo_graphs(text: str) -> list[ox.Triple]:
 
 def _graph(graph: dict[str, Any]) -> Iterator[_Statement]:
     for node in graph.get("nodes", ()):
-        if node.get("type", "CLASS") != "CLASS":
+        if node.get("type") in ("PROPERTY", "INDIVIDUAL"):
             continue
         term, meta = node["id"], node.get("meta") or {}
         yield term, v.TYPE, v.OWL + "Class"

@@ -36,7 +36,7 @@ def import_tables(editor: GraphEditor, path: Path, is_bundled: bool = False) -> 
     titled = []
     style = read_colour_map(path)
     for table in [style] if style else read_tables(path, lambda key: key in _TITLES or is_title(key)):
-        classes = find_classes(table)
+        classes = None if _is_all_facts(table, editor) else find_classes(table)
         is_legend = classes and has_legend_columns(classes)
         if headed := table.find_header(FACT_COLUMNS, FACT_COLUMNS):
             _read_facts(table, headed, additions)
@@ -62,6 +62,13 @@ def import_tables(editor: GraphEditor, path: Path, is_bundled: bool = False) -> 
         if unused := unused_titles(headed):
             message = f"{table.where()}: ignored the column(s) {', '.join(unused)}. {_KNOWN_TITLES}"
             editor.notes.append(Note(message, NoteKind.WARNING))
+
+
+def _is_all_facts(table: Table, editor: GraphEditor) -> bool:
+    """With no header, a fact such as 'habitat, color, green' could pass for one."""
+    rows = table.rows[:200]
+    columns = range(len(rows[0].cells)) if len(rows) > 1 else ()
+    return any(all(editor.relations.bearers(row.cell(n)) for row in rows) for n in columns)
 
 
 def _untitled_legend(table: Table) -> Headed | None:

@@ -8,7 +8,7 @@ from .. import vocabulary as v
 from ..editing.additions import Additions, Description, Text, apply_additions
 from ..editing.editor import GraphEditor
 from ..graph import Entity
-from .class_merging import fit_classes, has_default_definition
+from .class_merging import fit_classes
 from .concepts import Concept, Vocabulary
 
 _EXACT_MATCH = ox.NamedNode(v.SKOS + "exactMatch")
@@ -21,7 +21,7 @@ def import_vocabulary(editor: GraphEditor, vocabulary: Vocabulary, origin: str) 
     for concept in vocabulary.concepts:
         place = f"{origin}, <{concept.iri}>"
         name = Text(names[concept.iri], place)
-        keeps_definition = has_default_definition(editor.entities.own(name.value))
+        keeps_definition = _has_own_definition(editor, name.value, concept)
         if keeps_definition and concept.definition:
             kept.append(f"'{name.value}'")
         description = Description(
@@ -37,12 +37,23 @@ def import_vocabulary(editor: GraphEditor, vocabulary: Vocabulary, origin: str) 
         additions.entities.append(description)
         additions.facts += [(name, Text(key, place), Text(text, place)) for key, text in concept.measurements.items()]
     first_note = len(editor.notes)
-    additions.entities = fit_classes(editor, additions.entities, may_have_cycles=True)
+    additions.entities = fit_classes(editor, additions.entities, is_vocabulary=True)
     apply_additions(editor, additions)
     for concept in vocabulary.concepts:
         if (iri := editor.entities.get(names[concept.iri]).iri) != concept.iri:
             editor.document.add(ox.Triple(ox.NamedNode(iri), _EXACT_MATCH, ox.NamedNode(concept.iri)))
     _summarise(editor, first_note, vocabulary, kept)
+
+
+def _has_own_definition(editor: GraphEditor, name: str, concept: Concept) -> bool:
+    """The graph's says what a thing looks like from above, which a vocabulary's seldom does. So only one that came
+    from an earlier version of the vocabulary is replaced."""
+    entity = editor.entities.own(name)
+    if not entity or entity.definition in (None, concept.definition):
+        return False
+    stated = editor.before.index.get(ox.NamedNode(concept.iri), {}).values()
+    earlier = (value.value for values in stated for value in values if isinstance(value, ox.Literal))
+    return entity.definition not in (" ".join(text.split()) for text in earlier)
 
 
 def _category_names(editor: GraphEditor, concepts: list[Concept]) -> dict[str, str]:
@@ -75,5 +86,7 @@ def _summarise(editor: GraphEditor, first_note: int, vocabulary: Vocabulary, kep
         texts.append(f"Kept the graph's own definition of {first_few(kept)}.")
     if vocabulary.deprecated:
         texts.append(f"Made no category of {vocabulary.deprecated:,} deprecated term(s).")
+    if vocabulary.unnamed:
+        texts.append(f"Made no category of {vocabulary.unnamed:,} term(s) that have no label.")
     others = [note for note in notes if not note.startswith("Created ")]
     editor.notes[first_note:] = [*(Note(text, NoteKind.EDIT) for text in texts), *others]

@@ -347,19 +347,24 @@ def test_a_cell_of_looks_reads_back(looks):
 
 def test_a_merged_cell_counts_for_each_of_its_rows(bring, tmp_path):
     book = openpyxl.Workbook()
-    for row in [["My facts"], ["head", "relation", "tail"], ["fen", "have", "reeds"], [None, None, "sedge"]]:
+    for row in [["My facts"], ["head", "relation", "tail"], ["zorb", "have", "reeds"], [None, None, "sedge"]]:
         book.active.append(row)
     for cells in ("A1:C1", "A3:A9", "B3:B4"):
         book.active.merge_cells(cells)
     book.save(tmp_path / "merged.xlsx")
     facts = bring("facts.xlsx", (tmp_path / "merged.xlsx").read_bytes()).json["added"]["facts"]
-    assert facts == [["fen", "have", "reeds"], ["fen", "have", "sedge"]]
+    assert facts == [["zorb", "have", "reeds"], ["zorb", "have", "sedge"]]
 
 
 def test_a_legend_that_gives_one_class_two_codes_is_refused(bring):
-    assert "row 3, column A: 'fen' has the code 1 further up" in bring("t.csv", "code,name\n1,fen\n2,fen").err
+    assert "row 3, column A: 'zorb' has the code 1 further up" in bring("t.csv", "code,name\n1,zorb\n2,zorb").err
 
 
 def test_a_graph_that_is_not_turtle_is_told_how_to_become_one(rskg, tmp_path):
     export_graph("published", tmp_path / "graph.owl")
     assert "rskg kg import" in rskg("kg", "stats", "--graph", tmp_path / "graph.owl").err
+
+
+def test_a_fact_whose_names_are_column_titles_is_no_header(bring):
+    facts = bring("t.csv", "habitat,color,green\nhabitat,near,sea").json["added"]["facts"]
+    assert facts == [["habitat", "color", "green"], ["habitat", "near", "sea"]]

@@ -43,6 +43,7 @@ FORMS = {
     "no data first": "code,name,color\n0,No Data,#000000\n1,water,#0064c8\n20,wet woods,#006400",
     "background last": "code,name,color\n1,water,#0064c8\n20,wet woods,#006400\n255,background,",
     "a row twice": "code,name,color\n1,water,#0064c8\n20,wet woods,#006400\n1,water,#0064c8",
+    "a line break": 'code,name,color\n1,water,#0064c8\n20,"wet\nwoods",#006400',
     "no header": "1,water,#0064c8\n20,wet woods,#006400",
 }
 

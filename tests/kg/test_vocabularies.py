@@ -256,6 +256,23 @@ def test_a_renamed_category_is_found_again_and_the_files_triples_are_kept(bring,
     assert set(rdflib.Graph().parse(data=ENVO)) <= set(rdflib.Graph().parse(empty))
 
 
+def test_the_users_own_definition_and_parent_outlast_another_import(bring, empty):
+    bring(ENVO)
+    with edit_graph(empty) as editor:
+        editor.define("peat cuttings", definition="mine", broader=[editor.define("works").name, "wet ground"])
+    graph = bring(ENVO.replace("subClassOf obo:ENVO_01", "subClassOf obo:ENVO_04") + 'obo:ENVO_04 rdfs:label "mire" .')
+    assert graph.entity("peat cuttings").definition == "mine"
+    assert hierarchy(graph)["peat cuttings"] == ["mire", "works"]
+
+
+def test_terms_that_get_no_category_are_counted(bring):
+    bring(ENVO + "obo:ENVO_01 rdfs:subClassOf obo:BFO_40 .")
+    assert bring.editor.notes[1:] == [
+        "Made no category of 1 deprecated term(s).",
+        "Made no category of 1 term(s) that have no label.",
+    ]
+
+
 def test_the_classes_in_an_rskg_graph_are_not_categories(bring):
     graph = bring(PREFIXES + "c:Survey a owl:Class . <urn:rskg:entity:bog> a <urn:rskg:ontology:SceneCategory> .")
     assert hierarchy(graph) == {"bog": []}
