@@ -1,5 +1,6 @@
-"""Kernel ridge regression, which the examples, the fast path and the tagger all use."""
+"""Kernel ridge regression, which the examples, the fast path, pixel maps and the tagger all use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -18,6 +19,19 @@ def gaussian_kernel(first: NDArray[Any], second: NDArray[Any], gamma: float) -> 
     return np.asarray(np.exp(-gamma * distances))
 
 
+def laplacian_kernel(first: NDArray[Any], second: NDArray[Any], gamma: float) -> Floats:
+    """k(x, z) = exp(-gamma |x - z|). Pixel maps spend much of their time here, so it works in place."""
+    distances = first @ (-2 * second.T)
+    distances += np.einsum("ij,ij->i", first, first)[:, None]
+    distances += np.einsum("ij,ij->i", second, second)
+    np.sqrt(np.abs(distances, out=distances), out=distances)
+    distances *= -gamma
+    return np.asarray(np.exp(distances, out=distances))
+
+
+Kernel = Callable[[NDArray[Any], NDArray[Any], float], Floats]
+
+
 @dataclass(frozen=True)
 class KernelRidge:
     """f(x) = k(x, landmarks) weights. scikit-learn's takes a second to import, and keeps every training row."""
@@ -26,38 +40,50 @@ class KernelRidge:
     weights: Floats
     gamma: float
     ridge: float
+    kernel: Kernel = gaussian_kernel
 
     @classmethod
-    def fit(cls, points: Floats, targets: Floats, gamma: float, ridge: float, landmarks: Floats | None = None) -> Self:
+    def fit(
+        cls,
+        points: Floats,
+        targets: Floats,
+        gamma: float,
+        ridge: float,
+        landmarks: Floats | None = None,
+        kernel: Kernel = gaussian_kernel,
+    ) -> Self:
         """The landmarks are the points themselves, unless fewer are given (the Nystrom method)."""
         if landmarks is None:
-            return cls(points, np.linalg.solve(_regularised(points, gamma, ridge), targets), gamma, ridge)
+            return cls(
+                points, np.linalg.solve(_regularised(kernel, points, gamma, ridge), targets), gamma, ridge, kernel
+            )
         anchors = landmarks.astype(np.float64)
-        system = ridge * _regularised(anchors, gamma, 1e-6 / ridge)
+        system = ridge * _regularised(kernel, anchors, gamma, 1e-6 / ridge)
         wanted = np.zeros((len(anchors), targets.shape[1]))
         for start in range(0, len(points), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            likeness = gaussian_kernel(points[rows].astype(np.float64), anchors, gamma)
+            likeness = kernel(points[rows].astype(np.float64), anchors, gamma)
             system += likeness.T @ likeness
             wanted += likeness.T @ targets[rows]
-        return cls(landmarks, np.linalg.solve(system, wanted).astype(np.float32), gamma, ridge)
+        return cls(landmarks, np.linalg.solve(system, wanted).astype(np.float32), gamma, ridge, kernel)
 
     def predict(self, points: Floats) -> Floats:
-        return gaussian_kernel(points, self.landmarks, self.gamma) @ self.weights
+        runs = (points[start : start + _ROWS_AT_ONCE] for start in range(0, len(points) or 1, _ROWS_AT_ONCE))
+        return np.concatenate([self.kernel(run, self.landmarks, self.gamma) @ self.weights for run in runs])
 
     def variance(self, points: Floats) -> Floats:
         """That of the Gaussian process whose mean is f. It is near 1 far from every landmark."""
         from scipy.linalg import solve_triangular
 
-        whitened = solve_triangular(self._cholesky, gaussian_kernel(self.landmarks, points, self.gamma), lower=True)
+        whitened = solve_triangular(self._cholesky, self.kernel(self.landmarks, points, self.gamma), lower=True)
         return np.asarray(1 - np.square(whitened).sum(axis=0))
 
     @cached_property
     def _cholesky(self) -> Floats:
-        return np.linalg.cholesky(_regularised(self.landmarks, self.gamma, self.ridge))
+        return np.linalg.cholesky(_regularised(self.kernel, self.landmarks, self.gamma, self.ridge))
 
 
-def _regularised(points: NDArray[Any], gamma: float, ridge: float) -> NDArray[Any]:
-    gram = gaussian_kernel(points, points, gamma)
+def _regularised(kernel: Kernel, points: NDArray[Any], gamma: float, ridge: float) -> NDArray[Any]:
+    gram = kernel(points, points, gamma)
     gram[np.diag_indices_from(gram)] += ridge
     return gram

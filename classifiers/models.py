@@ -36,6 +36,8 @@ def open_classifier(
     kind = read_manifest(Path(model)).kind if model else None
     if kind == "ldgcn":
         raise ModelError(f"{model} is a tagger. Use it with 'rskg tag', or with 'rskg evaluate --table'.")
+    if kind == "pixel-examples":
+        raise ModelError(f"{model} holds the examples of a map. Use it with 'rskg map'.")
     if model and kind == student.KIND:
         if vectors or encoder:
             raise InputError("A student needs no encoder and no vectors. Leave them out.")

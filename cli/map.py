@@ -42,11 +42,11 @@ def map_rasters(
     tile: Annotated[
         str | None,
         Option(
-            metavar="SIZE", help="In pixels, or in metres as 150m.", show_default="a student's own, else by resolution"
+            metavar="SIZE", help="Label tiles of this size: pixels, metres as 150m, or auto.", show_default="pixels"
         ),
     ] = None,
     stride: Annotated[str | None, Option(metavar="SIZE", help="The step.", show_default="the tile's size")] = None,
-    polygons: Annotated[Path | None, Option(metavar="FILE", help="Label these parcels in place of tiles.")] = None,
+    polygons: Annotated[Path | None, Option(metavar="FILE", help="Label these parcels in place of pixels.")] = None,
     layer: Annotated[
         str | None, Option(metavar="NAME", help="Their layer, or else the area's, if the file has several.")
     ] = None,
@@ -69,11 +69,19 @@ def map_rasters(
     bands: o.BandsOption = None,
     stretch: o.StretchOption = None,
     preview: Annotated[Path | None, Option(metavar="FILE.png", help="Show what the model will see.")] = None,
-    exact: Annotated[bool, Option("--exact", help="Run the large model on every tile.")] = False,
+    exact: Annotated[bool, Option("--exact", help="Take no short cut on a large job.")] = False,
     collection: o.CollectionOption = False,
     ray: Annotated[str | None, Option(metavar="[ADDRESS]", help="Run on a Ray cluster, or on a local Ray.")] = None,
     method: o.MethodOption = "fused",
-    examples: o.ExamplesOption = None,
+    examples: Annotated[
+        Path | None, Option(metavar="FILE|DIR", help="Labelled points or polygons, or a subfolder of images a class.")
+    ] = None,
+    label_field: Annotated[
+        str | None, Option(metavar="NAME", help="The examples' field with the class.", show_default="label")
+    ] = None,
+    save_model: Annotated[
+        Path | None, Option(metavar="DIR", help="Save the examples as a model, to give as --model for the next scene.")
+    ] = None,
     model: o.ModelOption = None,
     vectors: o.VectorsOption = None,
     encoder: o.EncoderOption = None,
@@ -82,7 +90,7 @@ def map_rasters(
     force: o.ForceOption = False,
     as_json: o.JsonOption = False,
 ) -> None:
-    """Map a scene into categories, tile by tile. The map opens in QGIS."""
+    """Map a scene into categories, pixel by pixel. The map opens in QGIS."""
     from .. import mapping
     from ..classifiers import open_classifier
     from ..imagery.stac import StacSearch
@@ -108,6 +116,8 @@ def map_rasters(
         legend=legend,
         method=method,
         examples=examples,
+        label_field=label_field,
+        save_model=save_model,
         graph=graph,
         model=model,
         vectors=vectors,
@@ -122,22 +132,20 @@ def map_rasters(
     if as_json:
         print_json(result)
     else:
-        _print_result(result, "parcels" if polygons else "tiles")
+        _print_result(result)
 
 
-def _print_result(result: MapResult, unit: str) -> None:
+def _print_result(result: MapResult) -> None:
     from ..mapping.outputs.summary import outline, rough_hectares, rough_share
 
     rows = [
         ("  " * depth + c.label, "" if c.code is None else c.code, f"{c.count:,}", rough_hectares(c), rough_share(c))
         for depth, c in outline(result.classes, result.parents)
     ]
-    print_table([("label", "code", unit, "mapped area (ha)", "share"), *rows])
+    print_table([("label", "code", result.unit, "mapped area (ha)", "share"), *rows])
     print_line("Mapped area is not checked against the ground. 'rskg assess' gives its accuracy and margins.")
-    print_line(
-        f"Labelled {result.tiles:,} {unit} in {result.seconds:.0f} s, "
-        f"{result.by_large_model:,} of them by the large model."
-    )
+    by_large = "" if result.unit == "pixels" else f", {result.by_large_model:,} of them by the large model"
+    print_line(f"Labelled {result.tiles:,} {result.unit} in {result.seconds:.0f} s{by_large}.")
     if result.without_data:
         print_line(f"{result.without_data:,} have no data under them.")
     if result.none_of_these:

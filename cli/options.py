@@ -9,7 +9,7 @@ from typer.core import TyperCommand
 
 from ..core.outputs import protecting
 
-_OUTPUTS = ("out", "file", "report", "preview", "heat_maps")
+_OUTPUTS = ("save_model", "out", "file", "report", "preview", "heat_maps")
 
 
 class Device(StrEnum):

@@ -17,6 +17,9 @@ from ..core.saved_model import EncoderRecord
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 # The bundled models were made on this commit, and any later edit of its config would change its fingerprint.
 _DEFAULT_REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+#: It knows no words, but is better at telling which parts of a scene are alike.
+DETAIL_ENCODER = "facebook/dinov2-small"
+_REVISIONS = {DEFAULT_ENCODER: _DEFAULT_REVISION, DETAIL_ENCODER: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 #: What the LD-GCN and DKD papers use.
 RESNET_101 = "timm/resnet101.tv_in1k"
 
@@ -64,7 +67,7 @@ def find_encoder(name: str | os.PathLike[str] | None = None) -> EncoderFiles:
         raise ModelError(f"The encoder '{name}' is not a folder. Give a model's folder or its hub name.")
     else:
         name, _, wanted = name.partition("@")
-        folder = _download(name, wanted or (_DEFAULT_REVISION if name == DEFAULT_ENCODER else "main"))
+        folder = _download(name, wanted or _REVISIONS.get(name, "main"))
         revision = folder.name
     weights = _weight_files(folder)
     config = read_settings(folder / "config.json")

@@ -17,7 +17,8 @@ Array = TypeVar("Array")
 Item = TypeVar("Item")
 Pixels = NDArray[np.uint8]
 #: Which features to compute. `summary` is one vector: the pooled one, followed by the mean of the grid.
-Detail = Literal["pooled", "summary", "grid", "regions"]
+#: `patches` and `tokens` are grids with a cell for every patch: of two layers, and of what the network pools.
+Detail = Literal["pooled", "summary", "grid", "regions", "patches", "tokens"]
 
 
 class Features(NamedTuple, Generic[Array]):

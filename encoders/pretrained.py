@@ -40,6 +40,7 @@ _POOLED_BYTES = 2 * 2**30
 _DENSE_BYTES = 6 * 2**30
 _GPU_CHUNK = 16
 _TEXTS_AT_ONCE = 32
+_TOKENS_AT_ONCE = 128
 
 Given = TypeVar("Given")
 
@@ -113,6 +114,11 @@ class PretrainedEncoder:
         return self.record.model_dump(exclude={"preprocessing"}) | {"precision": self.precision}
 
     @property
+    def identity(self) -> str:
+        """@private It differs between any two that would give different features."""
+        return f"{self._image_identity} {self.precision}"
+
+    @property
     def is_loaded(self) -> bool:
         return self._image_identity in self._runtimes
 
@@ -124,7 +130,7 @@ class PretrainedEncoder:
         return self.preprocessing(image)
 
     def encode(self, inputs: Sequence[Pixels], *, alone: bool = False) -> list[ImageFeatures]:
-        prefix = f"{self._image_identity} {self.precision}".encode()
+        prefix = self.identity.encode()
         keys = [_digest([prefix, np.ascontiguousarray(pixels).data]) for pixels in inputs]
         return self._cache.through(keys, inputs, partial(self.compute, alone=alone))
 
@@ -159,6 +165,14 @@ class PretrainedEncoder:
         sums = [sum(mask.sum() * next(outputs)[0] for _, mask in windows) for windows in tokens]
         return [self._checked(unit(vector)) for vector in sums]
 
+    def pool_tokens(self, tokens: Floats) -> Floats:
+        """@private For each row, the pooled vector of an image that had only that token. It needs `has_regions`."""
+        shape = (_TOKENS_AT_ONCE, tokens.shape[1])
+        example = partial(np.random.default_rng(0).standard_normal, shape, np.float32)
+        runtime = self._runtime(f"{self.record.fingerprint} head", self._pooling_head, example)
+        padded = np.pad(tokens.astype(np.float32), ((0, -len(tokens) % _TOKENS_AT_ONCE), (0, 0)))
+        return unit(np.concatenate([output[0] for output in runtime(list(padded.reshape(-1, *shape)))])[: len(tokens)])
+
     def load(self) -> None:
         """Load the towers now, so that the first images and words are as quick as the rest."""
         blank = self.preprocess(Image.new("RGB", (64, 64)))
@@ -181,6 +195,11 @@ class PretrainedEncoder:
         from .towers import TextTower
 
         return TextTower(self.files)
+
+    def _pooling_head(self) -> Any:
+        from .towers import PoolingHead
+
+        return PoolingHead(self.files)
 
     def _runtime(self, identity: str, build: Callable[[], Any], example: Callable[[], NDArray[Any]]) -> Runtime:
         """OpenVINO on a CPU. torch on a GPU, and for a network that can't be converted."""

@@ -43,10 +43,15 @@ class ImageTower(nn.Module):
         pooled = F.normalize(self.projection(last[:, 0] if pooled is None else pooled.flatten(1)).float())
         if self._detail == "pooled":
             return Features(pooled)
+        if self._detail == "tokens":
+            return Features(pooled, _patches(last))
+        if self._detail == "patches" and (hidden := output.get("hidden_states")) and last.ndim == 3:
+            norm = getattr(self.tower, "layernorm", _normalised)
+            return Features(pooled, _patches(torch.cat([norm(_middle(hidden)), norm(hidden[-1])], dim=-1)))
         grid = _grid(last, output.get("hidden_states"))
         if self._detail == "summary":
             return Features(torch.cat([pooled, grid.mean(dim=(1, 2))], dim=1))
-        if self._detail == "grid":
+        if self._detail in ("grid", "patches"):
             return Features(pooled, grid)
         # SigLIP pools by attention, which works on any part of an image.
         regions = self.tower.head(_cells(last).flatten(0, 2)).float()
@@ -65,6 +70,17 @@ class ImageTower(nn.Module):
             return self.tower(**inputs, **self._options)
         except (ValueError, AssertionError) as error:
             raise ModelError(f"The encoder can't take {images.shape[-1]} pixels ({first_line(error)}).") from error
+
+
+class PoolingHead(nn.Module):
+    """SigLIP's last step, on single tokens: from (1, tokens, channels) to unit vectors in the space of the words."""
+
+    def __init__(self, files: EncoderFiles) -> None:
+        super().__init__()
+        self.head = _load(files).vision_model.head
+
+    def forward(self, tokens: Tensor) -> Features[Tensor]:
+        return Features(F.normalize(self.head(tokens.flatten(0, 1)[:, None]).float()).reshape(tokens.shape))
 
 
 class TextTower(nn.Module):
@@ -86,9 +102,19 @@ def _grid(last: Tensor, hidden: tuple[Tensor, ...] | None) -> Tensor:
     if last.ndim == 4:
         is_channels_last = last.shape[1] == last.shape[2] != last.shape[3]
         return _normalised(last if is_channels_last else last.permute(0, 2, 3, 1))
-    # The last layer is tuned to the whole image. One two thirds of the way up keeps more of the details.
-    layers = [hidden[round((len(hidden) - 1) * 2 / 3)], last] if hidden else [last]
+    layers = [_middle(hidden), last] if hidden else [last]
     return torch.cat([_cells(_normalised(tokens)).mean(dim=3) for tokens in layers], dim=-1)
+
+
+def _middle(hidden: tuple[Tensor, ...]) -> Tensor:
+    """The last layer is tuned to the whole image. One two thirds of the way up keeps more of the details."""
+    return hidden[round((len(hidden) - 1) * 2 / 3)]
+
+
+def _patches(tokens: Tensor) -> Tensor:
+    """As (images, height, width, channels). Class and register tokens come first, and are dropped."""
+    side = math.isqrt(int(tokens.shape[1]))
+    return tokens[:, -side * side :].unflatten(1, (side, side))
 
 
 def _normalised(features: Tensor) -> Tensor:
@@ -98,8 +124,8 @@ def _normalised(features: Tensor) -> Tensor:
 def _cells(tokens: Tensor) -> Tensor:
     """Patch tokens in blocks of 2 x 2, as (images, height, width, 4, channels). Averaging a block makes
     training four times as fast, and was no less accurate."""
-    side = math.isqrt(int(tokens.shape[1]))
-    grid = tokens[:, -side * side :].unflatten(1, (side, side))  # class and register tokens come first
+    grid = _patches(tokens)
+    side = int(grid.shape[1])
     doubled = torch.arange(side + side % 2, device=tokens.device).clamp(max=side - 1).view(-1, 2)
     blocks: Tensor = grid[:, doubled][:, :, :, doubled]
     return blocks.transpose(2, 3).flatten(3, 4)

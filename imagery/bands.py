@@ -35,7 +35,7 @@ class Band:
 def named(band: Band, outer_name: str) -> Band:
     """With the name that its file's name or its product gives it. Its own description or colour tag outranks that."""
     own = band.name if _is_telling(band) else band.colour if band.colour in _COLOURS else ""
-    if not outer_name or _key(outer_name) in _keys(own):
+    if not outer_name or band_key(outer_name) in _keys(own):
         return band if band.name or not outer_name else replace(band, name=outer_name)
     if not own:
         return replace(band, name=outer_name)
@@ -48,7 +48,7 @@ def with_roles(bands: Sequence[Band], path: str) -> list[Band]:
     by_sensor = sensor_roles(path, [_number(band.name) for band in bands])
     is_whole_file = str(len(bands)) == max(by_sensor, default="")
     tests: list[Callable[[Band, str], bool]] = [
-        lambda band, role: _key(band.name) == role,
+        lambda band, role: band_key(band.name) == role,
         lambda band, role: role in _keys(band.name),
         # GDAL calls any three bytes red, green and blue, so a name that says otherwise outweighs the tag.
         lambda band, role: band.colour == role and not _is_telling(band),
@@ -91,7 +91,8 @@ def _advice(bands: Sequence[Band]) -> str:
         usual = {"B4,B3,B2": "Sentinel-2 and Landsat 8 or 9", "B3,B2,B1": "Landsat 4 to 7"}
         usual = {names: sensor for names, sensor in usual.items() if set(names.lower().split(",")) <= numbers}
     elif any(map(_is_telling, bands)):
-        return f"For false colours, give --bands {','.join(_key(band.name) or str(band.number) for band in bands[:3])}."
+        names = ",".join(band_key(band.name) or str(band.number) for band in bands[:3])
+        return f"For false colours, give --bands {names}."
     else:
         usual = _USUAL_ORDERS.get(len(bands)) or _USUAL_ORDERS[4]
     return f"Give {', or '.join(f'--bands {names} for {sensor}' for names, sensor in usual.items())}."
@@ -105,14 +106,14 @@ def _is_telling(band: Band) -> bool:
 
 
 def _find(bands: Sequence[Band], name: str, scene: str) -> Band:
-    key = _key(name)
+    key = band_key(name)
     if re.fullmatch(r"[0-9]{1,5}", name):
         has_numbered_files = bands[-1].file > 0 and all(_number(band.name) for band in bands)
         if has_numbered_files:
             key = f"b{int(name)}"  # among the files B2, B3 and B4, band 4 is B4
         elif 1 <= int(name) <= len(bands):
             return bands[int(name) - 1]
-    by_name = [band for band in bands if key == _key(band.name)]
+    by_name = [band for band in bands if key == band_key(band.name)]
     by_word = [band for band in bands if key in _keys(band.name)]
     by_role = [band for band in bands if key == band.role]
     for matches in (by_name, by_word, by_role):
@@ -126,7 +127,7 @@ def _number(name: str) -> str:
     return min((key for key in _keys(name) if re.fullmatch(r"b\d+a?", key)), default="")
 
 
-def _key(name: str) -> str:
+def band_key(name: str) -> str:
     key = re.sub(r"[\W_]+", "", name.casefold())
     key = {
         "r": "red",
@@ -142,8 +143,8 @@ def _key(name: str) -> str:
 
 def _keys(name: str) -> set[str]:
     """'SR_B4 (red)' answers to 'B4' and to 'red'. 'Red edge' and 'coastal blue' are not colours."""
-    words = {_key(word) for word in re.split(r"[\W_]+", name) if len(word) > 1}
-    return {_key(name), *(words - set(_COLOURS) if words & {"edge", "coastal", "near", "infra"} else words)}
+    words = {band_key(word) for word in re.split(r"[\W_]+", name) if len(word) > 1}
+    return {band_key(name), *(words - set(_COLOURS) if words & {"edge", "coastal", "near", "infra"} else words)}
 
 
 def _listed(bands: Sequence[Band]) -> str:

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,13 @@ from rasterio import warp
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
+from ..core.arrays import Floats
 from .band_stack import BandStack, reading, shrunk
 from .containers import Member
 from .datasets import projection_file
 from .scenes import Scene
-from .settling import settle
+from .settling import settle, settle_spectrum
+from .spectra import Spectrum
 
 _METRES_A_DEGREE = 111_000
 _GEOCENTRIC = "EPSG:4978"
@@ -26,6 +28,14 @@ class Patch:
     #: Shape (height, width, 3).
     rgb: NDArray[np.uint8]
     valid: NDArray[np.bool_]
+    #: Reflectance, as (height, width, bands), if it was asked for and the scene has a `Spectrum`.
+    spectra: Floats | None = None
+
+    def layers(self) -> list[NDArray[Any]]:
+        return [self.rgb] if self.spectra is None else [self.rgb, self.spectra]
+
+    def __getitem__(self, part: tuple[slice, slice]) -> "Patch":
+        return Patch(self.rgb[part], self.valid[part], None if self.spectra is None else self.spectra[part])
 
 
 class Raster:
@@ -61,7 +71,7 @@ class Raster:
     def close(self) -> None:
         self._closing.close()
 
-    def read(self, window: Window | None = None, longest_side: int | None = None) -> Patch:
+    def read(self, window: Window | None = None, longest_side: int | None = None, *, spectra: bool = False) -> Patch:
         """A window, or the whole scene, shrunk if it is longer than `longest_side`."""
         stack, window = self._stack, window or Window(0, 0, self.width, self.height)
         shape = shrunk(window.height, window.width, longest_side)
@@ -70,10 +80,16 @@ class Raster:
         with reading(self.name):
             values = stack.read(window, shape, smooth=is_smooth)
             valid = stack.valid(values, window, self.settled)
+            spectrum = self.settled.spectrum if spectra else None
+            shares = spectrum and spectrum.reflectance(stack.read(window, shape, spectrum.bands, smooth=is_smooth))
         if stack.palette is not None:
             return Patch(stack.palette[:, :3].take(values[0], axis=0, mode="clip"), valid)
         rgb = np.broadcast_to(self.scaling.apply(stack.calibrated(values)), (3, *shape))
-        return Patch(np.stack(list(rgb), axis=-1), valid)
+        return Patch(np.stack(list(rgb), axis=-1), valid, shares)
+
+    def fit_spectrum(self) -> Spectrum | None:
+        with reading(self.name):
+            return settle_spectrum(self._stack, self.settled)
 
     def valid_pixels(self, window: Window) -> NDArray[np.bool_]:
         with reading(self.name):

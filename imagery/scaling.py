@@ -13,8 +13,8 @@ _PERCENTILES = (0.5, 98.0)
 _BLACK_REFLECTANCE = 0.005
 _WHITE_REFLECTANCE = 0.3
 _REFLECTANCE_GAMMA = 0.6
-# The reflectance that clean air adds.
-_CLEAR_SKY_HAZE = {"coastal": 0.085, "blue": 0.06, "green": 0.035, "red": 0.018}
+#: The reflectance that clean air adds.
+CLEAR_SKY_HAZE = {"coastal": 0.085, "blue": 0.06, "green": 0.035, "red": 0.018}
 # Counts span so few levels that a full stretch would show their noise.
 _HEADROOM = 1.5
 _FOOTROOM = 0.05
@@ -55,7 +55,7 @@ class Scaling:
 
 def reflectance_scaling(scale: float, offset: float, hazy_roles: Sequence[str | None] = ()) -> Scaling:
     """The same for every scene. Above the atmosphere, each role's usual haze comes off."""
-    haze = tuple(_CLEAR_SKY_HAZE.get(role or "", 0) / scale for role in hazy_roles)
+    haze = tuple(CLEAR_SKY_HAZE.get(role or "", 0) / scale for role in hazy_roles)
     return Scaling(
         (_BLACK_REFLECTANCE - offset) / scale, (_WHITE_REFLECTANCE - offset) / scale, _REFLECTANCE_GAMMA, haze
     )

@@ -13,6 +13,7 @@ from .bands import Band
 from .containers import Member
 from .rendering import Rendering
 from .scaling import Scaling
+from .spectra import Spectrum
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Settled:
     collar: NDArray[np.bool_] | None = None
     #: What must stay decoded while a row of tiles is read.
     strip_bytes: int = 0
+    #: Set only for a job that reads more bands than it shows.
+    spectrum: Spectrum | None = None
 
 
 @dataclass(frozen=True)

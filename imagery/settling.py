@@ -14,6 +14,7 @@ from rasterio.windows import Window, subdivide
 from ..core import limits
 from ..core.errors import ImageError
 from .band_stack import BandStack, reading, shrunk
+from .bands import Band
 from .metadata import is_top_of_atmosphere
 from .scaling import (
     Scaling,
@@ -28,6 +29,7 @@ from .scaling import (
     reflectance_scaling,
 )
 from .scenes import Scene, Settled
+from .spectra import Spectrum, fit_spectrum, spectral_bands
 
 _SAMPLE_SIDE = 1_024
 # A shared scaling is fitted to so many scenes, and to so many pixels of each.
@@ -44,6 +46,25 @@ _fitting = threading.Lock()
 def settle(stack: BandStack, pixel_metres: float) -> Settled:
     survey = _Survey(stack)
     return replace(survey.gaps, scaling=survey.scaling(pixel_metres))
+
+
+def settle_spectrum(stack: BandStack, settled: Settled) -> Spectrum | None:
+    """None for a scene that has no more bands than a picture."""
+    if not (bands := spectral_bands(stack.all_bands, stack.bands, settled.masks)):
+        return None
+    units = _units(stack, bands)
+    shape = shrunk(stack.height, stack.width, 1 if units else _SAMPLE_SIDE // 2)
+    sample = stack.read(None, shape, bands)[:, stack.valid(stack.read(None, shape), None, settled)]
+    has_haze = is_top_of_atmosphere(stack.scene.product)
+    return fit_spectrum(bands, sample[:, np.isfinite(sample).all(axis=0)], units, has_haze)
+
+
+def _units(stack: BandStack, bands: Sequence[Band]) -> list[tuple[float, float]] | None:
+    """Each band's scale and offset to reflectance. One with no tags of its own has those of the bands shown."""
+    if stack.dtype == np.uint8 or not (shared := _reflectance(stack)):
+        return None
+    tags = [(stack.files[b.file].scales[b.number - 1], stack.files[b.file].offsets[b.number - 1]) for b in bands]
+    return [shared if own == (1, 0) else own for own in tags]
 
 
 class _Survey:

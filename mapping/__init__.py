@@ -5,8 +5,9 @@ from .assessment.records import Assessment, ClassAccuracy, Sample, SampledClass
 from .assessment.sampling import sample_map
 from .distilling import train_on_tiles
 from .inputs import Layout
-from .mapper import MapResult, make_map, preview
+from .mapper import make_map, preview
 from .outputs.summary import ClassArea
+from .results import MapResult
 
 __all__ = [
     "Assessment",

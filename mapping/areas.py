@@ -34,6 +34,8 @@ class Areas(Protocol):
     def owner(self, number: int) -> int:
         """The position of the area's scene, or of its mosaic."""
 
+    def open(self, owner: int) -> Raster: ...
+
     def chip(self, raster: Raster, number: int) -> Chip:
         """The area, read from its scene's raster."""
 
@@ -59,6 +61,9 @@ class Tiles:
     def owner(self, number: int) -> int:
         return int(np.searchsorted(self.starts, number, side="right")) - 1
 
+    def open(self, owner: int) -> Raster:
+        return self.mosaics[owner].open()
+
     def chip(self, raster: Raster, number: int) -> Chip:
         owner = self.owner(number)
         return read_tile(raster, self.grids[owner], number - int(self.starts[owner]), LONGEST_SIDE)
@@ -68,10 +73,6 @@ class Tiles:
         return np.concatenate(
             [start + grid.outside_area() for start, grid in zip(self.starts, self.grids, strict=False)]
         )
-
-
-def open_raster(areas: Areas, owner: int) -> Raster:
-    return areas.mosaics[owner].open() if isinstance(areas, Tiles) else Raster(areas.scenes[owner])
 
 
 def draw_areas(areas: Areas, count: int) -> Indices:
@@ -99,7 +100,7 @@ class AreaReader:
 
     def __call__(self, numbers: Sequence[int], least_side: int | None = None) -> Iterator[Chip]:
         for number in numbers:
-            with self._readers, self._raster(self._areas.owner(number)) as raster:
+            with self.raster(self._areas.owner(number)) as raster:
                 chip = self._areas.chip(raster, int(number))
             yield chip
 
@@ -108,14 +109,15 @@ class AreaReader:
             self._idle.pop()[1].close()
 
     @contextmanager
-    def _raster(self, owner: int) -> Iterator[Raster]:
-        with self._lock:
-            last_owner, raster = self._idle.pop() if self._idle else (None, None)
-        with rasterio.Env(**self._settings):
+    def raster(self, owner: int) -> Iterator[Raster]:
+        """An open raster that no other thread has during the block."""
+        with self._readers, rasterio.Env(**self._settings):
+            with self._lock:
+                last_owner, raster = self._idle.pop() if self._idle else (None, None)
             if raster and last_owner != owner:
                 raster.close()
             if not raster or last_owner != owner:
-                raster = open_raster(self._areas, owner)
+                raster = self._areas.open(owner)
             try:
                 yield raster
             finally:

@@ -32,6 +32,8 @@ from .sources import Rasters, find_scenes
 # A mosaic is refused if it has more pixels than this, and also this many times those of its scenes.
 _HUGE_MOSAIC = 10**10
 _MOST_GROWTH = 100
+_PIXEL_BLOCK = 1_152
+AUTO = "auto"
 
 _log = logging.getLogger(__name__)
 
@@ -48,6 +50,8 @@ class Plan:
     #: The size of the tiles. None for parcels, or if each raster has its own.
     tile: Length | None
     notes: list[Note]
+    #: Of the finest raster. None if none is placed on the Earth.
+    pixel_metres: float | None
 
     def log_notes(self) -> None:
         for note in self.notes:
@@ -66,7 +70,7 @@ class Layout:
         >>> layout = Layout(tile="128m", bands="4,3,2", area=(13.3, 52.4, 13.5, 52.6))
     """
 
-    #: None is the size that a student was trained on, or else one that suits each raster's resolution.
+    #: None labels pixels, or a student's own tiles. `auto` suits each raster's resolution.
     tile: Length | None = None
     #: None is the tile's size.
     stride: Length | None = None
@@ -98,14 +102,18 @@ class _Survey:
     renderings: dict[str, str] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    pixel_metres: float | None = None
 
     def note(self, text: str, kind: NoteKind = NoteKind.DATA) -> None:
         if text not in self.notes:
             self.notes.append(Note(text, kind))
 
 
-def make_plan(rasters: Rasters, layout: Layout, task: Task[Any] | None = None) -> Plan:
-    """The task's bands, scaling and tile size supply what the layout leaves out."""
+def make_plan(rasters: Rasters, layout: Layout, task: Task[Any] | None = None, *, for_pixels: bool = False) -> Plan:
+    """The task's bands, scaling and tile size supply what the layout leaves out.
+
+    For a map of pixels, the tiles only say how much of a raster is read at once.
+    """
     rendering = Rendering.parse(layout.bands, layout.stretch, layout.nodata)
     crs = None if layout.crs is None else parse_crs(layout.crs)
     area = None if layout.area is None else read_area(layout.area, None if layout.polygons else layout.layer)
@@ -115,7 +123,8 @@ def make_plan(rasters: Rasters, layout: Layout, task: Task[Any] | None = None) -
     if layout.polygons:
         return _plan_parcels(survey, Path(layout.polygons), layout.layer, area)
     tile = task.tile if task and layout.tile is None else layout.tile
-    return _plan_tiles(survey, tile, layout.stride, area)
+    tile = None if str(tile).strip().lower() == AUTO else tile
+    return _plan_tiles(survey, _PIXEL_BLOCK if for_pixels else tile, layout.stride, area)
 
 
 def _survey(found: Sequence[Scene], crs: str | None, area: Shape | None) -> _Survey:
@@ -139,6 +148,7 @@ def _survey(found: Sequence[Scene], crs: str | None, area: Shape | None) -> _Sur
             survey.scenes.append(replace(scene, parts=parts, settled=raster.settled))
             survey.frames.append(frame)
             survey.renderings[scene.name] = raster.rendering
+            survey.pixel_metres = min(filter(None, (survey.pixel_metres, raster.pixel_metres)), default=None)
     if not survey.scenes:
         what = found[0].name if len(found) == 1 else f"any of the {len(found)} rasters"
         raise InputError(
@@ -159,7 +169,7 @@ def _plan_parcels(survey: _Survey, path: Path, layer_name: str | None, area: Sha
         inside, shares = cut_layer(layer, area, str(path))
         parcels = place_parcels(inside, scenes, Overlaps(scenes), str(path))
         parcels = replace(parcels, shares=parcels.shares * shares[parcels.rows])
-    return Plan(parcels, layer, survey.renderings, survey.files, None, survey.notes)
+    return Plan(parcels, layer, survey.renderings, survey.files, None, survey.notes, survey.pixel_metres)
 
 
 def _plan_tiles(survey: _Survey, tile: Length | None, stride: Length | None, area: Shape | None) -> Plan:
@@ -186,7 +196,7 @@ def _plan_tiles(survey: _Survey, tile: Length | None, stride: Length | None, are
         raise InputError(f"The area holds no pixel of {survey.scenes[0].name}. Give a larger --area (area= in Python).")
     limits.check_limit(sum(map(len, grids)), limits.TILES, "tiles")
     shared = sizes.pop() if len(sizes) == 1 else None
-    return Plan(Tiles(mosaics, grids), None, survey.renderings, survey.files, shared, survey.notes)
+    return Plan(Tiles(mosaics, grids), None, survey.renderings, survey.files, shared, survey.notes, survey.pixel_metres)
 
 
 def _size_note(size: Length, grid: TileGrid) -> str:

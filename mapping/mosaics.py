@@ -89,17 +89,20 @@ class MosaicRaster(Raster):
     def valid_pixels(self, window: Window) -> NDArray[np.bool_]:
         return self.read(window).valid
 
-    def read(self, window: Window | None = None, longest_side: int | None = None) -> Patch:
+    def read(self, window: Window | None = None, longest_side: int | None = None, *, spectra: bool = False) -> Patch:
         window = window or Window(0, 0, self.width, self.height)
         step = max(1.0, max(window.width, window.height) / (longest_side or math.inf))
         columns, rows = _centres(window.col_off, window.width, step), _centres(window.row_off, window.height, step)
-        patch = Patch(np.zeros((len(rows), len(columns), 3), np.uint8), np.zeros((len(rows), len(columns)), bool))
+        shape, settled = (len(rows), len(columns)), self._mosaic.scenes[0].settled
+        spectrum = settled.spectrum if settled and spectra else None
+        shares = spectrum and np.zeros((*shape, len(spectrum.bands)), np.float32)
+        patch = Patch(np.zeros((*shape, 3), np.uint8), np.zeros(shape, bool), shares)
         near = self._near(window)
         for position in near:
             left, top, right, bottom = self._mosaic.bounds[position]
             across = slice(*np.searchsorted(columns, [left, right]))
             down = slice(*np.searchsorted(rows, [top, bottom]))
-            part = Patch(patch.rgb[down, across], patch.valid[down, across])
+            part = patch[down, across]
             if not part.valid.all():
                 self._make_room(position, near)
                 self._fill_from(position, part, columns[across], rows[down], step)
@@ -127,8 +130,9 @@ class MosaicRaster(Raster):
         offset = self._mosaic.frames[position].offset_in(self._mosaic.frame)
         if offset and step == 1:
             window = Window(int(columns[0]) - offset[0], int(rows[0]) - offset[1], len(columns), len(rows))
-            found = self._raster(position).read(window)
-            np.copyto(part.rgb, found.rgb, where=(found.valid & ~part.valid)[..., None])
+            found = self._raster(position).read(window, spectra=part.spectra is not None)
+            for own, theirs in zip(part.layers(), found.layers(), strict=True):
+                np.copyto(own, theirs, where=(found.valid & ~part.valid)[..., None])
             part.valid[found.valid] = True
         else:
             self._resample(position, part, columns, rows, step)
@@ -146,10 +150,12 @@ class MosaicRaster(Raster):
         block = max(1, int(step * self._mosaic.fineness(position)))
         left, width = _span(x, block, frame.width)
         top, height = _span(y, block, frame.height)
-        found = self._raster(position).read(Window(left, top, width, height), math.ceil(max(width, height) / block))
+        window, side = Window(left, top, width, height), math.ceil(max(width, height) / block)
+        found = self._raster(position).read(window, side, spectra=part.spectra is not None)
         found_rows = ((y - top) * found.valid.shape[0] / height).astype(np.intp)
         found_columns = ((x - left) * found.valid.shape[1] / width).astype(np.intp)
-        part.rgb[wanted] = found.rgb[found_rows, found_columns]
+        for own, theirs in zip(part.layers(), found.layers(), strict=True):
+            own[wanted] = theirs[found_rows, found_columns]
         part.valid[wanted] = found.valid[found_rows, found_columns]
 
 

@@ -52,6 +52,9 @@ class Parcels:
     def owner(self, number: int) -> int:
         return int(self.owners[number])
 
+    def open(self, owner: int) -> Raster:
+        return Raster(self.scenes[owner])
+
     def chip(self, raster: Raster, number: int) -> Chip:
         """A large parcel is seen alone, and a small one with its surroundings."""
         outline = self.outlines[number]

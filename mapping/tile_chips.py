@@ -35,7 +35,7 @@ def read_tile(raster: Raster, grid: TileGrid, number: int, longest_side: int) ->
             patch = raster.read(moved, longest_side)
         if not patch.valid.any():
             patch = raster.read(data)
-    return Chip(raster.name, Image.fromarray(_without_gaps(patch)), np.count_nonzero(wanted) / wanted.size)
+    return Chip(raster.name, Image.fromarray(without_gaps(patch)), np.count_nonzero(wanted) / wanted.size)
 
 
 def _bounds_of(valid: NDArray[np.bool_], cell: Window) -> Window:
@@ -73,7 +73,7 @@ def _running_sums(values: NDArray[np.generic], count: int, length: int) -> NDArr
     return np.asarray(totals[starts + rows] - totals[starts])
 
 
-def _without_gaps(patch: Patch) -> NDArray[np.uint8]:
+def without_gaps(patch: Patch) -> NDArray[np.uint8]:
     """Data that is narrower than the tile is mirrored to fill it. Enlarged, it would look like other things."""
     data = fill_gaps(patch.rgb, patch.valid)
     rows, columns = np.subtract(patch.valid.shape, data.shape[:2]).tolist()

@@ -1,0 +1,1 @@
+"""Maps that label every pixel. docs/pixel-maps.md explains the method, and `job.py` runs its steps."""

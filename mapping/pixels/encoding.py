@@ -1,0 +1,91 @@
+"""Encoding the rasters of a pixel map, after which any labels and examples can be mapped in seconds."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ...classifiers.pipeline import Runner
+from ...classifiers.zero_shot.predictor import ZeroShotPredictor
+from ...core.arrays import Floats
+from ...core.progress import work_bar
+from ...encoders.pretrained import PretrainedEncoder
+from ..areas import AreaReader, Areas
+from .cells import Cells, detail_encoder
+from .examples import Examples
+from .features import Describer, FeatureSpace
+from .learning import PixelModel, learn
+from .painting import Painter, Painting
+from .regions import Sight, look_at
+from .sample import SIDE, Sample, draw_sample
+from .storage import KeptFeatures, Scratch
+from .survey import Survey
+from .views import lay_views, numbers_in
+from .words import soft_labels
+
+# Up to so many pixels, a job also gets cells of 8 pixels, which take four times as long as those of 16.
+_FINE_CELLS_UP_TO = 12_000_000
+# Up to each of so many pixels, the model labels every pixel, and then every second one. Past that, every fourth.
+_STRIDES_UP_TO = (3_000_000, 12_000_000)
+_WINDOW_SIDES = (SIDE, 2 * SIDE, 4 * SIDE)
+_SAMPLED_WINDOWS = 128
+_EXACT_WINDOWS = 1_024
+
+
+@dataclass(frozen=True)
+class EncodedRasters:
+    """All that a pixel map needs of its rasters. It depends on no label or example."""
+
+    describer: Describer
+    detail: PretrainedEncoder
+    sample: Sample
+    space: FeatureSpace
+    #: The sampled pixels' features.
+    vectors: Floats
+    sight: Sight
+    stride: int
+
+    def learn(self, predictor: ZeroShotPredictor, examples: Examples) -> PixelModel:
+        labels = soft_labels(predictor, self.sight, self.sample.described, self.describer.survey.has_units)
+        taught = self.space(examples.described) if len(examples.targets) else self.vectors[:0]
+        return learn(self.vectors, labels, taught, examples.targets)
+
+    def paint(self, model: PixelModel, scratch: Scratch, progress: bool = False) -> list[Painting]:
+        # Each thread has a block of its own, so the matrix products need no threads of theirs.
+        with work_bar("Mapping", self.describer.survey.pixels, 0, show=progress) as advance, threadpool_limits(1):
+            return Painter(self.describer, self.space, model, self.stride).paint(scratch, advance)
+
+
+@contextmanager
+def encode_rasters(
+    survey: Survey,
+    encoder: PretrainedEncoder,
+    identity: str | None,
+    runner: Callable[[Areas], AbstractContextManager[Runner]],
+    *,
+    exact: bool = False,
+    at_once: int = 32,
+    progress: bool = False,
+) -> Iterator[EncodedRasters | None]:
+    """None if no pixel has data. `identity` and `at_once` are as for `KeptFeatures`."""
+    sizes = (16, 8) if exact or survey.pixels <= _FINE_CELLS_UP_TO else (16,)
+    stride = 1 if exact else 1 << int(np.searchsorted(_STRIDES_UP_TO, survey.pixels))
+    most_windows = _EXACT_WINDOWS if exact else _SAMPLED_WINDOWS
+    views, detail = lay_views(survey, sizes, _WINDOW_SIDES), detail_encoder(encoder)
+    work = sum(len(numbers_in(levels)) for levels in views.for_detail.values())
+    work += sum(min(len(numbers_in(levels)), most_windows) for levels in views.for_words.values())
+    with ExitStack() as stack:
+        scratch, reader = stack.enter_context(closing(Scratch())), stack.enter_context(closing(AreaReader(views)))
+        encoded = None
+        with runner(views) as run, work_bar("Encoding", work, 0, show=progress) as advance, threadpool_limits(1):
+            kept = KeptFeatures(identity and f"{identity} {survey.tone.tobytes().hex()}", run, at_once, advance)
+            cells = {size: Cells(views, size, detail, kept, scratch) for size in sizes}
+            describer = Describer(survey, reader, cells)
+            if all(own.has_data for own in cells.values()) and (sample := draw_sample(views, describer, most_windows)):
+                space = FeatureSpace.fit(sample.described)
+                vectors = space(sample.described)
+                sight = look_at(sample, vectors, views, survey.pixel_metres, encoder, kept)
+                encoded = EncodedRasters(describer, detail, sample, space, vectors, sight, stride)
+        yield encoded

@@ -1,0 +1,99 @@
+"""The small model that labels every pixel. It learns the words' soft labels, and is then corrected by examples."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...classifiers.kernel_ridge import KernelRidge, laplacian_kernel
+from ...core.arrays import Floats, Indices, softmax
+
+# All of these were chosen on the tuning halves in docs/accuracy.md.
+_GAMMA = 0.5
+_LANDMARKS = 320
+_RIDGE = 1e-4
+# A class that the words give less than this share anywhere is absent.
+_LEAST_SHARE = 0.5
+_EXAMPLE_LANDMARKS = 400
+_EXAMPLE_NOISE = 0.05
+# How much of the words' answer stays, far from every example.
+_TRUST_IN_WORDS = 0.6
+_STAND_INS = (5, 20)
+# What scores are multiplied by, to give probabilities that are as often right as they say.
+_SCALE_OF_WORDS, _SCALE_OF_EXAMPLES = 3.0, 6.0
+_CONFIDENCE_OF_EXAMPLES = 1.0
+
+
+@dataclass(frozen=True)
+class PixelModel:
+    ridge: KernelRidge
+    bias: Floats
+    #: The class of each of the model's outputs. Absent classes have none.
+    classes: Indices
+
+    def scores(self, vectors: Floats) -> Floats:
+        return self.ridge.predict(vectors) + self.bias
+
+    def probabilities(self, vectors: Floats) -> Floats:
+        scores = self.scores(vectors)
+        scores -= scores.max(axis=1, keepdims=True)
+        np.exp(scores, out=scores)
+        return np.asarray(scores / scores.sum(axis=1, keepdims=True))
+
+    def scaled(self, factor: float, shift: Floats | float = 0.0) -> "PixelModel":
+        ridge = replace(self.ridge, weights=(factor * self.ridge.weights).astype(np.float32))
+        return replace(self, ridge=ridge, bias=(factor * self.bias + shift).astype(np.float32))
+
+
+def learn(sample: Floats, soft_labels: Floats, examples: Floats, targets: Indices) -> PixelModel:
+    """The features of the sampled pixels with their soft labels, and those of the examples with their classes."""
+    random = np.random.default_rng(0)
+    is_present = soft_labels.max(axis=0) >= min(_LEAST_SHARE, soft_labels.max())
+    classes = np.union1d(np.flatnonzero(is_present), targets)
+    labels = soft_labels[:, classes] / np.maximum(soft_labels[:, classes].sum(axis=1, keepdims=True), 1e-30)
+    landmarks = sample[_balanced(labels.argmax(axis=1), _LANDMARKS, random)]
+    mean = labels.mean(axis=0)
+    ridge = KernelRidge.fit(sample, labels - mean, _GAMMA, _RIDGE * len(sample), landmarks, laplacian_kernel)
+    by_words = PixelModel(ridge, mean, classes)
+    if not len(targets):
+        return by_words.scaled(_SCALE_OF_WORDS)
+    model = _corrected(by_words, sample, examples, np.searchsorted(classes, targets), random)
+    # People draw about as many examples of a rare class as of a common one.
+    shares = softmax(_SCALE_OF_EXAMPLES * model.scores(sample)).mean(axis=0)
+    return model.scaled(_SCALE_OF_EXAMPLES, np.log(shares)).scaled(_CONFIDENCE_OF_EXAMPLES)
+
+
+def _corrected(
+    by_words: PixelModel, sample: Floats, examples: Floats, targets: Indices, random: np.random.Generator
+) -> PixelModel:
+    """A Gaussian process on what the words get wrong."""
+    count = len(by_words.classes)
+    stand_ins, their_targets = _stand_ins(by_words.scores(sample), targets, random)
+    examples, targets = np.concatenate([examples, sample[stand_ins]]), np.concatenate([targets, their_targets])
+    prior = by_words.scaled(_TRUST_IN_WORDS, (1 - _TRUST_IN_WORDS) / count)
+    errors = np.eye(count, dtype=np.float32)[targets] - prior.scores(examples)
+    landmarks = examples[_balanced(targets, _EXAMPLE_LANDMARKS, random)]
+    correction = KernelRidge.fit(examples, errors, _GAMMA, _EXAMPLE_NOISE, landmarks, laplacian_kernel)
+    both = replace(
+        prior.ridge,
+        landmarks=np.concatenate([prior.ridge.landmarks, landmarks]),
+        weights=np.concatenate([prior.ridge.weights, correction.weights]),
+    )
+    return replace(prior, ridge=both)
+
+
+def _stand_ins(scores: Floats, targets: Indices, random: np.random.Generator) -> tuple[Indices, Indices]:
+    """For each class that has no example, some pixels that the words are sure of. Or the others would crowd it out."""
+    wanted = int(np.clip(len(targets) / len(np.unique(targets)), *_STAND_INS))
+    best, chosen = scores.argmax(axis=1), [np.zeros(0, np.int64)]
+    for missing in np.setdiff1d(best, targets):
+        own = np.flatnonzero(best == missing)
+        odds = scores[own, missing].astype(float) ** 4
+        chosen.append(random.choice(own, min(wanted, len(own)), replace=False, p=odds / odds.sum()))
+    pixels = np.concatenate(chosen)
+    return pixels, best[pixels]
+
+
+def _balanced(classes: Indices, count: int, random: np.random.Generator) -> Indices:
+    """Some positions, with more from a rare class than its share."""
+    odds = np.bincount(classes)[classes] ** -0.5
+    return random.choice(len(classes), min(count, len(classes)), replace=False, p=odds / odds.sum())
