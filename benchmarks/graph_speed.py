@@ -83,7 +83,7 @@ def commands(folder):
 
 
 def bulk(folder):
-    """Each edits a tenth of the entities in one block, so linear time is a constant time for each edit."""
+    """Each edits a tenth of the entities in one block. If it is linear, the time for each edit doesn't grow."""
     edits = {
         "Remove entities": lambda editor, n: editor.remove(f"e{n}"),
         "Merge in pairs": lambda editor, n: editor.merge(f"e{2 * n + 1}", f"e{2 * n}"),

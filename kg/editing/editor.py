@@ -1,7 +1,7 @@
 """Edits to a graph, by name. `saving.edit_graph` validates and writes them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyoxigraph as ox
@@ -24,17 +24,20 @@ from .statements import LABELS, Statements
 _MOST_NEAR_MISSES = 2_000
 
 
+@dataclass(eq=False, repr=False)
 class GraphEditor:
     """Edits a graph by name. `edit_graph` gives one, and sets `changes` and `warnings` when it saves."""
 
-    def __init__(self, document: Document, before: ParsedGraph) -> None:
-        self.document = document
-        #: The triples and the graph before any of these edits.
-        self.before = before
+    #: @private
+    document: Document
+    #: @private The triples and the graph before any of these edits.
+    before: ParsedGraph
+
+    def __post_init__(self) -> None:
         self.notes: list[Note] = []
         self.changes: GraphDiff | None = None
         self.warnings: list[Problem] = []
-        self._index(before)
+        self._index(self.before)
 
     def define(
         self,

@@ -92,7 +92,7 @@ def test_a_large_body_is_refused(live, monkeypatch, chunked):
 def test_entities_and_their_vectors(client, graph, live):
     page = client.get("/v1/entities", params={"offset": 2, "limit": 3}).json()
     assert page["total"] == len(graph.entities) and [e["iri"] for e in page["entities"]] == list(graph.entities)[2:5]
-    assert ["ship", "dock_at", "harbor"] in client.get("/v1/entities/Port").json()["facts"]
+    assert ["ship", "dock_at", "harbor"] in client.get("/v1/entities/Harbour").json()["facts"]
     vector = client.get("/v1/entities/Tennis Court/embedding").json()["vector"]
     assert vector == live.current().zero_shot.space.vector("tennis_court").tolist()
     assert_problem(client.get("/v1/entities/harbr/embedding"), 404, "Did you mean 'harbor'")
@@ -168,7 +168,7 @@ def test_graph_routes(client, graph):
     relations = client.get("/v1/relations").json()["relations"]
     assert [relation["iri"] for relation in relations if not relation["is_measurement"]] == list(graph.relations)
     assert client.get("/v1/entities", params={"q": "Tennis c"}).json()["entities"][0]["name"] == "tennis_court"
-    assert client.get("/v1/path?from=ship&to=port").json()["facts"] == [["ship", "dock_at", "harbor"]]
+    assert client.get("/v1/path?from=ship&to=harbour").json()["facts"] == [["ship", "dock_at", "harbor"]]
     assert [e["kind"] for e in client.get("/v1/entities/harbor/similar?top=2&kind=scene").json()["similar"]] == [
         "scene"
     ] * 2
@@ -196,7 +196,7 @@ def test_a_category_is_added_replaced_and_deleted(client, upload, graph_file):
     for name in ("harbor", "tennis court", "bare_land"):
         assert client.put(f"/v1/categories/{name}", json=client.get(f"/v1/categories/{name}").json()).status_code == 200
     assert graph_file.read_text() == before
-    assert_problem(client.delete("/v1/categories/port"), 404, "only a synonym")
+    assert_problem(client.delete("/v1/categories/harbour"), 404, "only a synonym")
     assert_problem(client.delete("/v1/categories/gravel"), 409, "not a scene")
 
 
@@ -333,7 +333,7 @@ def test_looks_codes_colours_and_measurements_are_saved_and_shown(client, method
     ("name", "changes", "status", "words"),
     [
         ("harbr", {}, 404, "Did you mean"),
-        ("port", {}, 404, "only a synonym"),
+        ("harbour", {}, 404, "only a synonym"),
         ("gravel", {}, 409, "not a scene"),
         ("harbor", {"name": "haven"}, 422, "rename"),
         ("harbor", {"facts": [["harbor", "ndvi", "green"]]}, 422, "no value for ndvi"),

@@ -67,13 +67,13 @@ def test_adding_then_removing_restores_every_byte(kg, graph_file):
         (["add", "harbor", "color", "sand"], "not an attribute value"),
         (["add", "sea_ice", "is_part_of", "ice"], "part of itself"),
         (["define", "blue", "--kind", "element"], "not an attribute value"),
-        (["define", "x", "--synonym", "seaport"], "already means 'harbor'"),
+        (["define", "x", "--synonym", "harbour"], "already means 'harbor'"),
         (["define", " _ "], "can't be a name"),
-        (["remove", "seaport"], "only a synonym"),
+        (["remove", "harbour"], "only a synonym"),
         (["remove", "near"], "use 'near'"),
         (["remove", "beach", "color", "red"], "no fact"),
         (["rename", "beach", "Desert"], "already the name"),
-        (["merge", "seaport", "harbor"], "already the same"),
+        (["merge", "harbour", "harbor"], "already the same"),
     ],
 )
 def test_a_bad_edit_is_explained_and_writes_nothing(kg, graph_file, edit, message):
@@ -194,7 +194,7 @@ def test_typos_made_in_the_file_can_be_repaired(kg, append):
 
 def test_a_refused_definition_changes_nothing(graph_file):
     with edit_graph(graph_file) as editor, pytest.raises(InputError):
-        editor.define("moon base", synonyms=["seaport"])
+        editor.define("moon base", synonyms=["harbour"])
     assert not editor.changes
 
 
@@ -210,7 +210,7 @@ def test_lists_stay_whole(kg, append):
     assert "RDF list" in kg("remove", "beach").err
 
 
-@pytest.mark.parametrize("command", [("rename", "seaport", "haven"), ("merge", "seaport", "beach")])
+@pytest.mark.parametrize("command", [("rename", "harbour", "haven"), ("merge", "harbour", "beach")])
 def test_a_synonym_cannot_take_its_entity_away(rskg, graph_file, command):
     outcome = rskg("kg", *command, "--graph", graph_file)
     assert outcome.status == 2 and "only a synonym of 'harbor'" in outcome.err
