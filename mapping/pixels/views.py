@@ -42,7 +42,7 @@ class Level:
 
     def nearest(self, starts: Indices, places: Indices) -> Indices:
         """Along one side, the position of the window whose middle is nearest to each place."""
-        return np.searchsorted((starts[:-1] + starts[1:] + self.side) / 2, places)
+        return np.searchsorted((starts[:-1] + starts[1:] + self.side) / 2, places, side="right")
 
 
 @dataclass(frozen=True)
