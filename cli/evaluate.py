@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -120,15 +120,23 @@ def _show(context: typer.Context, result: Evaluation, report: Path | None, as_js
         if vectors := result.record["vectors"]:
             print_note(f"Vectors: {vectors}")
         print_table((name.replace("_", " "), f"{value:.3f}") for name, value in result.metrics.items())
-        if result.is_multilabel:
-            rows: list[Sequence[object]] = [("label", "images", "AP", "precision", "recall", "F1")]
-            for label, metrics in result.label_metrics.items():
-                count, *values = metrics.values()
-                rows.append((label, count, *(f"{value:.3f}" if count else "-" for value in values)))
-            print()
-            print_table(rows)
+        print()
+        print_table(_label_rows(result) if result.is_multilabel else _class_rows(result))
     if report:
         from ..classifiers.evaluation.report import write_report
 
         write_report(result, report)
         print_note(f"Wrote {report}")
+
+
+def _label_rows(result: Evaluation) -> Iterator[Sequence[object]]:
+    yield "label", "images", "AP", "precision", "recall", "F1"
+    for label, metrics in result.label_metrics.items():
+        count, *values = metrics.values()
+        yield label, count, *(f"{value:.3f}" if count else "-" for value in values)
+
+
+def _class_rows(result: Evaluation) -> Iterator[Sequence[object]]:
+    yield "class", "images", "accuracy", "most often taken for"
+    for label, accuracy in result.class_accuracies.items():
+        yield label, result.label_metrics[label]["images"], f"{accuracy:.3f}", result.mistaken_for.get(label, "-")

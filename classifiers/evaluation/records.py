@@ -7,6 +7,8 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from ...core.arrays import Floats, Indices
 from ...core.errors import ImageError
 from ...core.notes import Note
@@ -44,6 +46,17 @@ class Evaluation:
     @property
     def class_accuracies(self) -> dict[str, float | None]:
         return {label: row["recall"] for label, row in self.label_metrics.items() if row["images"]}
+
+    @cached_property
+    def confusion(self) -> Indices:
+        """Of a classifier: how many images of each row's class got each column's."""
+        return (self.truth.T.astype(np.float64) @ self.predicted).astype(np.int64)
+
+    @cached_property
+    def mistaken_for(self) -> dict[str, str]:
+        """For each class with mistakes, the label that its images most often got in its place."""
+        wrong = self.confusion - np.diag(self.confusion.diagonal())
+        return {label: self.labels[row.argmax()] for label, row in zip(self.labels, wrong, strict=True) if row.any()}
 
 
 def run_record(predictor: Predictor[Any], digests: Indices, images: object) -> dict[str, Any]:

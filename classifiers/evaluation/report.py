@@ -42,8 +42,8 @@ def write_report(evaluation: Evaluation, path: FilePath, *, force: bool = False)
     if evaluation.is_multilabel:
         template, values, mistakes = "tags.html", {}, _wrong_tags(evaluation)
     else:
-        confusion = (evaluation.truth.T.astype(np.float64) @ evaluation.predicted).astype(int)
-        rows = [(label, row.tolist()) for label, row in zip(evaluation.labels, confusion, strict=True) if row.any()]
+        confusion = zip(evaluation.labels, evaluation.confusion, strict=True)
+        rows = [(label, row.tolist()) for label, row in confusion if row.any()]
         template, values = "classes.html", {"accuracies": evaluation.class_accuracies, "rows": rows}
         mistakes = _wrong_classes(evaluation)
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))

@@ -69,3 +69,15 @@ def test_a_dan_on_other_class_vectors_saves_and_takes_new_categories(scenes, tin
     assert all(next(p.label for p in r.predictions if p.label != "moon base") == "forest" for r in results)
     with pytest.raises(InputError, match="no text tower"):
         train_dan(scenes, encoder=tiny_encoders["dinov2"], settings=settings)
+
+
+def test_each_class_gets_its_accuracy_and_its_commonest_mistake(rskg, scenes, tiny_dans):
+    options = [scenes, "--model", tiny_dans["siglip"], "--method", "text"]
+    classes = sorted(folder.name for folder in scenes.iterdir() if folder.is_dir())
+    lines = rskg("classify", *options, "--json", "--labels", ",".join(classes)).lines
+    printed = [line.split() for line in rskg("evaluate", *options).out.splitlines()]
+    for name in classes:
+        answers = [line["predictions"][0]["label"] for line in lines if f"/{name}/" in line["image"]]
+        wrong = sorted(answer for answer in answers if answer != name)
+        mistake = max(wrong, key=wrong.count, default="-")
+        assert [name, "6", f"{answers.count(name) / 6:.3f}", mistake] in printed
