@@ -22,7 +22,7 @@ from rskg.kg import Kind, KnowledgeGraph, load_graph
 GRAPHS = ("default", "published")
 FOLDS = 5
 DEPTH = 30
-SIGNED = ("owner_has_many", "owner_has_a_value")
+SIGNED = ("owner_has_many", "owner_has_a_value", "is_kind_of_other", "other_is_kind")
 
 
 def splits(name, half):

@@ -51,8 +51,8 @@ class Evidence:
             "said": said,
             "said_by_name": table.mentioned(lambda m: m.place != "name" and not (m.is_synonym or m.is_denied)),
             "said_as_noun": table.mentioned(lambda m: m.place == "definition" and m.is_noun and not m.is_denied),
-            "said_first": table.mentioned(lambda m: m.place == "definition" and m.is_first and not m.is_denied)
-            & table.is_a(Kind.ATTRIBUTE),
+            "is_kind_of_other": table.is_kind_of,
+            "other_is_kind": table.is_kind_of.T,
             "spoken_of": table.mentioned(lambda m: not m.is_denied).T,
             "name_overlap": ((self.words * rarity) @ names.T).toarray() / np.maximum(names @ rarity, 1e-6),
             "word_cosine": np.sqrt(word_cosines),
@@ -92,6 +92,7 @@ class Evidence:
         yield "owners_role", shares[owners, roles]
         yield "owner_has_many", np.log1p(uses)[owners, roles]
         yield "owner_has_a_value", table.is_a(Kind.ATTRIBUTE)[others] & (uses[owners, roles] > 0)
+        yield "frequency", np.log1p(uses)[others, roles ^ 1] / np.log(2 + uses.max(axis=0))[roles ^ 1]
         yield "other_is_unused", (uses.sum(axis=1) == 0)[others]
 
     def _vector_scores(self, links: Links) -> Floats:

@@ -5,9 +5,9 @@ from itertools import permutations, product
 import numpy as np
 from scipy import sparse
 
-from ...kg import Entity, Fact, Kind, KnowledgeGraph
+from ...kg import Entity, Fact, Kind, KnowledgeGraph, Relation
 from ...kg.vocabulary import ENTITY
-from .links import Flags, Links, LinkTable
+from .links import Flags, Links, LinkTable, matrix
 
 # Nothing has two values of one group.
 _OPPOSITES = (
@@ -31,16 +31,27 @@ def is_open(table: LinkTable, links: Links) -> Flags:
     """For each link, whether it would be a new and valid fact. Two entities that are linked get no second link."""
     owners, roles, others = links
     above = sparse.csr_array(table.is_kind_of, dtype=np.float32)
-    linked = table.is_linked.astype(np.float32)
-    inherited = above @ linked > 0
-    # A link to 'oak' is also one to 'tree'.
-    is_implied = inherited | (linked @ above > 0) | table.is_kind_of | table.is_kind_of.T
-    is_closed = is_implied | _contradicted(table, inherited)
-    # What is in a harbor is in each kind of harbor.
+    is_closed = table.is_linked | np.eye(table.size, dtype=bool) | _contradicted(table, above @ table.is_linked > 0)
+    is_new = ~is_closed[owners, others] & _valid_kinds(table)[table.kinds[owners], roles, table.kinds[others]]
     relations = [table.graph.relations[iri] for iri in table.relations]
+    families = np.repeat([_family(relation) for relation in relations], 2)
+    # What is in a harbor is in each kind of harbor.
     is_inside = np.array([relation.inner_end == end for relation in relations for end in ("head", "tail")], bool)
-    is_new = ~is_closed[owners, others] & ~(is_inside[roles] & inherited[others, owners])
-    return np.asarray(is_new & _valid_kinds(table)[table.kinds[owners], roles, table.kinds[others]])
+    for family in np.unique(families):
+        stated = table.stated.take((families == family)[table.stated.roles])
+        inherited = (above @ matrix(stated.owners, stated.others, above.shape)).toarray() > 0
+        own = np.flatnonzero((families == family)[roles])
+        is_new[own] &= ~inherited[owners[own], others[own]]
+        is_new[own] &= ~(is_inside[roles[own]] & inherited[others[own], owners[own]])
+    # To have oaks is to have trees.
+    facts, wider = np.nonzero(table.is_kind_of[table.stated.others])
+    implied = Links(table.stated.owners[facts], table.stated.roles[facts], wider)
+    return np.asarray(is_new & ~np.isin(table.keys(links), table.keys(implied)))
+
+
+def _family(relation: Relation) -> str:
+    """'park have tree' and 'tree in park' say much the same, so all relations with an inner end are one family."""
+    return "inside" if relation.inner_end else relation.iri
 
 
 def _contradicted(table: LinkTable, inherited: Flags) -> Flags:
@@ -74,8 +85,11 @@ class Conflicts:
         graph = self._graph
         other = graph.entities[fact.tail if fact.head == owner.iri else fact.head]
         lineage = {entity.iri for entity in graph.lineage(owner)}
-        if any(stated.head in lineage or stated.tail in lineage for stated in graph.facts_about(other)):
-            return False
+        family = _family(graph.relations[fact.relation])
+        for stated in graph.facts_about(other):
+            end = stated.tail if stated.head == other.iri else stated.head
+            if end == owner.iri or (end in lineage and _family(graph.relations[stated.relation]) == family):
+                return False
         if graph.relations[fact.relation].is_part_of:
             if fact.head in self._wholes(fact.tail):
                 return False

@@ -110,9 +110,12 @@ class LinkTable:
             (firsts[:, None], np.arange(self.role_count), seconds[:, None]),
         ]
         links = Links(*np.concatenate([np.reshape(np.broadcast_arrays(*group), (3, -1)) for group in groups], axis=1))
-        shape = (self.size, self.role_count, self.size)
-        keys = np.sort(np.ravel_multi_index(tuple(self.from_owners(links)), shape))
-        return Links(*np.unravel_index(keys[np.diff(keys, prepend=-1) > 0], shape))
+        links = self.from_owners(links)
+        return links.take(np.unique(self.keys(links), return_index=True)[1])
+
+    def keys(self, links: Links) -> Indices:
+        """A number for each, which only equal links share."""
+        return (links.owners * self.role_count + links.roles) * self.size + links.others
 
     def from_owners(self, links: Links) -> Links:
         is_scene = self.is_a(Kind.SCENE)

@@ -27,8 +27,6 @@ class Mention(NamedTuple):
     words: str
     #: Whether it is the thing that the phrase is about: 'river' is in 'a wide river', and is not in 'a river bed'.
     is_noun: bool
-    #: Whether it is in the text's first phrase, which describes the entity as a whole.
-    is_first: bool
     is_denied: bool
     #: Whether the words are only a synonym, which more often has another sense.
     is_synonym: bool
@@ -37,18 +35,17 @@ class Mention(NamedTuple):
 def mentions(graph: KnowledgeGraph, entity: Entity) -> Iterator[Mention]:
     """The longest name wins, so 'dark green' does not also count as 'green'."""
     for place, text in _texts(entity):
-        words, start, is_denied, is_first = _words(text), 0, False, True
+        words, start, is_denied = _words(text), 0, False
         while start < len(words):
             length, found = _name_at(graph, words, start, entity)
             if not found and (words[start] in _JOINS or words[start] in _NEGATIONS):
                 is_denied = words[start] in _NEGATIONS and words[max(0, start - 1) : start + 1] != ["a", "few"]
-                is_first = is_first and words[start] in (",", "of")
             following = "".join(words[start + length : start + length + 1])
             is_noun = not following or following in _SMALL_WORDS or following.endswith(("ing", "ed"))
             if found:
                 phrase = " ".join(words[start : start + length])
                 is_synonym = not any(map(graph.entities[found].is_called, _forms(phrase)))
-                yield Mention(found, place, phrase, is_noun, is_first, is_denied, is_synonym)
+                yield Mention(found, place, phrase, is_noun, is_denied, is_synonym)
             start += length
 
 

@@ -27,7 +27,7 @@ class Reasons:
     def text(self, strengths: Mapping[str, float]) -> str:
         """`strengths` says how much each kind of evidence adds to the score."""
         wordings: dict[tuple[str, ...], Callable[[], str | None]] = {
-            ("said", "said_by_name", "said_as_noun", "said_first", "name_overlap", "spoken_of"): self._words,
+            ("said", "said_by_name", "said_as_noun", "name_overlap", "spoken_of"): self._words,
             ("siblings", "siblings_linked"): self._siblings,
             ("like_facts",): lambda: self._alike(self._evidence.like_facts, "facts"),
             ("like_words",): lambda: self._alike(self._evidence.like_words, "words"),

@@ -71,7 +71,7 @@ def _assess(comparison: Comparison, name: str, reference: str, is_on_earth: bool
     seen, taught, items = comparison.seen, comparison.taught, comparison.classes.items
     count, is_census = len(items), comparison.design == "census"
     whole = np.array([item.area for item in items])
-    strata = np.bincount(seen.mapped, seen.weights, count) if is_census else whole
+    strata = np.bincount(seen.mapped, seen.weights, count).astype(float) if is_census else whole
     estimator = StratifiedEstimator(seen, strata, comparison.classes.find(UNKNOWN))
     confusion = np.zeros((count, count), np.int64)
     np.add.at(confusion, (seen.mapped, seen.actual), seen.counts)

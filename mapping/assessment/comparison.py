@@ -109,7 +109,7 @@ class Comparer:
         weights = dict(zip(strata, design_weights(list(strata.values())), strict=True))
         seen.weights[:] = [weights[unit] for unit in seen.units.tolist()]
         if (share := sum(stratum.area for stratum in set(strata.values())) / mapped_area) < 1 - _SAME_AREA:
-            text = f"The labelled points were drawn from only {share:.0%} of this map's area."
+            text = f"The labelled points were drawn from only {100 * share:.2g}% of this map's area."
             notes.append(Note(text, NoteKind.WARNING))
         return Comparison("stratified", classes, seen, taught, notes, used)
 

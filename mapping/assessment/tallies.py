@@ -84,9 +84,10 @@ def tally_features(file: ClassFile, shapes: Shapes, labels: Indices, examples: P
             continue
         taught, spots = examples.touched(window), (rows[inside].astype(int), columns[inside].astype(int))
         is_example[inside] |= taught[spots]
-        for unit, position, area in zip(inside, codes.positions[spots], file.areas.within(window)[spots], strict=True):
+        areas = file.areas.within(window)[spots]
+        for unit, position, area in zip(inside.tolist(), codes.positions[spots], areas, strict=True):
             if position < len(codes.present):
-                under[int(unit)] = (codes.present[position], float(area))
+                under[unit] = (codes.present[position], float(area))
         if len(near):
             near = near[np.argsort(labels[near], kind="stable")]
             last, first = spread.burn(window, near), spread.burn(window, near[::-1])
