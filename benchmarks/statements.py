@@ -11,7 +11,7 @@ from timing import print_row
 
 from rskg.classifiers.words.candidates import resolve_candidates
 from rskg.classifiers.words.evidence import text_evidence
-from rskg.classifiers.words.sizes import for_pixel_size
+from rskg.classifiers.words.sizes import for_pixel_size, is_too_small
 from rskg.encoders.pretrained import PretrainedEncoder
 from rskg.kg import KnowledgeGraph, load_graph
 
@@ -56,6 +56,18 @@ def without(*fields, facts=default.facts):
     return KnowledgeGraph(entities, default.relations.values(), facts, "ablation")
 
 
+def nameless(candidate):
+    """A label that the graph lacks has nothing else, so it keeps its name."""
+    return replace(candidate, names=("something", *candidate.names[1:])) if candidate.definition else candidate
+
+
+def too_small_share():
+    """Of the answers with no labels, if the pixel size is not known."""
+    candidates = resolve_candidates(default)
+    answers = text_evidence(encoder, default, candidates).logits(sets["eurosat"].features).argmax(axis=1)
+    return np.mean([is_too_small(candidates.items[n], SENTINEL_METRES) for n in answers])
+
+
 def land_cover_accuracy(candidates, logits):
     """With no labels, an answer is right if it is the class or a kind of it."""
     test = sets["eurosat"]
@@ -88,7 +100,7 @@ if __name__ == "__main__":
     whole = np.array(list(figures(default)))
     print_row("Nothing: the whole graph", *(f"{figure:.1f}" for figure in whole))
     for title, arguments in {
-        "The name": (default, lambda one: replace(one, names=("something", *one.names[1:]))),
+        "The name": (default, nameless),
         "Synonyms": (without("synonyms"),),
         "The definition": (without("definition"),),
         "Looks": (without("looks"),),
@@ -100,3 +112,4 @@ if __name__ == "__main__":
         "All but the name": (without("synonyms", "definition", "looks", "broader", "measurements", facts=()),),
     }.items():
         print_row(title, *(f"{change:+.1f}" for change in np.array(list(figures(*arguments))) - whole))
+    print(f"Without sizes, {too_small_share():.1%} of the answers with no labels are too small for the pixels.")

@@ -16,7 +16,7 @@ from .prompts import look_vectors
 #: What a cosine is multiplied by, to give calibrated scores. Chosen on the first half of each UCM and AID class.
 TEXT_SCALE = 170.0
 # The prior share of a broad category that each narrower one gets, and that all of them get at most.
-_NARROWER_SHARE = 0.025
+_NARROWER_SHARE = 0.01
 _NARROWER_TOTAL = 0.5
 _MOST_NARROWER = 100
 _BORROWED_SHARE = 0.7

@@ -18,7 +18,7 @@ _AERIAL = "an aerial photo of {}."
 
 # Chosen on the first half of each UCM, AID and EuroSAT class. The name and the synonyms each weigh 1.
 _DEFINITION_WEIGHT = 1.5
-_LOOK_WEIGHT = 3.0
+_LOOK_WEIGHT = 4.0
 _FACTS_WEIGHT = 0.75
 # That weight is for this many facts or more. One fact, such as a colour, must not drown a good name.
 _FULL_FACTS = 6

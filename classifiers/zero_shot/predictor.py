@@ -24,7 +24,7 @@ from ..words.sizes import size_notes, visible_positions
 from .background import Background
 
 # The log odds that a candidate starts with, against the far more numerous other categories. Chosen on the
-# first half of each UCM and AID class, to flag about one in twenty images whose class is a candidate.
+# first half of each UCM, AID and EuroSAT class, to flag about one in twenty images whose class is a candidate.
 _CANDIDATE_PRIOR = 3.5
 _COVERED_DISCOUNT = 1.0
 _EXPLAINED = 5
