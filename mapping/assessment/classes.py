@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from ...core import limits
 from ...core.errors import InputError, first_few
 from ...core.notes import Note, NoteKind
@@ -15,6 +17,7 @@ from ...kg.reader import load_graph
 from ...kg.sources import GraphSource
 from ..outputs.key import UNKNOWN
 from .class_files import ClassFile
+from .estimators import Observations
 
 #: Labels for a point that shows none of the map's classes, and for one that the person can't tell.
 OTHER, UNSURE = "other", "unsure"
@@ -22,6 +25,7 @@ _NO_CLASS = {UNKNOWN, UNSURE, "?", "n/a", "nodata", "unlabelled", "unlabeled"}
 # What a raster's margin usually holds, where the file doesn't declare its nodata.
 _FILL = (0, 255, 65535, -9999, -32768)
 _TYPO_SIMILARITY = 80
+_SHIFTED_GAIN = 0.3
 
 
 @dataclass
@@ -97,6 +101,7 @@ class Matcher:
         self._legend = legend
         self._codes = legend_codes(legend)
         self._graph_source = graph
+        self._may_be_shifted = False
         self.notes: list[Note] = []
 
     def match_labels(self, labels: Iterable[str], origin: str) -> list[int | None]:
@@ -189,12 +194,26 @@ class Matcher:
     def _check_codes(self, codes: set[int], origin: str) -> None:
         """A map's codes often count from 0 where those of its reference count from 1."""
         own = {code for code, name in self._classes.names.items() if name_key(name) not in _NO_CLASS}
-        if not self._codes and 0 in own and max(own) + 1 in codes and max(own) + 1 >= max(codes - set(_FILL) or {0}):
-            listed = first_few([f"{code} {self._classes.names[code]}" for code in sorted(own)], most=8)
-            raise InputError(
-                f"{origin} has the code {max(own) + 1}, but the map's classes count from 0: {listed}. "
-                "Say what the reference's codes mean with --legend, a table with the columns code and name."
-            )
+        self._may_be_shifted = bool(codes) and not self._codes and 0 in own
+        if self._may_be_shifted and max(codes - set(_FILL), default=0) == max(own) + 1:
+            raise self._shifted(origin)
+
+    def check_shift(self, seen: Observations, origin: str) -> None:
+        """The same fault, where the reference lacks the last class. It then agrees better with the codes before."""
+        if not self._may_be_shifted or not len(seen.units):
+            return
+        codes = np.array([np.nan if item.code is None else item.code for item in self._classes.items])
+        steps = codes[seen.actual] - codes[seen.mapped]
+        as_given, shifted = (np.average(steps == step, weights=seen.counts) for step in (0, 1))
+        if shifted > max(0.5, as_given + _SHIFTED_GAIN):
+            raise self._shifted(origin)
+
+    def _shifted(self, origin: str) -> InputError:
+        listed = first_few([f"{code} {name}" for code, name in self._classes.names.items()], most=8)
+        return InputError(
+            f"The codes of {origin} seem to count from 1, but the map's classes count from 0: {listed}. "
+            "Say what the reference's codes mean with --legend, a table with the columns code and name."
+        )
 
     def _checked(self, found: list[int | None], labels: list[str], origin: str) -> list[int | None]:
         if labels and not any(position is not None and position < len(self._own) for position in found):

@@ -74,6 +74,7 @@ class Comparer:
             text = f"The reference's value(s) {first_few(unlabelled)} name no class, and count as unlabelled."
             notes.append(Note(text, NoteKind.DATA))
         seen, taught = (_observations(tally, classes, actual, path, is_example) for is_example in (False, True))
+        matcher.check_shift(seen, str(path))
         return Comparison("census", classes, seen, taught, notes, np.empty(0, object))
 
     def _with_features(self, path: Path, field: str | None, layer: str | None) -> Comparison:
@@ -87,6 +88,7 @@ class Comparer:
         matches = matcher.match_labels([spellings[key] for key in keys.tolist()], str(path))
         actual = {unit: matches[label] for unit, label in enumerate(labels[owners].tolist())}
         seen, taught = (_observations(tally, classes, actual, path, is_example) for is_example in (False, True))
+        matcher.check_shift(seen, str(path))
         unsure = sum(matches[label] is None for label in labels.tolist())
         off_map = len(features) - unsure - len(np.unique(owners[np.concatenate([seen.units, taught.units])]))
         notes = [*classes.notes, *features.notes, *matcher.notes, *tally.notes]

@@ -169,6 +169,12 @@ def test_a_mask_is_read_through_the_legend_and_its_zero_is_unlabelled(halves, wr
         assess_map(halves, mask)
 
 
+def test_codes_from_one_are_refused_where_the_last_class_is_absent(write_map):
+    path = write_map([[0, 0, 1, 1, 2]], ["road", "forest", "water"])
+    with pytest.raises(InputError, match="seem to count from 1"):
+        assess_map(path, write_map([[1, 1, 2, 2, 2]], name="mask.tif"))
+
+
 def test_swapped_codes_earn_a_warning(halves, write_map):
     assert says(assess_map(halves, write_map(np.tile([1] * 10 + [0] * 10, (20, 1)), name="mask.tif")), "swapped")
 
