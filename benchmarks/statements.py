@@ -108,7 +108,8 @@ if __name__ == "__main__":
         "Facts": (without(facts=()),),
         "The hierarchy": (without("broader"),),
         "Sizes": (without("measurements"),),
-        "Borrowed words": (default, lambda one: replace(one, is_described=True)),
+        # A label that is a kind of something borrows nothing.
+        "Borrowed words": (default, lambda one: replace(one, lineage=(one.iri,))),
         "All but the name": (without("synonyms", "definition", "looks", "broader", "measurements", facts=()),),
     }.items():
         print_row(title, *(f"{change:+.1f}" for change in np.array(list(figures(*arguments))) - whole))

@@ -49,4 +49,5 @@ def borrowed_words(encoder: PretrainedEncoder, graph: KnowledgeGraph, candidates
 
 
 def _is_bare(candidate: Candidate) -> bool:
-    return not (candidate.is_described or candidate.lineage or _NEGATION.search(candidate.names[0]))
+    """Synonyms and facts don't count: adding one must not cost a label the definition that it borrows."""
+    return not (candidate.definition or candidate.looks or candidate.lineage or _NEGATION.search(candidate.names[0]))

@@ -115,6 +115,7 @@ def test_looks_and_narrower_categories_bring_no_head_start(graph, labels):
         ("woody land,wooded land", None, ["woody land"]),
         ("non-forest,not forest,moon base", None, []),
         ("sea", [{"name": "woody land", "definition": "mine"}], []),
+        ("sea", [{"name": "woody land", "facts": [["woody land", "color", "green"]]}], ["woody land"]),
     ],
 )
 def test_a_bare_label_borrows_from_a_free_category_of_the_same_meaning(graph, labels, categories, borrowers):
