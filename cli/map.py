@@ -92,7 +92,6 @@ def map_rasters(
 ) -> None:
     """Map a scene into categories, pixel by pixel. The map opens in QGIS."""
     from .. import mapping
-    from ..classifiers import open_classifier
     from ..imagery.stac import StacSearch
     from ..kg.categories import as_categories
 
@@ -103,8 +102,7 @@ def map_rasters(
     layout = mapping.Layout(tile, stride, bands, stretch, nodata, polygons, layer, crs, area, search)
     described = as_categories(categories)
     if preview:
-        task = open_classifier(model, graph=graph, encoder=encoder, device=device).prepare() if model else None
-        mapping.preview(rasters, preview, task, layout=layout)
+        mapping.preview(rasters, preview, graph=graph, model=model, encoder=encoder, layout=layout)
         print_note(f"Wrote {preview}") if out else print_written(preview, as_json)
     if not out:
         return

@@ -9,7 +9,13 @@ from ..core.errors import ImageError
 from .sensors import sensor_roles
 
 _COLOURS = ("red", "green", "blue")
-_ROLES = (*_COLOURS, "coastal", "nir", "swir16", "swir22")
+# These measure heat, or the air, or all colours at once.
+_NOT_SPECTRAL = ("pan", "cirrus", "lwir", "lwir11", "lwir12")
+_ROLES = (*_COLOURS, "coastal", "nir", "swir16", "swir22", *_NOT_SPECTRAL)
+_SPECTRAL_NAME = re.compile(
+    r"(b|layer|channel)?\d+(a|nm|um)?|(coastal|blue|green|yellow|red|rededge|re|nir|swir)\d*|(near|shortwave)?infrared.*"
+)
+_THERMAL_NAME = re.compile(r"st|thermal|tirs?\d*|lwir\d*|temperature")
 # By the number of bands.
 _USUAL_ORDERS = {
     4: {"3,2,1": "a file that starts with blue, as most satellites' do", "1,2,3": "one that starts with red"},
@@ -34,7 +40,7 @@ class Band:
 
 def named(band: Band, outer_name: str) -> Band:
     """With the name that its file's name or its product gives it. Its own description or colour tag outranks that."""
-    own = band.name if _is_telling(band) else band.colour if band.colour in _COLOURS else ""
+    own = band.name if is_telling(band) else band.colour if band.colour in _COLOURS else ""
     if not outer_name or band_key(outer_name) in _keys(own):
         return band if band.name or not outer_name else replace(band, name=outer_name)
     if not own:
@@ -48,10 +54,11 @@ def with_roles(bands: Sequence[Band], path: str) -> list[Band]:
     by_sensor = sensor_roles(path, [_number(band.name) for band in bands])
     is_whole_file = str(len(bands)) == max(by_sensor, default="")
     tests: list[Callable[[Band, str], bool]] = [
+        lambda band, role: band.name.casefold() == role,  # Sentinel-2 has both nir and nir08
         lambda band, role: band_key(band.name) == role,
         lambda band, role: role in _keys(band.name),
         # GDAL calls any three bytes red, green and blue, so a name that says otherwise outweighs the tag.
-        lambda band, role: band.colour == role and not _is_telling(band),
+        lambda band, role: band.colour == role and not is_telling(band),
         lambda band, role: by_sensor.get(_number(band.name)) == role,
         lambda band, role: is_whole_file and by_sensor.get(str(band.number)) == role,
     ]
@@ -61,6 +68,15 @@ def with_roles(bands: Sequence[Band], path: str) -> list[Band]:
         if len(matches) == 1 and role not in roles.values():
             roles[matches[0]] = role
     return [replace(band, role=roles.get(band)) for band in bands]
+
+
+def is_spectral(band: Band) -> bool:
+    """Whether it may hold the ground's reflectance, and not a mask, an index, a height or a temperature."""
+    keys = _keys(band.name)
+    if band.role in _NOT_SPECTRAL or any(map(_THERMAL_NAME.fullmatch, keys)):
+        return False
+    is_numbered = bool(re.search(r"[\W_]\d+$", band.name))  # as R and GDAL name the layers of a stack
+    return bool(band.role) or not band.name or is_numbered or any(map(_SPECTRAL_NAME.fullmatch, keys))
 
 
 def choose_bands(bands: Sequence[Band], wanted: Sequence[str], scene: str) -> list[Band]:
@@ -73,7 +89,7 @@ def choose_bands(bands: Sequence[Band], wanted: Sequence[str], scene: str) -> li
     coloured = [band for colour in _COLOURS for band in bands if band.role == colour]
     if len(coloured) == 3:
         return coloured
-    if len(visible) == 3 and not any(map(_is_telling, visible)):
+    if len(visible) == 3 and not any(map(is_telling, visible)):
         return visible
     raise ImageError(
         scene,
@@ -90,7 +106,7 @@ def _advice(bands: Sequence[Band]) -> str:
     if numbers >= {"b2", "b3", "b4"} or numbers >= {"b1", "b2", "b3"}:
         usual = {"B4,B3,B2": "Sentinel-2 and Landsat 8 or 9", "B3,B2,B1": "Landsat 4 to 7"}
         usual = {names: sensor for names, sensor in usual.items() if set(names.lower().split(",")) <= numbers}
-    elif any(map(_is_telling, bands)):
+    elif any(map(is_telling, bands)):
         names = ",".join(band_key(band.name) or str(band.number) for band in bands[:3])
         return f"For false colours, give --bands {names}."
     else:
@@ -98,7 +114,7 @@ def _advice(bands: Sequence[Band]) -> str:
     return f"Give {', or '.join(f'--bands {names} for {sensor}' for names, sensor in usual.items())}."
 
 
-def _is_telling(band: Band) -> bool:
+def is_telling(band: Band) -> bool:
     """Whether its name says what it measures, and not merely where it stands."""
     is_position = bool(re.fullmatch(rf"(band|layer|channel)[ _]?0?{band.number}", band.name, re.IGNORECASE))
     telling = r"b\d+a?|red|green|blue|nir\d*|swir\d*|vv|vh|hh|hv"

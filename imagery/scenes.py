@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,8 @@ class Product:
     reflectance: tuple[float, float] | None = None
     #: The mask of clouds and their shadows, and its kind: one of those in `metadata.py`.
     clouds: tuple[Pixels, str] | None = None
+    #: Files of its other spectral bands, each with the band's name. Only a job that uses them opens them.
+    other_bands: tuple[tuple[Pixels, str], ...] = ()
     #: The coordinate system, for files that name none.
     crs: str | None = None
 
@@ -107,6 +109,15 @@ class SharedScaling:
 ImageSource = Pixels | Scene
 #: Files, folders, PIL images or arrays: one, or many.
 Images = ImageSource | Iterable[ImageSource]
+
+
+def with_all_bands(scene: Scene) -> Scene:
+    """With the product's other bands among its parts."""
+    if not scene.product.other_bands:
+        return scene
+    parts, names = zip(*scene.product.other_bands, strict=True)
+    product = replace(scene.product, band_names=(*scene.product.band_names, *names), other_bands=())
+    return replace(scene, parts=(*scene.parts, *parts), product=product)
 
 
 def is_url(source: object) -> bool:

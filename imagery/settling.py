@@ -50,13 +50,24 @@ def settle(stack: BandStack, pixel_metres: float) -> Settled:
 
 def settle_spectrum(stack: BandStack, settled: Settled) -> Spectrum | None:
     """None for a scene that has no more bands than a picture."""
-    if not (bands := spectral_bands(stack.all_bands, stack.bands, settled.masks)):
+    if stack.palette is not None or not (bands := spectral_bands(stack.all_bands, stack.bands, settled.masks)):
         return None
     units = _units(stack, bands)
-    shape = shrunk(stack.height, stack.width, 1 if units else _SAMPLE_SIDE // 2)
-    sample = stack.read(None, shape, bands)[:, stack.valid(stack.read(None, shape), None, settled)]
-    has_haze = is_top_of_atmosphere(stack.scene.product)
-    return fit_spectrum(bands, sample[:, np.isfinite(sample).all(axis=0)], units, has_haze)
+    sample = np.zeros((len(bands), 0)) if units else _spectral_sample(stack, settled, bands)
+    return fit_spectrum(bands, sample, units, is_top_of_atmosphere(stack.scene.product))
+
+
+def _spectral_sample(stack: BandStack, settled: Settled, bands: Sequence[Band]) -> NDArray[Any]:
+    """From an overview or, since that can miss a thin strip, from the first part that has data in all the bands."""
+    parts = subdivide(Window(0, 0, stack.width, stack.height), _SAMPLE_SIDE, _SAMPLE_SIDE)
+    gaps = np.array([stack.files[band.file].nodatavals[band.number - 1] for band in bands], dtype=float)[:, None]
+    for window in (None, *parts):
+        shape = (window.height, window.width) if window else shrunk(stack.height, stack.width, _SAMPLE_SIDE // 2)
+        sample = stack.read(window, shape, bands)[:, stack.valid(stack.read(window, shape), window, settled)]
+        sample = sample[:, (np.isfinite(sample) & (sample != gaps)).all(axis=0)]
+        if sample.size:
+            break
+    return sample
 
 
 def _units(stack: BandStack, bands: Sequence[Band]) -> list[tuple[float, float]] | None:

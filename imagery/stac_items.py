@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -33,7 +34,8 @@ RASTER_SUFFIXES = (
 )
 _NOT_DATA = {"thumbnail", "overview", "metadata", "preview", "rendered_preview", "graphic"}
 _CLOUD_MASKS = ("scl", "qa_pixel", "fmask", "udm2")
-_REFLECTED = re.compile(r"coastal|blue|green\d*|yellow|red|rededge\d*|nir\d*|swir\d*|pan|cirrus")
+_OF_THE_GROUND = re.compile(r"coastal|blue|green\d*|yellow|red|rededge\d*|nir\d*|swir\d*")
+_REFLECTED = re.compile(rf"{_OF_THE_GROUND.pattern}|pan|cirrus")
 
 Json = dict[str, Any]
 
@@ -69,15 +71,40 @@ class _Band:
     common_name: str
     reflectance: tuple[float, float] | None
 
+    @property
+    def own_names(self) -> frozenset[str]:
+        """Those that only a copy of it shares. Every asset's first band may be called band 1."""
+        return self.names - {"b1", "rededge"} | {_plain(self.asset)}
+
 
 def item_scene(item: Item, name: str, rendering: Rendering) -> Scene:
     assets = _raster_assets(item)
     keys, band_names, rendering, reflectance = _choose_assets(item, assets, rendering)
     parts = tuple(_locate(item, key) for key in keys)
     clouds = _cloud_mask(item, assets)
+    others = _other_bands(item, assets, dict(zip(keys, band_names, strict=False)), reflectance) if band_names else ()
     has_urls = any(map(is_url, parts)) or (clouds is not None and is_url(clouds[0]))
-    product = Product(band_names=band_names, identifier=item.id, reflectance=reflectance, clouds=clouds)
+    product = Product(band_names, item.id, reflectance, clouds, others)
     return Scene(name, parts, rendering, product=product, any_format=has_urls)
+
+
+def _other_bands(
+    item: Item, assets: dict[str, Json], shown: dict[str, str], reflectance: tuple[float, float] | None
+) -> tuple[tuple[str | Path, str], ...]:
+    """Each asset of one band of reflected light, in the units of those shown. `shown` has their keys and names."""
+    found, names = [], set(shown.values())
+    taken = {name for key in shown for name in _asset_bands(item, key)[0].own_names}
+    for key, asset in assets.items():
+        band, *more = _asset_bands(item, key)
+        is_spectral = _is_data(key, asset) and not more and _OF_THE_GROUND.fullmatch(band.common_name)
+        if not is_spectral or band.reflectance != reflectance or taken & band.own_names:
+            continue
+        name = key if band.common_name in names else band.common_name
+        with suppress(InputError):  # the item may have been downloaded with only some of its assets
+            found.append((_locate(item, key), name))
+            taken |= band.own_names
+            names.add(name)
+    return tuple(found)
 
 
 def _raster_assets(item: Item) -> dict[str, Json]:

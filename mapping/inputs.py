@@ -10,11 +10,11 @@ from typing import Any
 
 from ..classifiers.task import Task
 from ..core import limits
-from ..core.errors import InputError
+from ..core.errors import ImageError, InputError
 from ..core.notes import Note, NoteKind
 from ..imagery.rasters import Raster
 from ..imagery.rendering import Bands, Rendering, Stretch
-from ..imagery.scenes import Scene
+from ..imagery.scenes import Scene, with_all_bands
 from ..imagery.stac import StacSearch
 from .areas import Tiles
 from .frames import Frame
@@ -118,8 +118,8 @@ def make_plan(rasters: Rasters, layout: Layout, task: Task[Any] | None = None, *
     crs = None if layout.crs is None else parse_crs(layout.crs)
     area = None if layout.area is None else read_area(layout.area, None if layout.polygons else layout.layer)
     found = find_scenes(rasters, rendering.filled_from(task.rendering) if task else rendering, layout.search, area)
-    forget_downloads(found)
-    survey = _survey(found, crs, area)
+    forget_downloads(list(map(with_all_bands, found)) if for_pixels else found)
+    survey = _survey(found, crs, area, for_pixels)
     if layout.polygons:
         return _plan_parcels(survey, Path(layout.polygons), layout.layer, area)
     tile = task.tile if task and layout.tile is None else layout.tile
@@ -127,10 +127,11 @@ def make_plan(rasters: Rasters, layout: Layout, task: Task[Any] | None = None, *
     return _plan_tiles(survey, _PIXEL_BLOCK if for_pixels else tile, layout.stride, area)
 
 
-def _survey(found: Sequence[Scene], crs: str | None, area: Shape | None) -> _Survey:
+def _survey(found: Sequence[Scene], crs: str | None, area: Shape | None, all_bands: bool) -> _Survey:
     survey = _Survey()
     for scene in (replace(with_crs(scene, crs), any_format=True) for scene in found):
-        with Raster(scene) as raster:
+        scene, opened = _open(scene, all_bands, survey)
+        with opened as raster:
             check_position(raster, crs, area is not None)
             survey.files += raster.paths
             frame = Frame.of(raster)
@@ -158,6 +159,16 @@ def _survey(found: Sequence[Scene], crs: str | None, area: Shape | None) -> _Sur
     if outside := len(found) - len(survey.scenes):
         survey.note(f"Leaving out {outside} raster(s) outside the area.")
     return survey
+
+
+def _open(scene: Scene, all_bands: bool, survey: _Survey) -> tuple[Scene, Raster]:
+    """The bands that aren't shown are welcome, but a map can do without them."""
+    if all_bands and scene.product.other_bands:
+        try:
+            return (whole := with_all_bands(scene)), Raster(whole)
+        except ImageError as error:
+            survey.note(f"Only the bands that are shown are used, as another can't be read: {error}", NoteKind.WARNING)
+    return scene, Raster(scene)
 
 
 def _plan_parcels(survey: _Survey, path: Path, layer_name: str | None, area: Shape | None) -> Plan:

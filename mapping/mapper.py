@@ -20,7 +20,7 @@ from ..imagery.folders import LabelledImages
 from ..kg import GraphSource, KnowledgeGraph
 from ..kg.categories import Categories
 from ..kg.legends import LegendSource
-from .areas import gdal_environment
+from .areas import Tiles, gdal_environment
 from .classes import MapClasses
 from .inputs import Layout, layout_files, make_plan
 from .outputs.formats import check_outputs
@@ -28,6 +28,9 @@ from .outputs.marks import PREVIEW
 from .outputs.pictures import write_preview
 from .pixels import taught
 from .pixels.job import Teaching, map_pixels
+from .pixels.encoding import SIDE
+from .pixels.survey import survey_rasters
+from .pixels.views import lay_views
 from .results import MapJob, MapResult
 from .sources import Rasters
 from .tile_map import map_tiles
@@ -96,7 +99,8 @@ def make_map(
             raise InputError("A model is saved from drawn examples. Give their file with --examples (examples=).")
         plan = make_plan(rasters, layout, first, for_pixels=is_pixels)
         inputs = (*plan.files, *layout_files(layout), categories, legend, examples, graph)
-        stack.enter_context(protecting(*inputs, None if model == save_model else model, force=force))
+        is_extended = bool(model and save_model and Path(model).resolve() == Path(save_model).resolve())
+        stack.enter_context(protecting(*inputs, None if is_extended else model, force=force))
         check_outputs(paths, plan)
         if save_model:
             check_destination(save_model, taught.KIND)
@@ -107,18 +111,27 @@ def make_map(
         if not is_pixels:
             return map_tiles(job, collection)
         request = taught.Request.of(classes.categories, classes.legend)
-        return map_pixels(job, Teaching(classes.drawn, classes.taught, save_model and Path(save_model), request))
+        folder = Path(save_model) if save_model else None
+        return map_pixels(job, Teaching(classes.drawn, classes.taught, folder, is_extended, request))
 
 
 def preview(
-    rasters: Rasters, out: FilePath, task: Task[Any] | None = None, *, layout: Layout | None = None, force: bool = False
+    rasters: Rasters,
+    out: FilePath,
+    task: Task[Any] | None = None,
+    *,
+    graph: KnowledgeGraph | GraphSource = None,
+    model: FilePath | None = None,
+    encoder: EncoderSource = None,
+    layout: Layout | None = None,
+    force: bool = False,
 ) -> None:
     """Write a PNG of what a model would see.
 
     Args:
-        rasters, layout, force: As for `make_map`.
+        rasters, graph, model, encoder, layout, force: As for `make_map`.
         out: The PNG file.
-        task: What `prepare` gives, if the model's own bands, scaling and tile size should apply.
+        task: What `prepare` gives, in place of `model`. Its bands, scaling and tile size then apply.
 
     Example:
         >>> preview("scene.tif", "preview.png", layout=Layout(tile="128m"))
@@ -126,12 +139,21 @@ def preview(
     if Path(out).suffix.lower() != ".png":
         raise InputError(f"Can't write the preview to {out}: it must end in .png.")
     layout = layout or Layout()
+    if model and not task:
+        models = {"graph": graph, "model": model, "encoder": encoder}
+        task = MapClasses(None, None, None, None, None, models, {}, "cpu", False).prepare(layout)
+    is_pixels = _labels_pixels(layout, task)
     with gdal_environment():
-        plan = make_plan(rasters, layout, task)
+        plan = make_plan(rasters, layout, task, for_pixels=is_pixels)
         with protecting(*plan.files, *layout_files(layout), force=force):
             check_output(Path(out), PREVIEW)
+            views = None
+            if is_pixels and isinstance(plan.areas, Tiles):
+                survey = survey_rasters(plan.areas)
+                plan.notes.extend(survey.notes)
+                views = lay_views(survey, (), (SIDE,))
             plan.log_notes()
-            write_preview(Path(out), plan.areas, plan.renderings)
+            write_preview(Path(out), plan.areas, plan.renderings, views)
 
 
 def _labels_pixels(layout: Layout, task: Task[Any] | None) -> bool:

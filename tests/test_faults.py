@@ -19,7 +19,7 @@ from rskg.core import EncoderUnavailableError, ModelError
 from rskg.core.saved_model import check_destination
 from rskg.encoders import files as encoder_files
 from rskg.encoders.pretrained import PretrainedEncoder
-from rskg.mapping import Layout, make_map, mapper
+from rskg.mapping import Layout, make_map, tile_map
 from rskg.training import loop as training
 
 RSKG = Path(sys.executable).with_name("rskg")
@@ -86,7 +86,7 @@ def test_a_damaged_journal_is_not_believed(raster, tiny_student, empty_cache, tm
 
     expected = run()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(mapper, "write_tile_map", lambda *_: signal.default_int_handler(signal.SIGINT, None))
+        patch.setattr(tile_map, "write_tile_map", lambda *_: signal.default_int_handler(signal.SIGINT, None))
         run()
     with next(empty_cache.glob("maps-under-way/*/answers")).open("r+b") as answers:
         answers.write(b"\xff" * 256)

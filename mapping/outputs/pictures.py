@@ -13,6 +13,7 @@ from ...imagery.fonts import caption_font
 from ...imagery.rasters import Raster
 from ..areas import AreaReader, Areas, Tiles, draw_areas
 from ..grid import TileGrid
+from ..pixels.views import Views
 from .marks import MAP_MARK, PREVIEW
 
 _LONGEST_SIDE = 1_600
@@ -22,21 +23,26 @@ _SAMPLES = 6
 _SAMPLE_SIDE = 224
 
 
-def write_preview(path: Path, areas: Areas, renderings: Mapping[str, str]) -> None:
-    """The first raster in the colours that the model gets, with its tiles, above some areas as it gets them."""
+def write_preview(path: Path, areas: Areas, renderings: Mapping[str, str], views: Views | None = None) -> None:
+    """The first raster in the colours that the model gets, with its tiles, above some areas as it gets them.
+
+    A map of pixels has `views` in place of tiles.
+    """
     grid = areas.grids[0] if isinstance(areas, Tiles) else None
     with areas.open(0) as raster:
         picture, caption = mapped_imagery(raster, grid), renderings[raster.name]
+    if views:
+        picture = picture.point([*views.tone.tolist() * 3, *range(256)])
     factor = max(1, _SHORTEST_LONG_SIDE // max(picture.size))
     picture = picture.resize((picture.width * factor, picture.height * factor), Image.Resampling.NEAREST)
-    if grid and max(len(grid.rows), len(grid.columns)) <= 200:
+    if grid and not views and max(len(grid.rows), len(grid.columns)) <= 200:
         pen = ImageDraw.Draw(picture)
         for x in (grid.columns.edges[1:-1] - grid.columns.start) * picture.width / grid.extent.width:
             pen.line((x, 0, x, picture.height), "yellow")
         for y in (grid.rows.edges[1:-1] - grid.rows.start) * picture.height / grid.extent.height:
             pen.line((0, y, picture.width, y), "yellow")
-    numbers = np.sort(draw_areas(areas, 4 * _SAMPLES))
-    with closing(AreaReader(areas)) as read:
+    numbers = np.sort(draw_areas(views or areas, 4 * _SAMPLES))
+    with closing(AreaReader(views or areas)) as read:
         samples = [chip.image for chip in read(numbers.tolist()) if chip.image]
     samples, step = samples[:: max(1, len(samples) // _SAMPLES)][:_SAMPLES], _SAMPLE_SIDE + 8
     sheet = Image.new("RGBA", (max(picture.width, step * len(samples)), _LINE + picture.height + step), "white")

@@ -64,29 +64,38 @@ def place_examples(
     allowances = (_PIXELS_A_CLASS // np.bincount(classes)[classes]).clip(1, _PIXELS_A_SHAPE)
     random, shapes, places, targets = np.random.default_rng(0), [], [], []
     is_used = np.zeros(len(features), bool)
-    for owner, mosaic in enumerate(tiles.mosaics):
-        outline = shapely.box(0, 0, mosaic.frame.width, mosaic.frame.height)
+    for owner, (mosaic, grid) in enumerate(zip(tiles.mosaics, tiles.grids, strict=True)):
+        (top, bottom), (left, right) = grid.extent.toranges()
+        outline = shapely.box(left, top, right, bottom)
+        if grid.area is not None:  # nothing beyond it is encoded
+            outline = shapely.intersection(outline, grid.area)
         placed = features.in_pixels(mosaic.frame)
         touching = np.flatnonzero(shapely.intersects(outline, placed))
+        # A polygon that only borders on the raster shows none of it.
+        only_borders = (shapely.get_dimensions(placed[touching]) == 2) & shapely.touches(
+            outline, shapely.make_valid(placed[touching])
+        )
+        touching = touching[~only_borders]
         shapes.append(placed[touching])
         is_used[touching] = True
         for number in touching:
             inside = shapely.intersection(shapely.make_valid(placed[number]), outline)
             points = _points_in(inside, int(allowances[number]), random)
-            pixels = np.unique(points.astype(np.int64).clip(0, np.subtract(outline.bounds[2:], 1).astype(int)), axis=0)
+            pixels = np.unique(points.astype(np.int64).clip((left, top), (right - 1, bottom - 1)), axis=0)
             places.append(np.column_stack([np.full(len(pixels), owner), pixels[:, ::-1]]))
             targets.append(np.full(len(pixels), classes[number]))
+    where = "the raster" if tiles.grids[0].area is None else "the area that is mapped"
     if not places:
-        raise InputError(f"No example of {features.name} lies on the raster. Check the file's coordinate system.")
+        raise InputError(f"No example of {features.name} lies within {where}. Check the file's coordinate system.")
     notes = list(features.notes)
     if outside := int((~is_used).sum()):
-        notes.append(Note(f"Left out {outside:,} example(s) that lie outside the raster.", NoteKind.DATA))
+        notes.append(Note(f"Left out {outside:,} example(s) that lie outside {where}.", NoteKind.DATA))
     return Drawn(shapes, np.concatenate(places), np.concatenate(targets), notes)
 
 
 def _classes(features: LabelledFeatures, key: MapKey, find_label: Callable[[str], int | None]) -> Indices:
     """By name or by code."""
-    by_code = {str(item.code): position for position, item in enumerate(key.classes)}
+    by_code = {str(item.code): position for position, item in enumerate(key.with_unknown)}
     others = by_code | {UNKNOWN: len(key.classes)}
     found = {label: find_label(label) for label in dict.fromkeys(features.labels)}
     found = {label: others.get(name_key(label)) if position is None else position for label, position in found.items()}

@@ -19,6 +19,7 @@ from ..results import MapJob, MapResult
 from ..running import open_runner, plan_identity
 from .encoding import EncodedRasters, encode_rasters
 from .examples import Drawn, Examples, describe_examples, place_examples
+from .features import band_name
 from .painting import Painting
 from .storage import Scratch
 from .survey import survey_rasters
@@ -36,6 +37,8 @@ class Teaching:
     drawn: LabelledFeatures | None
     model: TaughtModel | None
     save_to: Path | None
+    #: Whether that is the model's own folder.
+    replaces_model: bool
     request: Request
 
 
@@ -58,10 +61,12 @@ def map_pixels(job: MapJob, teaching: Teaching) -> MapResult:
         )
         scratch = stack.enter_context(closing(Scratch()))
         if encoded := stack.enter_context(encoding):
-            examples = _examples(job, encoded, predictor, drawn, teaching.model)
+            examples = _examples(job, encoded, predictor, drawn, teaching)
             if teaching.save_to and not len(examples.targets):
                 raise InputError("No example applies to these rasters, so there is nothing to save as a model.")
             paintings = encoded.paint(encoded.learn(predictor, examples), scratch, job.progress)
+        elif drawn or teaching.save_to:
+            raise InputError("No pixel of the raster has data, so no example applies to it.")
         else:
             paintings = [Painting(scratch, n, grid.extent, _EMPTY_BLOCK) for n, grid in enumerate(tiles.grids)]
         method = f"pixels, from words{' and examples' if drawn or teaching.model else ''}"
@@ -86,10 +91,20 @@ def _pixels_to_map(grid: TileGrid) -> int:
     return sum(int(np.count_nonzero(grid.in_area(window))) for window in windows_of(grid.extent))
 
 
+def _is_less(kept: Examples, saved: Examples) -> bool:
+    bands = {name for name in saved.described if name.startswith(band_name(""))}
+    return len(kept.targets) < len(saved.targets) or not bands <= kept.described.keys()
+
+
 def _examples(
-    job: MapJob, encoded: EncodedRasters, predictor: ZeroShotPredictor, drawn: Drawn | None, model: TaughtModel | None
+    job: MapJob, encoded: EncodedRasters, predictor: ZeroShotPredictor, drawn: Drawn | None, teaching: Teaching
 ) -> Examples:
     parts = [describe_examples(drawn, encoded.describer)] if drawn else []
-    parts += [model.examples_for(encoded, predictor)] if model else []
+    parts += [teaching.model.examples_for(encoded, predictor)] if teaching.model else []
     job.add_notes(note for _, notes in parts for note in notes)
+    if teaching.model and teaching.replaces_model and _is_less(parts[-1][0], teaching.model.examples):
+        raise InputError(
+            "Some of the model's examples or bands don't apply here, and saving over it would lose them. "
+            "Give another folder with --save-model (save_model= in Python)."
+        )
     return Examples.of_all([examples for examples, _ in parts])

@@ -313,5 +313,6 @@ def test_a_real_mosaic_is_mapped(real_encoder, data, write_raster, tmp_path):
     strip = np.hstack([Image.open(data / f"ucm/images/{name}/{name}77.jpg").resize((256, 256)) for name in names])
     half_metres = Affine(0.5, 0, 5e5, 0, -0.5, 4e6)
     raster = write_raster("in.tif", (strip.transpose(2, 0, 1) * 11.3 + 7000).astype("uint16"), transform=half_metres)
-    make_map(raster, tmp_path / "map.geojson", ZeroShotClassifier(encoder=real_encoder).prepare(names))
+    task = ZeroShotClassifier(encoder=real_encoder).prepare(names)
+    make_map(raster, tmp_path / "map.geojson", task, layout=Layout("auto"))
     assert list(geopandas.read_file(tmp_path / "map.geojson").label) == names

@@ -16,7 +16,7 @@ from rasterio import Affine
 
 from rskg.classifiers import StudentClassifier
 from rskg.core import InputError
-from rskg.mapping import Layout, make_map, mapper, preview
+from rskg.mapping import Layout, make_map, preview, tile_map
 from rskg.mapping.areas import draw_areas
 from rskg.mapping.grid import Axis
 from rskg.mapping.inputs import make_plan
@@ -150,7 +150,7 @@ def test_another_area_does_not_resume_a_map(scene, save, student, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(mapper, "write_tile_map", stop)
+        patch.setattr(tile_map, "write_tile_map", stop)
         make_map(scene, [], student, layout=Layout(32, area=save(TRIANGLE)))
     result = make_map(scene, [], student, layout=Layout(32, area=save(TRIANGLE.envelope)))
     assert total(result) == pytest.approx(4 * 140 * 141)

@@ -14,7 +14,7 @@ from PIL import Image
 
 from rskg.classifiers import StudentClassifier, ZeroShotClassifier
 from rskg.core import InputError
-from rskg.mapping import Layout, make_map, mapper
+from rskg.mapping import Layout, make_map, preview, tile_map
 
 FORMATS = ["tif", "png", "csv", "geojson", "gpkg", "parquet"]
 PIXELS = np.random.default_rng(0).normal([[[20]], [[110]], [[30]]], 12, (3, 64, 96)).clip(1, 255).astype(np.uint8)
@@ -55,7 +55,7 @@ def test_the_legend_has_only_the_real_classes(scene, student, tmp_path):
 
 def test_a_folders_earlier_maps_are_not_scenes(scene, student, tmp_path):
     make_map(scene, [tmp_path / "map.tif", tmp_path / "map.png"], student)
-    mapper.preview(scene, tmp_path / "look.png")
+    preview(scene, tmp_path / "look.png")
     assert list(make_map(tmp_path, [], student).renderings) == [str(scene)]
 
 
@@ -92,7 +92,7 @@ def test_a_users_file_is_replaced_only_by_force(rskg, scene, parcels, tiny_stude
     before = path.read_bytes()
     command = ["map", scene, "--model", tiny_student, "--out", tmp_path / "my.tif" if ".tif" in name else path]
     with monkeypatch.context() as patch:
-        patch.setattr(mapper, "open_journal", lambda *_, **__: pytest.fail("The long work began."))
+        patch.setattr(tile_map, "open_journal", lambda *_, **__: pytest.fail("The long work began."))
         outcome = rskg(*command)
     assert outcome.status == 2
     assert "--force" in outcome.err
@@ -178,6 +178,6 @@ def test_remembered_bands_leave_an_rgb_raster_to_the_user(scene, trained_on_band
 
 def test_a_prepared_task_gives_its_bands_and_names_its_vectors(five_bands, tiny_dans):
     task = ZeroShotClassifier(model=tiny_dans["siglip"]).prepare(["beach", "forest"], bands="5,4,3")
-    result = make_map(five_bands, [], task)
+    result = make_map(five_bands, [], task, layout=Layout("auto"))
     assert result.renderings[str(five_bands)].startswith("bands 5,4,3")
     assert result.vectors == str(tiny_dans["siglip"])

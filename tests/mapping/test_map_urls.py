@@ -9,7 +9,7 @@ import pytest
 import rasterio
 
 from rskg.classifiers import StudentClassifier
-from rskg.mapping import Layout, make_map, mapper
+from rskg.mapping import Layout, make_map, tile_map
 
 BEACH, FOREST = (230, 200, 120), (20, 110, 30)
 NOW = "Sat, 01 Feb 2020 12:00:00 GMT"
@@ -72,7 +72,7 @@ def interrupt(forests, monkeypatch):
 
     def interrupt(raster):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(mapper, "write_tile_map", stop)
+            patch.setattr(tile_map, "write_tile_map", stop)
             forests(raster)
 
     return interrupt
