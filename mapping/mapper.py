@@ -27,8 +27,8 @@ from .outputs.formats import check_outputs
 from .outputs.marks import PREVIEW
 from .outputs.pictures import write_preview
 from .pixels import taught
+from .pixels.encoding import window_sides
 from .pixels.job import Teaching, map_pixels
-from .pixels.encoding import SIDE
 from .pixels.survey import survey_rasters
 from .pixels.views import lay_views
 from .results import MapJob, MapResult
@@ -151,7 +151,7 @@ def preview(
             if is_pixels and isinstance(plan.areas, Tiles):
                 survey = survey_rasters(plan.areas)
                 plan.notes.extend(survey.notes)
-                views = lay_views(survey, (), (SIDE,))
+                views = lay_views(survey, (), window_sides(survey)[:1])
             plan.log_notes()
             write_preview(Path(out), plan.areas, plan.renderings, views)
 

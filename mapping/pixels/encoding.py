@@ -19,7 +19,7 @@ from .features import Describer, FeatureSpace
 from .learning import PixelModel, learn
 from .painting import Painter, Painting
 from .regions import Sight, look_at
-from .sample import SIDE, Sample, draw_sample
+from .sample import Sample, draw_sample
 from .storage import KeptFeatures, Scratch
 from .survey import Survey
 from .views import lay_views, numbers_in
@@ -29,7 +29,9 @@ from .words import soft_labels
 _FINE_CELLS_UP_TO = 12_000_000
 # Up to each of so many pixels, the model labels every pixel, and then every second one. Past that, every fourth.
 _STRIDES_UP_TO = (3_000_000, 12_000_000)
-_WINDOW_SIDES = (SIDE, 2 * SIDE, 4 * SIDE)
+# The sides of the large encoder's windows. From so many metres a pixel, the smallest would hold several places.
+_WINDOW_SIDES = (256, 512, 1_024)
+_COARSE_METRES, _COARSE_WINDOW_SIDES = 4, (128, 256, 512)
 _SAMPLED_WINDOWS = 128
 _EXACT_WINDOWS = 1_024
 
@@ -58,6 +60,10 @@ class EncodedRasters:
             return Painter(self.describer, self.space, model, self.stride).paint(scratch, advance)
 
 
+def window_sides(survey: Survey) -> tuple[int, ...]:
+    return _COARSE_WINDOW_SIDES if (survey.pixel_metres[0] or 0) >= _COARSE_METRES else _WINDOW_SIDES
+
+
 @contextmanager
 def encode_rasters(
     survey: Survey,
@@ -73,7 +79,7 @@ def encode_rasters(
     sizes = (16, 8) if exact or survey.pixels <= _FINE_CELLS_UP_TO else (16,)
     stride = 1 if exact else 1 << int(np.searchsorted(_STRIDES_UP_TO, survey.pixels))
     most_windows = _EXACT_WINDOWS if exact else _SAMPLED_WINDOWS
-    views, detail = lay_views(survey, sizes, _WINDOW_SIDES), detail_encoder(encoder)
+    views, detail = lay_views(survey, sizes, window_sides(survey)), detail_encoder(encoder)
     work = sum(len(numbers_in(levels)) for levels in views.for_detail.values())
     work += sum(min(len(numbers_in(levels)), most_windows) for levels in views.for_words.values())
     with ExitStack() as stack:

@@ -9,18 +9,15 @@ from ...core.arrays import Floats, Indices, softmax
 
 # All of these were chosen on the tuning halves in docs/accuracy.md.
 _GAMMA = 0.5
-_LANDMARKS = 320
-_RIDGE = 1e-4
-# A class that the words give less than this share anywhere is absent.
-_LEAST_SHARE = 0.5
+_LANDMARKS = 384
+_RIDGE = 5e-5
 _EXAMPLE_LANDMARKS = 400
 _EXAMPLE_NOISE = 0.05
 # How much of the words' answer stays, far from every example.
 _TRUST_IN_WORDS = 0.6
 _STAND_INS = (5, 20)
-# What scores are multiplied by, to give probabilities that are as often right as they say.
-_SCALE_OF_WORDS, _SCALE_OF_EXAMPLES = 3.0, 6.0
-_CONFIDENCE_OF_EXAMPLES = 1.0
+# What the corrected scores are multiplied by, to give probabilities that are as often right as they say.
+_SCALE_OF_EXAMPLES = 6.0
 
 
 @dataclass(frozen=True)
@@ -47,19 +44,27 @@ class PixelModel:
 def learn(sample: Floats, soft_labels: Floats, examples: Floats, targets: Indices) -> PixelModel:
     """The features of the sampled pixels with their soft labels, and those of the examples with their classes."""
     random = np.random.default_rng(0)
-    is_present = soft_labels.max(axis=0) >= min(_LEAST_SHARE, soft_labels.max())
-    classes = np.union1d(np.flatnonzero(is_present), targets)
+    classes = np.union1d(soft_labels.argmax(axis=1), targets)
     labels = soft_labels[:, classes] / np.maximum(soft_labels[:, classes].sum(axis=1, keepdims=True), 1e-30)
     landmarks = sample[_balanced(labels.argmax(axis=1), _LANDMARKS, random)]
     mean = labels.mean(axis=0)
     ridge = KernelRidge.fit(sample, labels - mean, _GAMMA, _RIDGE * len(sample), landmarks, laplacian_kernel)
     by_words = PixelModel(ridge, mean, classes)
     if not len(targets):
-        return by_words.scaled(_SCALE_OF_WORDS)
+        return by_words.scaled(_scale_for(by_words.scores(sample[::4]), soft_labels.max(axis=1).mean()))
     model = _corrected(by_words, sample, examples, np.searchsorted(classes, targets), random)
     # People draw about as many examples of a rare class as of a common one.
     shares = softmax(_SCALE_OF_EXAMPLES * model.scores(sample)).mean(axis=0)
-    return model.scaled(_SCALE_OF_EXAMPLES, np.log(shares)).scaled(_CONFIDENCE_OF_EXAMPLES)
+    return model.scaled(_SCALE_OF_EXAMPLES, np.log(shares))
+
+
+def _scale_for(scores: Floats, confidence: float) -> float:
+    """What to multiply scores by, for this mean confidence. Regression makes them less sure than their labels."""
+    scales = np.geomspace(1, 100, 24, dtype=np.float32)
+    sureness = [
+        (1 / np.exp(scale * (scores - scores.max(axis=1, keepdims=True))).sum(axis=1)).mean() for scale in scales
+    ]
+    return float(np.interp(confidence, sureness, scales))
 
 
 def _corrected(

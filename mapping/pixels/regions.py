@@ -24,8 +24,8 @@ _ROUNDS = 6
 
 
 @dataclass(frozen=True)
-class WindowVectors:
-    """The windows of one size that hold the sample."""
+class Windows:
+    """The smallest windows that hold the sample."""
 
     #: Each window's pooled vector.
     pooled: Floats
@@ -37,8 +37,7 @@ class WindowVectors:
 
 @dataclass(frozen=True)
 class Sight:
-    #: From the smallest size to the largest.
-    windows: list[WindowVectors]
+    windows: Windows
     #: A unit vector for each region.
     regions: Floats
     #: Shape (ways, pixels): each pixel's region, in each way of splitting the sample.
@@ -83,10 +82,8 @@ def look_at(
     of_pixel, means = _regions(vectors, tokens / len(positions))
     owners, sides = views.places[distinct][:, [0, 3]].T
     metres = (np.array(pixel_metres, dtype=float)[owners] * sides).astype(np.float32)
-    windows = []
-    for size in positions:
-        own, of_size = np.unique(size, return_inverse=True)
-        windows.append(WindowVectors(pooled[own], metres[own], of_size))
+    smallest, of_smallest = np.unique(positions[0], return_inverse=True)
+    windows = Windows(pooled[smallest], metres[smallest], of_smallest)
     return Sight(windows, encoder.pool_tokens(means) if encoder.has_regions else unit(means), of_pixel, len(distinct))
 
 

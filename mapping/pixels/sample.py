@@ -13,10 +13,8 @@ from ...core.threads import map_on_threads, without_warnings
 from .features import Described, Describer, joined, picked
 from .views import Views, numbers_in
 
-#: The side of the windows that are sampled.
-SIDE = 256
 _PIXELS = 20_000
-_FEWEST_A_SIDE = 6
+_FEWEST_A_SIDE, _MOST_A_SIDE = 6, 256
 _MOST_COMPARED = 4_000
 
 
@@ -31,8 +29,8 @@ class Sample:
 
 
 def draw_sample(views: Views, describer: Describer, most_windows: int) -> Sample | None:
-    """None if no pixel has data."""
-    numbers = numbers_in(views.for_words[SIDE])
+    """From some of the smallest windows. None if no pixel has data."""
+    numbers = numbers_in(views.for_words[min(views.for_words)])
     weights = np.ones(len(numbers))
     if len(numbers) > most_windows:
         numbers, weights = _varied_windows(views, describer, numbers, most_windows)
@@ -58,7 +56,7 @@ def _draw(views: Views, describer: Describer, number: int, count: int | None) ->
     if not wanted.any():
         return None
     down, across = np.flatnonzero(wanted.any(axis=1)), np.flatnonzero(wanted.any(axis=0))
-    down, across = (_spread(line, count or SIDE, random) for line in (down, across))
+    down, across = (_spread(line, count or _MOST_A_SIDE, random) for line in (down, across))
     rows, columns, wanted = rows[down], columns[across], wanted[np.ix_(down, across)]
     if not wanted.any():
         return None
