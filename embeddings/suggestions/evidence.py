@@ -34,7 +34,8 @@ class Evidence:
         word_cosines, rarity = _cosines(self.words), _rarity(self.words)
         #: How much the column's entity counts in a vote on the row's. The powers let the nearest few decide.
         self.siblings = _shares((parents @ parents.T).toarray() > 0, _SIBLING_DOUBT)
-        self.like_facts = _shares(_cosines(linked) ** 3, _COSINE_DOUBT)
+        # A parent counts as a fact, so that an entity with no facts yet is like its siblings.
+        self.like_facts = _shares(_cosines(sparse.hstack([linked, parents], "csr")) ** 3, _COSINE_DOUBT)
         self.like_words = _shares(word_cosines**2, _COSINE_DOUBT)
         self._by_trait = {
             "siblings": np.sqrt(self.siblings @ table.has_trait),

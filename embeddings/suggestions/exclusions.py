@@ -33,6 +33,9 @@ def is_open(table: LinkTable, links: Links) -> Flags:
     above = sparse.csr_array(table.is_kind_of, dtype=np.float32)
     is_closed = table.is_linked | np.eye(table.size, dtype=bool) | _contradicted(table, above @ table.is_linked > 0)
     is_new = ~is_closed[owners, others] & _valid_kinds(table)[table.kinds[owners], roles, table.kinds[others]]
+    # 'green' is a colour, and so is no shape.
+    uses = table.role_uses
+    is_new &= ~(table.is_a(Kind.ATTRIBUTE) & uses.any(axis=1))[others] | (uses[others, roles ^ 1] > 0)
     relations = [table.graph.relations[iri] for iri in table.relations]
     families = np.repeat([_family(relation) for relation in relations], 2)
     # What is in a harbor is in each kind of harbor.

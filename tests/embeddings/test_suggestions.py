@@ -70,9 +70,12 @@ def test_what_siblings_share_is_suggested(space):
 def test_nothing_inherited_or_opposed_is_suggested(space):
     entities = [thing("yard"), thing("lot", "yard", "a yard with cranes and trees")]
     facts = ["yard have cranes", "tree in yard", "yard height low-rise", "lot distribution dense"]
-    ends = {end for fact in triples(suggest(with_more(space, entities, facts), "lot", top=1000)) for end in fact}
-    assert ends & {"yard", "cranes", "tree", "low-rise", "high-rise", "dense", "scattered"} == set()
-    assert "quay" in ends
+    found = triples(suggest(with_more(space, entities, facts), "lot", top=1000))
+    ends = {end for fact in found for end in fact}
+    enclosed = {end for fact in found if space.graph.relation(fact[1]).inner_end for end in fact}
+    assert ends & {"low-rise", "high-rise", "dense", "scattered"} == set()
+    assert enclosed & {"cranes", "tree"} == set()
+    assert "quay" in enclosed
 
 
 def test_no_suggestion_closes_a_cycle_of_parts(space):
