@@ -1,6 +1,7 @@
 """`rskg map` on mosaics in which no tile is repeated.
 
 maps.py accuracy          the default against --exact, on the second half of each class
+maps.py confidence        mean confidence of tiles against their accuracy, on the reporting halves
 maps.py speed STUDENT     whole commands with empty caches, beside a batched transformers script
 maps.py memory STUDENT    a 30,000 x 30,000 raster, and one of a tenth the area
 """
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from land_cover_sets import SETS, jobs
 from mosaics import SIDES, labelled, shuffled_mosaic, write_mosaic
 from timing import RSKG, forget_features, print_row, python, run
 
@@ -60,6 +62,35 @@ def accuracy():
                 [result.by_large_model / len(truth), *np.mean(right, 1), *np.mean(right, 1, where=np.isin(truth, rare))]
             )
         print_row(name, len(truth), *(100 * np.mean(rows, axis=0)).round(1))
+
+
+def confidence():
+    """Over the labelled pixels. With half of the labels, every pixel of the other classes is wrong."""
+    classifier = ZeroShotClassifier()
+    print_row("", "Exact: accuracy", "confidence", "Default: accuracy", "confidence")
+
+    def report(title, rasters, truths, task, tile):
+        row = []
+        for exact in (True, False):
+            files = make_map(rasters, MAP, task, layout=Layout(tile), exact=exact).files
+            found = [rasterio.open(file).read(1) for file in files]
+            pixels = [
+                np.stack([100 * (classes == truth), percents])[:, truth >= 0]
+                for classes, percents, truth in zip(found[::2], found[1::2], truths, strict=True)
+            ]
+            row += np.hstack(pixels).mean(axis=1).round().tolist()
+        print_row(title, *row)
+
+    for name, side in SIDES.items():
+        labels, items = labelled(name)
+        truth = shuffled_mosaic(RASTER, [item for n, item in enumerate(items) if 50 <= n % 100 < 70], side)
+        truth = truth.reshape(-1, 30).astype(np.int8).repeat(side, axis=0).repeat(side, axis=1)
+        for count, title in ((len(labels), name), (len(labels) // 2, f"{name}, half of the labels")):
+            task = classifier.prepare(labels[:count], method="text" if name == "ucm" else "fused")
+            report(title, RASTER, [truth], task, side)
+    for name in SETS:
+        job = jobs(name, "report", Path(SCRATCH.name))[0]
+        report(job.name, job.rasters, job.truths, classifier.prepare(job.labels), "auto")
 
 
 def cold_map(*options):
@@ -116,4 +147,4 @@ def memory(student):
 
 
 if __name__ == "__main__":
-    {"accuracy": accuracy, "speed": speed, "memory": memory}[sys.argv[1]](*sys.argv[2:])
+    {"accuracy": accuracy, "confidence": confidence, "speed": speed, "memory": memory}[sys.argv[1]](*sys.argv[2:])

@@ -29,6 +29,8 @@ _SURE = 0.06
 _UNFAMILIAR = 0.47
 _RARE = 0.015
 _RARE_BOOST = 2.5
+#: The regression smooths scores out. To this power, they are about as often right as they say.
+_SHARPENING = 3
 #: However sure the small model is. It is halved after the first block.
 _LEAST_ASKED = 0.08
 _SAMPLE = 100
@@ -104,7 +106,7 @@ class _Block:
         scores = np.zeros((len(self._small), exact.shape[1]), dtype=np.float32)
         if not self.is_asked.all():
             rest, guesses, _ = self._regress()
-            shares = guesses[:, :-1].clip(min=1e-4) ** 2
+            shares = guesses[:, :-1].clip(min=1e-4) ** _SHARPENING
             scores[rest] = np.column_stack([shares / shares.sum(axis=1, keepdims=True), guesses[:, -1].clip(0, 1)])
         scores[self._asked] = exact[len(self._cascade.small) :]
         return scores

@@ -49,7 +49,7 @@ class Journal:
         if scores := answer.scores:
             self.rows[number] = (
                 scores.by_label.argmax(),
-                scores.by_label.max(),
+                scores.by_label.max() * (1 - scores.none),  # the labels' scores assume that one of them is right
                 answer.chip.valid,
                 scores.none,
                 source,

@@ -194,6 +194,8 @@ def test_a_map_says_none_of_these_as_classify_does(write_raster, tiny_dans, zero
     found = geopandas.read_file(tmp_path / "m.gpkg").none_score
     assert np.abs(found - wanted).mean() < (0.001 if exact else 0.05)
     assert 0 < result.none_of_these == (found > 0.5).sum() < 400
+    chances = [one.score * (1 - one.none_score) for one in task.classify(np.split(pixels, 400, axis=1))]
+    assert np.abs(geopandas.read_file(tmp_path / "m.gpkg").score - chances).mean() < (0.001 if exact else 0.05)
 
 
 def test_blocks_are_of_even_size(tmp_path):
