@@ -15,7 +15,8 @@ _ROLES = (*_COLOURS, "coastal", "nir", "swir16", "swir22", *_NOT_SPECTRAL)
 _SPECTRAL_NAME = re.compile(
     r"(b|layer|channel)?\d+(a|nm|um)?|(coastal|blue|green|yellow|red|rededge|re|nir|swir)\d*|(near|shortwave)?infrared.*"
 )
-_THERMAL_NAME = re.compile(r"st|thermal|tirs?\d*|lwir\d*|temperature")
+# These outweigh a number in the same name, as in ST_B10.
+_OTHER_NAME = re.compile(r"st|thermal|tirs?\d*|lwir\d*|temperature|mask|msk|cloud|qa|nd[a-z]{2}|dem|dsm")
 # By the number of bands.
 _USUAL_ORDERS = {
     4: {"3,2,1": "a file that starts with blue, as most satellites' do", "1,2,3": "one that starts with red"},
@@ -73,9 +74,9 @@ def with_roles(bands: Sequence[Band], path: str) -> list[Band]:
 def is_spectral(band: Band) -> bool:
     """Whether it may hold the ground's reflectance, and not a mask, an index, a height or a temperature."""
     keys = _keys(band.name)
-    if band.role in _NOT_SPECTRAL or any(map(_THERMAL_NAME.fullmatch, keys)):
+    if band.role in _NOT_SPECTRAL or any(map(_OTHER_NAME.fullmatch, keys)):
         return False
-    is_numbered = bool(re.search(r"[\W_]\d+$", band.name))  # as R and GDAL name the layers of a stack
+    is_numbered = bool(re.search(r"[\W_]\d+$", band.name))  # as R names the layers of a stack
     return bool(band.role) or not band.name or is_numbered or any(map(_SPECTRAL_NAME.fullmatch, keys))
 
 

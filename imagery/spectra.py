@@ -87,10 +87,7 @@ def _with_usual_roles(bands: list[Band], shown: Sequence[Band]) -> list[Band]:
     tagged = [band for colour in _COLOURS for band in bands if band.role == colour]
     for colours in (shown, tagged):
         order = tuple(bands.index(band) + 1 for band in colours if band in bands)
-        is_contradicted = any(
-            band.role not in (None, colour) and is_telling(band)
-            for band, colour in zip(colours, _COLOURS, strict=False)
-        )
+        is_contradicted = any(_is_named(b) and b.role != role for b, role in zip(colours, _COLOURS, strict=False))
         if not is_contradicted and (usual := _USUAL_ROLES.get((len(bands), order))):
             roles = usual | dict(zip(order, _COLOURS, strict=True))
             return [

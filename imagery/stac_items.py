@@ -73,7 +73,7 @@ class _Band:
 
     @property
     def own_names(self) -> frozenset[str]:
-        """Those that only a copy of it shares. Every asset's first band may be called band 1."""
+        """Those that only a copy of it shares. Any asset's one band may be called band 1."""
         return self.names - {"b1", "rededge"} | {_plain(self.asset)}
 
 
