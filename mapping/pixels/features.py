@@ -17,13 +17,13 @@ from .interpolation import interpolate
 from .survey import Survey
 from .views import MARGIN
 
-COLOUR = "colour"
+COLOUR, SWIR = "colour", "band swir16"
 # Colour and texture are averaged over squares of these sides, and spectra over those.
 _COLOUR_SIDES, _SPECTRAL_SIDES = (1, 2, 4, 8, 16), (1, 4)
 # Of brightness, redness, blueness and texture.
 _CHANNEL_WEIGHTS = np.float32([1, 0.7, 0.7, 1])
 # Beside the detail encoder's features, which weigh 1.
-_COLOUR_WEIGHT, _SPECTRAL_WEIGHT = 0.95, 1.2
+_COLOUR_WEIGHT, _SPECTRAL_WEIGHT, _WEIGHT_WITH_SWIR = 0.95, 1.2, 4.0
 # Weak components count for more than their variance says: 0 leaves them, and 1 makes all equal.
 _WHITENING = 0.5
 # A channel that varies less than this is noise, as colour is in a grey scene.
@@ -161,7 +161,11 @@ class FeatureSpace:
     @classmethod
     def fit(cls, sample: Described) -> Self:
         groups = _groups(sample)
-        weights = {"cells": 1.0, COLOUR: _COLOUR_WEIGHT, "bands": _SPECTRAL_WEIGHT}
+        weights = {
+            "cells": 1.0,
+            COLOUR: _COLOUR_WEIGHT,
+            "bands": _WEIGHT_WITH_SWIR if SWIR in sample else _SPECTRAL_WEIGHT,
+        }
         scales, total = [], 0.0
         for kind, parts in groups.items():
             spread = np.concatenate([part.std(axis=0) for part in parts])

@@ -16,8 +16,11 @@ _EXAMPLE_NOISE = 0.05
 # How much of the words' answer stays, far from every example.
 _TRUST_IN_WORDS = 0.6
 _STAND_INS = (5, 20)
+# If the words give this share of one class's examples to another class, they mistake the one for the other.
+_MISTAKEN = 0.6
 # What the corrected scores are multiplied by, to give probabilities that are as often right as they say.
 _SCALE_OF_EXAMPLES = 6.0
+_PRIOR_WEIGHT = 0.85
 
 
 @dataclass(frozen=True)
@@ -52,10 +55,10 @@ def learn(sample: Floats, soft_labels: Floats, examples: Floats, targets: Indice
     by_words = PixelModel(ridge, mean, classes)
     if not len(targets):
         return by_words.scaled(_scale_for(by_words.scores(sample[::4]), soft_labels.max(axis=1).mean()))
-    model = _corrected(by_words, sample, examples, np.searchsorted(classes, targets), random)
+    model = _corrected(by_words, sample, examples, np.searchsorted(classes, targets), soft_labels.shape[1] - 1, random)
     # People draw about as many examples of a rare class as of a common one.
     shares = softmax(_SCALE_OF_EXAMPLES * model.scores(sample)).mean(axis=0)
-    return model.scaled(_SCALE_OF_EXAMPLES, np.log(shares))
+    return model.scaled(_SCALE_OF_EXAMPLES, _PRIOR_WEIGHT * np.log(shares))
 
 
 def _scale_for(scores: Floats, confidence: float) -> float:
@@ -68,11 +71,11 @@ def _scale_for(scores: Floats, confidence: float) -> float:
 
 
 def _corrected(
-    by_words: PixelModel, sample: Floats, examples: Floats, targets: Indices, random: np.random.Generator
+    by_words: PixelModel, sample: Floats, examples: Floats, targets: Indices, unknown: int, random: np.random.Generator
 ) -> PixelModel:
     """A Gaussian process on what the words get wrong."""
     count = len(by_words.classes)
-    stand_ins, their_targets = _stand_ins(by_words.scores(sample), targets, random)
+    stand_ins, their_targets = _stand_ins(by_words, sample, examples, targets, unknown, random)
     examples, targets = np.concatenate([examples, sample[stand_ins]]), np.concatenate([targets, their_targets])
     prior = by_words.scaled(_TRUST_IN_WORDS, (1 - _TRUST_IN_WORDS) / count)
     errors = np.eye(count, dtype=np.float32)[targets] - prior.scores(examples)
@@ -86,14 +89,25 @@ def _corrected(
     return replace(prior, ridge=both)
 
 
-def _stand_ins(scores: Floats, targets: Indices, random: np.random.Generator) -> tuple[Indices, Indices]:
+def _stand_ins(
+    by_words: PixelModel, sample: Floats, examples: Floats, targets: Indices, unknown: int, random: np.random.Generator
+) -> tuple[Indices, Indices]:
     """For each class that has no example, some pixels that the words are sure of. Or the others would crowd it out."""
     wanted = int(np.clip(len(targets) / len(np.unique(targets)), *_STAND_INS))
+    scores, guesses = by_words.scores(sample), by_words.scores(examples).argmax(axis=1)
     best, chosen = scores.argmax(axis=1), [np.zeros(0, np.int64)]
     for missing in np.setdiff1d(best, targets):
         own = np.flatnonzero(best == missing)
-        odds = scores[own, missing].astype(float) ** 4
-        chosen.append(random.choice(own, min(wanted, len(own)), replace=False, p=odds / odds.sum()))
+        is_taken = guesses == missing
+        is_taken &= np.bincount(targets, is_taken)[targets] >= _MISTAKEN * np.bincount(targets)[targets]
+        is_taken |= by_words.classes[missing] == unknown
+        if is_taken.any():  # only ground that is more like the rest of the class than like those examples
+            usual = np.median(laplacian_kernel(sample[own], sample[own[:: 1 + len(own) // 50]], _GAMMA), axis=1)
+            mistaken = examples[is_taken][:: 1 + is_taken.sum() // _EXAMPLE_LANDMARKS]
+            own = own[laplacian_kernel(sample[own], mistaken, _GAMMA).max(axis=1) < usual]
+        if len(own):
+            odds = scores[own, missing].astype(float) ** 4
+            chosen.append(random.choice(own, min(wanted, len(own)), replace=False, p=odds / odds.sum()))
     pixels = np.concatenate(chosen)
     return pixels, best[pixels]
 

@@ -9,7 +9,7 @@ from ...classifiers.words.evidence import text_evidence
 from ...classifiers.zero_shot.predictor import ZeroShotPredictor
 from ...core.arrays import Floats, softmax
 from ...kg.reader import default_graph
-from .features import Described, band_name
+from .features import SWIR, Described
 from .places import window_fills, window_shares
 from .regions import Sight, Windows
 from .roles import Role, find_roles, is_white, land_covers
@@ -19,6 +19,8 @@ from .spectral_facts import spectral_logits
 # The share of each class's mean score that is taken off, because some words fit all aerial imagery better than others.
 _CENTRING = 0.25
 _SHARPNESS = 1.1
+# The weight of words, where short-wave infrared gives the spectral facts enough to go on.
+_WORDS_BESIDE_SWIR = 0.4
 # The rest are log odds against a general land cover that is among the labels.
 _UNKNOWN_HANDICAP = 2.5
 # Bright ground looks like snow or cloud, unless there is short-wave infrared to tell them apart.
@@ -43,28 +45,40 @@ def soft_labels(predictor: ZeroShotPredictor, sight: Sight, described: Described
     roles = find_roles(candidates, predictor.space.graph, likeness)
     logits = sight.over_regions(logits)
     logits -= _CENTRING * logits.mean(axis=0)
+    spectral = spectral_logits(described, [*candidates, *covers], has_units)
+    has_swir = spectral is not None and SWIR in described
+    logits *= _WORDS_BESIDE_SWIR if has_swir else 1
 
-    white = 0.0 if band_name("swir16") in described else _WHITE_HANDICAP
+    white = 0.0 if has_swir else _WHITE_HANDICAP
     taken = [cover for role in roles if not role.is_place for cover in role.covers]
     logits[:, :count] -= [_handicap(role) + white * role.is_white for role in roles]
     logits[:, count:] -= [np.inf if cover in taken else _UNKNOWN_HANDICAP + white * is_white(cover) for cover in covers]
     shown = window_shares(predictor, sight.windows)
-    logits[:, :count] += np.log(shown + 1e-9) * [role.is_place for role in roles]
     if predictor.examples:
         logits[:, :count] += _example_bonus(predictor, sight.windows)
 
     # Land use takes its share of a pixel first, and land cover gets the rest.
     uses = shown * window_fills(predictor, sight.windows) * [role.has_layout and not role.is_white for role in roles]
-    if (spectral := spectral_logits(described, [*candidates, *covers], has_units)) is not None:
+    if spectral is not None:
+        # Only a misfit of the labels makes a pixel unknown, and not a closer fit of another cover.
+        spectral[:, count:] = spectral[:, count:].clip(max=0)
         logits += spectral
         uses *= np.exp(spectral[:, :count].clip(max=0))
-    shares = softmax(_SHARPNESS * logits) * (1 - uses.sum(axis=1, keepdims=True))
+    doubts = np.zeros_like(logits)
+    doubts[:, :count] = (np.log(shown + 1e-9) - _PLACE_HANDICAP) * [role.is_place for role in roles]
+    shares = softmax(_SHARPNESS * (logits + doubts))
+    # Ground that would be unknown goes to a place of its kind, if it looks like one: built-up ground to a village.
+    for column, cover in enumerate(covers, count):
+        if cover not in taken and (heirs := [n for n, role in enumerate(roles) if cover in role.covers]):
+            given, shares[:, column] = shares[:, column, None].copy(), 0
+            shares[:, [*heirs, column]] += given * softmax(logits[:, [*heirs, column]])
+    shares *= 1 - uses.sum(axis=1, keepdims=True)
     return np.hstack([shares[:, :count] + uses, shares[:, count:].sum(axis=1, keepdims=True)], dtype=np.float32)
 
 
 def _handicap(role: Role) -> float:
     if role.has_size:
-        return _PLACE_HANDICAP if role.is_place else _THING_HANDICAP
+        return 0.0 if role.is_place else _THING_HANDICAP
     return _SPECIAL_HANDICAP if role.is_in_graph and role.has_layout else 0.0
 
 
