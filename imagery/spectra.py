@@ -32,6 +32,8 @@ _DARKEST, _BRIGHTEST = (-0.015, 0.3), (0.12, 1.2)
 _PERCENTILES = (0.1, 95)
 # With no known units: what the darkest ground is taken to reflect, and the brightest in near infrared.
 _DARK_GROUND, _BRIGHT_GROUND = 0.01, 0.38
+# 8-bit scenes with short-wave infrared are Landsat 4 to 7's. This is about what one count stands for, beside nir's.
+_LANDSAT_GAINS = {"blue": 0.45, "green": 0.7, "red": 0.7, "swir16": 0.65}
 # A scene is all water if its near infrared stays under this share of its green, of which it reflects at least so much.
 _WATER_NIR, _LEAST_GREEN = 0.75, 0.005
 # Bright ground in near infrared, against water in green. It sets the scale of a scene that is all water.
@@ -114,7 +116,8 @@ def fit_spectrum(
         usual = None if sample.dtype == np.uint8 else _usual_units(dark[telling].min(), brightest, green)
         if not usual:
             is_water = brightest < _WATER_NIR * green
-            return _from_dark_objects(bands, dark, _GROUND_TO_WATER * green if is_water else brightest)
+            brightest = _GROUND_TO_WATER * green if is_water else brightest
+            return _from_dark_objects(bands, dark, brightest, sample.dtype == np.uint8)
         units = [usual] * len(bands)
     scales, offsets = np.array(units or [(1, 0)] * len(bands), dtype=float).T
     offsets -= [CLEAR_SKY_HAZE.get(role, 0) * has_haze for role in roles]
@@ -130,7 +133,7 @@ def _usual_units(darkest: float, brightest: float, green: float) -> tuple[float,
     return None
 
 
-def _from_dark_objects(bands: Sequence[Band], dark: NDArray[Any], brightest: float) -> Spectrum:
+def _from_dark_objects(bands: Sequence[Band], dark: NDArray[Any], brightest: float, is_8_bit: bool) -> Spectrum:
     """Each band's darkest level is taken for haze (Chavez, 1988). Haze fades towards the infrared, so a band that
     has more than the one before it simply shows nothing dark."""
     roles, haze = [band.role for band in bands], dark.copy()
@@ -138,5 +141,7 @@ def _from_dark_objects(bands: Sequence[Band], dark: NDArray[Any], brightest: flo
     haze[in_order] = np.minimum.accumulate(dark[in_order])
     span = brightest - haze[roles.index("nir")] if "nir" in roles else brightest - haze.min()
     scale = float((_BRIGHT_GROUND - _DARK_GROUND) / span) if span > 0 else 1.0
-    offsets = _DARK_GROUND - scale * haze
-    return Spectrum(tuple(bands), (scale,) * len(bands), tuple(offsets.tolist()), has_units=False)
+    gains = _LANDSAT_GAINS if is_8_bit and "swir16" in roles else {}
+    scales = scale * np.array([gains.get(role or "", 1) for role in roles])
+    offsets = _DARK_GROUND - scales * haze
+    return Spectrum(tuple(bands), tuple(scales.tolist()), tuple(offsets.tolist()), has_units=False)

@@ -57,9 +57,8 @@ class MapClasses:
         self._labels, self._options = labels, options
         self.categories = as_categories(categories)
         self.legend = None if legend is None else load_legend(legend)
-        if self.taught and not (labels or self.categories or self.legend):
-            self._labels, self.legend = self.taught.manifest.labels, self.taught.request.legend
-            self.categories = list(self.taught.request.categories)
+        if self.taught and not self.legend:
+            self._recall(self.taught)
         if self.legend and not isinstance(self._labels, Task):
             self._labels = pick_labels(self.legend, self._labels)
 
@@ -84,6 +83,17 @@ class MapClasses:
         if isinstance(predictor := task.predictor, ZeroShotPredictor):
             return make_key(task.labels, predictor.space.graph, predictor.candidates, self.legend)
         return make_key(task.labels, load_graph(self._models["graph"]), legend=self.legend)
+
+    def _recall(self, taught: TaughtModel) -> None:
+        """Given labels replace the model's, and keep its codes and descriptions. Given categories add to them."""
+        assert not isinstance(self._labels, Task)
+        self._labels, self.legend = self._labels or taught.manifest.labels, taught.request.legend
+        known = set(map(name_key, taught.manifest.labels))
+        named = set(map(name_key, split_labels(self._labels, lambda name: name_key(name) in known)))
+        if self.legend:
+            named = set(map(name_key, pick_labels(self.legend, self._labels)))
+        named -= {name_key(category.name) for category in self.categories}
+        self.categories = [*(c for c in taught.request.categories if name_key(c.name) in named), *self.categories]
 
     @cached_property
     def _classifier(self) -> Classifier:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
+from rasterio.windows import Window
 
 from ...core import limits
 from ...core.arrays import Indices
@@ -17,8 +19,10 @@ from ...kg.names import name_key
 from ..areas import Tiles
 from ..ground import Shapes
 from ..labelled_features import LabelledFeatures
+from ..outputs.class_raster import NO_DATA
 from ..outputs.key import UNKNOWN, MapKey
 from .features import Described, Describer, joined, picked
+from .painting import Painting
 
 # A polygon or a line gives at most so many pixels, and fewer if its class has many, to stay near the second number.
 _PIXELS_A_SHAPE, _PIXELS_A_CLASS = 100, 400
@@ -36,6 +40,8 @@ class Drawn:
     places: Indices
     #: Each pixel's class: a position in the labels, or the number of labels for `unknown`.
     targets: Indices
+    #: Whether each pixel was clicked, and not merely taken from a line or a polygon.
+    is_clicked: NDArray[np.bool_]
     notes: list[Note]
 
 
@@ -63,7 +69,7 @@ def place_examples(
     classes = _classes(features, key, find_label)
     allowances = (_PIXELS_A_CLASS // np.bincount(classes)[classes]).clip(1, _PIXELS_A_SHAPE)
     random, shapes, places, targets = np.random.default_rng(0), [], [], []
-    is_used = np.zeros(len(features), bool)
+    is_used, is_clicked = np.zeros(len(features), bool), []
     for owner, (mosaic, grid) in enumerate(zip(tiles.mosaics, tiles.grids, strict=True)):
         (top, bottom), (left, right) = grid.extent.toranges()
         outline = shapely.box(left, top, right, bottom)
@@ -84,13 +90,14 @@ def place_examples(
             pixels = np.unique(points.astype(np.int64).clip((left, top), (right - 1, bottom - 1)), axis=0)
             places.append(np.column_stack([np.full(len(pixels), owner), pixels[:, ::-1]]))
             targets.append(np.full(len(pixels), classes[number]))
+            is_clicked.append(np.full(len(pixels), shapely.get_dimensions(placed[number]) == 0))
     where = "the raster" if tiles.grids[0].area is None else "the area that is mapped"
     if not places:
         raise InputError(f"No example of {features.name} lies within {where}. Check the file's coordinate system.")
     notes = list(features.notes)
     if outside := int((~is_used).sum()):
         notes.append(Note(f"Left out {outside:,} example(s) that lie outside {where}.", NoteKind.DATA))
-    return Drawn(shapes, np.concatenate(places), np.concatenate(targets), notes)
+    return Drawn(shapes, np.concatenate(places), np.concatenate(targets), np.concatenate(is_clicked), notes)
 
 
 def _classes(features: LabelledFeatures, key: MapKey, find_label: Callable[[str], int | None]) -> Indices:
@@ -146,3 +153,19 @@ def describe_examples(drawn: Drawn, describer: Describer) -> tuple[Examples, lis
         raise InputError("Every example lies where the raster has no data, or under a masked cloud.")
     lost = len(drawn.targets) - len(examples.targets)
     return examples, [Note(f"Left out {lost:,} example pixel(s) that have no data.", NoteKind.DATA)] if lost else []
+
+
+def keep_clicks(drawn: Drawn, paintings: Sequence[Painting]) -> None:
+    """Give each clicked pixel its class. The model may have skipped that pixel, or have weighed it against others."""
+    blocks = defaultdict(list)
+    for (owner, row, column), target in zip(
+        drawn.places[drawn.is_clicked], drawn.targets[drawn.is_clicked], strict=True
+    ):
+        (block,) = paintings[owner].blocks(Window(int(column), int(row), 1, 1))
+        blocks[owner, block].append((row - block.row_off, column - block.col_off, target))
+    for (owner, block), clicks in blocks.items():
+        classes, percents = paintings[owner].read(block)
+        if wrong := [click for click in clicks if classes[click[:2]] not in (NO_DATA, click[2])]:
+            rows, columns, targets = np.transpose(wrong)
+            classes[rows, columns], percents[rows, columns] = targets, 100
+            paintings[owner].write(block, classes, percents)

@@ -18,7 +18,7 @@ from ..outputs.formats import write_pixel_map
 from ..results import MapJob, MapResult
 from ..running import open_runner, plan_identity
 from .encoding import EncodedRasters, encode_rasters
-from .examples import Drawn, Examples, describe_examples, place_examples
+from .examples import Drawn, Examples, describe_examples, keep_clicks, place_examples
 from .features import band_name
 from .painting import Painting
 from .storage import Scratch
@@ -65,6 +65,8 @@ def map_pixels(job: MapJob, teaching: Teaching) -> MapResult:
             if teaching.save_to and not len(examples.targets):
                 raise InputError("No example applies to these rasters, so there is nothing to save as a model.")
             paintings = encoded.paint(encoded.learn(predictor, examples), scratch, job.progress)
+            if drawn:
+                keep_clicks(drawn, paintings)
         elif drawn or teaching.save_to:
             raise InputError("No pixel of the raster has data, so no example applies to it.")
         else:
