@@ -85,8 +85,8 @@ def confidence():
         labels, items = labelled(name)
         truth = shuffled_mosaic(RASTER, [item for n, item in enumerate(items) if 50 <= n % 100 < 70], side)
         truth = truth.reshape(-1, 30).astype(np.int8).repeat(side, axis=0).repeat(side, axis=1)
-        for count, title in ((len(labels), name), (len(labels) // 2, f"{name}, half of the labels")):
-            task = classifier.prepare(labels[:count], method="text" if name == "ucm" else "fused")
+        for kept, title in ((len(labels), name), (len(labels) // 2, f"{name}, half of the labels")):
+            task = classifier.prepare(labels[:kept], method="text" if name == "ucm" else "fused")
             report(title, RASTER, [truth], task, side)
     for name in SETS:
         job = jobs(name, "report", Path(SCRATCH.name))[0]

@@ -3,12 +3,15 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+import rasterio
 
 from rskg.classifiers import StudentClassifier, Tagger, ZeroShotClassifier
 from rskg.embeddings import open_space, similar
 from rskg.imagery import read_image
 from rskg.kg import load_graph, validate_graph
+from rskg.mapping import make_map
 
 FOLDERS = sorted(path for path in (Path(__file__).parent / "stored").iterdir() if path.is_dir())
 
@@ -37,3 +40,15 @@ def test_stored_files_give_the_answers_that_they_gave(folder, monkeypatch):
     for kind, wanted in json.loads((folder / "answers.json").read_text()).items():
         assert found[kind] == pytest.approx(wanted, abs=0.01), kind
     assert validate_graph(folder / "graph.ttl").valid
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_stored_pixel_model_maps_what_it_was_taught(folder, monkeypatch, tmp_path):
+    """It was taught that sand is a zorp, with the code 10, and that green is a blick, with 20."""
+    monkeypatch.setenv("RSKG_DETAIL_ENCODER", str(folder / "encoder"))
+    halves = np.tile(np.arange(64) // 32, (64, 1))
+    picture = np.random.default_rng(1).normal(np.array([(230, 200, 120), (20, 110, 30)])[halves], 4).astype(np.uint8)
+    models = {"model": folder / "pixel-examples", "encoder": folder / "encoder", "graph": folder / "graph.ttl"}
+    make_map(picture, tmp_path / "map.tif", **models)
+    with rasterio.open(tmp_path / "map.tif") as file:
+        assert np.mean(file.read(1) == 10 + 10 * halves) > 0.95

@@ -17,6 +17,8 @@ from rskg.imagery.rasters import Raster
 from rskg.imagery.rendering import Rendering
 from rskg.imagery.stac import StacSearch, is_stac, stac_scenes
 from rskg.mapping import Layout, make_map
+from rskg.mapping.inputs import make_plan
+from rskg.mapping.pixels.survey import survey_rasters
 
 COG = "image/tiff; application=geotiff; profile=cloud-optimized"
 AREA = box(14.99, 36.14, 15.01, 36.15)
@@ -495,6 +497,49 @@ def test_a_server_that_does_not_answer(site, monkeypatch):
     monkeypatch.setattr(stac, "TIMEOUT_SECONDS", 0.1)
     with pytest.raises(InputError, match=r"didn't answer within 0\.1 s"):
         names(f"{site.url}/slow.json")
+
+
+@pytest.mark.usefixtures("files")
+class TestPixelMaps:
+    @staticmethod
+    def survey(source, bands=None):
+        return survey_rasters(make_plan(source, Layout(bands=bands), for_pixels=True).areas)
+
+    @pytest.mark.parametrize("bands", [None, "nir,red,green"])
+    def test_every_band_of_reflected_light_is_read(self, site, save, bands):
+        assets = earth_search(site.url) | {
+            "swir16": band(f"{site.url}/B11.tif", "swir16", "swir16", scale=0.0001, offset=-0.1),
+            "lwir11": band(f"{site.url}/heat.tif", "ST_B10", "lwir11", scale=0.003),
+            "aot": asset(f"{site.url}/AOT.tif"),
+        }
+        save(item(assets, properties={"earthsearch:boa_offset_applied": True}))
+        survey = self.survey(f"{site.url}/item.json", bands)
+        with survey.tiles.open(0) as raster:
+            found = dict(zip(survey.bands, 1e4 * raster.read(spectra=True).spectra[5, 5], strict=True))
+        names = ["blue", "green", "red", "rededge", "rededge2", "nir", "swir16"]
+        assert found == pytest.approx(dict(zip(names, VALUES.values(), strict=True)))
+
+    def test_a_tile_map_opens_only_the_colours(self, site, save):
+        save(item(earth_search(site.url)))
+        make_plan(f"{site.url}/item.json", Layout(32))
+        assert "/B08.tif" not in {path for path, _ in site.requests}
+
+    def test_a_band_that_was_not_downloaded_is_left_out(self, save, tmp_path):
+        (tmp_path / "B05.tif").unlink()
+        assert self.survey(save(item(earth_search()))).bands == ["red", "green", "blue", "nir", "rededge"]
+
+    def test_a_band_that_the_server_lacks_leaves_the_colours(self, site, save, tmp_path):
+        (tmp_path / "B05.tif").unlink()
+        plan = make_plan(save(item(earth_search(site.url))), Layout(), for_pixels=True)
+        assert len(plan.areas.scenes[0].parts) == 3
+        assert "another can't be read" in plan.notes[0]
+
+    def test_an_item_on_a_server_is_mapped(self, site, save, tiny_encoders, monkeypatch):
+        monkeypatch.setenv("RSKG_DETAIL_ENCODER", str(tiny_encoders["dinov2"]))
+        save(item(earth_search(site.url)))
+        result = make_map(f"{site.url}/item.json", [], "water,forest", encoder=tiny_encoders["siglip"])
+        assert result.tiles == 32**2
+        assert any("uses the bands red, green, blue, nir" in note for note in result.notes)
 
 
 def test_a_search_is_mapped_from_its_least_cloudy_item(site, write_raster, tiny_student, tmp_path):

@@ -14,6 +14,7 @@ from pathlib import Path
 import geopandas
 import numpy as np
 import pytest
+import rasterio
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 COLOURS = {"beach": (230, 200, 120), "desert": (220, 90, 30), "forest": (20, 110, 30), "harbor": (20, 40, 160)}
@@ -55,6 +56,9 @@ def map_here_and_on_ray(folder, student, dan):
             for run, options in runs.items():
                 make_map(folder / "in.tif", folder / f"{name}-{run}.geojson", task, layout=Layout(32), **options)
         workers = sum(actor["ActorClassName"] == "_GpuWorker" for actor in ray._private.state.actors().values())
+        for run, options in runs.items():
+            os.environ["RSKG_CACHE"] = str(folder / run)  # or the first run's features would serve them all
+            make_map(folder / "in.tif", folder / f"pixels-{run}.tif", tasks["dan"], **options)
     by_ray = attempts_to_leave()
     with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.connect(("192.0.2.1", 9))  # only looks the route up, and there is none
@@ -63,8 +67,6 @@ def map_here_and_on_ray(folder, student, dan):
 
 @pytest.fixture(scope="module")
 def job(tmp_path_factory, tiny_student, tiny_dans, tiny_encoders):
-    import rasterio
-
     pytest.importorskip("ray")
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
         pytest.skip("Ray is tested only in a network namespace, which needs Linux's unshare and ip")
@@ -76,7 +78,7 @@ def job(tmp_path_factory, tiny_student, tiny_dans, tiny_encoders):
         file.write(pixels.clip(1, 255).astype(np.uint8))
     run = subprocess.run(
         [*ISOLATED, sys.executable, __file__, folder, tiny_student, tiny_dans["siglip"]],
-        env=os.environ | {"RSKG_SMALL_ENCODER": str(tiny_encoders["dinov2"])},
+        env=os.environ | dict.fromkeys(["RSKG_SMALL_ENCODER", "RSKG_DETAIL_ENCODER"], str(tiny_encoders["dinov2"])),
         capture_output=True,
         text=True,
         timeout=300,
@@ -99,6 +101,12 @@ def test_ray_gives_the_same_map_although_a_worker_is_killed(job, model, run):
     here, there = (geopandas.read_file(job[0] / f"{model}-{name}.geojson") for name in ("here", run))
     assert (job[0] / "killed").exists()
     assert here.equals(there)
+
+
+@pytest.mark.parametrize("run", ["tasks", "gpu"])
+def test_ray_gives_the_same_map_of_pixels(job, run):
+    with rasterio.open(job[0] / "pixels-here.tif") as here, rasterio.open(job[0] / f"pixels-{run}.tif") as there:
+        np.testing.assert_array_equal(here.read(), there.read())
 
 
 if __name__ == "__main__":
