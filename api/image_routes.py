@@ -72,7 +72,7 @@ class CandidatesForm(ImageForm):
 class ClassifyForm(CandidatesForm):
     method: Method = Method.FUSED
     collection: bool = Field(False, description="Learn from this request's images as a whole.")
-    explain: bool = Field(False, description="Say which facts of the best candidates each image supports.")
+    explain: bool = Field(False, description="Say which parts of the best candidates each image shows, and where.")
     top: int | None = Field(None, ge=1, description="Predictions an image. All, if left out.")
     example: list[UploadFile] = Field(
         [], max_length=limits.REQUEST_IMAGES, description="An image whose label is known."

@@ -34,12 +34,16 @@ class Prediction:
 
 @dataclass(frozen=True)
 class FactEvidence:
-    """Whether an image supports one fact of a candidate."""
+    """A fact that names a part of a candidate, and whether the image shows that part."""
 
     fact: tuple[str, str, str]
-    #: How well the fact's other end matches the image, in standard deviations above the usual.
+    #: How well the part's words match the image's best cells, in standard deviations above the usual.
     evidence: float
     supported: bool
+    #: If it is seen: a place such as `top left`, or `several places`, or `most of the image`.
+    where: str | None = None
+    #: If it is seen: rows of a grid over the whole image, from 0 to 1.
+    heat: list[list[float]] | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Classification:
     method: str
     #: How the labels and categories were understood, and what a method had to go without.
     notes: Notes
-    #: The best candidate's facts, best supported first, if they were asked for.
+    #: The best candidate's facts that the image settles, best supported first, if they were asked for.
     explanation: list[FactEvidence] | None = None
     #: The same for each of the best five.
     explanations: dict[str, list[FactEvidence]] | None = None
@@ -89,7 +93,7 @@ class Tag:
     threshold: float
     #: Whether it comes from the graph's words, because the head lacks the label.
     zero_shot: bool
-    #: Rows of a grid over the whole image, from 0 to 1, if they were asked for.
+    #: Rows of a grid over the whole image, from 0 to 1, if they were asked for. All 0 if the label is absent.
     heat: list[list[float]] | None = None
 
 

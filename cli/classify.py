@@ -26,7 +26,7 @@ def classify(
     collection: o.CollectionOption = False,
     fast: Annotated[bool, Option("--fast", help="Let a small model take the easy images of a large set.")] = False,
     explain: Annotated[
-        bool, Option("--explain", help="Show which of the best category's facts the image supports.")
+        bool, Option("--explain", help="Show which parts of the best category the image has, and where.")
     ] = False,
     heat_maps: Annotated[Path | None, Option(metavar="DIR", help="Save Grad-CAM pictures. Needs a student.")] = None,
     top: Annotated[int | None, Option(min=1, help="Predictions an image.", show_default="3; all with --json")] = None,
@@ -81,4 +81,7 @@ def _print_result(result: Classification, top: int) -> None:
     ranked = [f"{prediction.label} {prediction.score:.2f}" for prediction in result.predictions[:top]]
     print_line("\t".join([result.image, *ranked, *["(probably none of these)"] * result.none_of_these]))
     for item in result.explanation or ():
-        print_line(f"  {'seen    ' if item.supported else 'not seen'} {item.evidence:+.1f}  {' '.join(item.fact)}")
+        place = f" ({item.where})" if item.where else ""
+        print_line(f"  {'seen    ' if item.supported else 'not seen'} {' '.join(item.fact)}{place}")
+    if result.explanation == []:
+        print_line("  The image settles none of its facts.")

@@ -17,6 +17,16 @@ def log_sum_exp(logits: Floats) -> Floats:
     return np.asarray(np.logaddexp.reduce(logits, axis=-1, dtype=np.float64))
 
 
+def sigmoid(logits: Floats) -> Floats:
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2), dtype=np.float32)
+
+
+def log_odds(chances: ArrayLike) -> Floats:
+    """The inverse of `sigmoid`. No chance counts as nearer to 0 or 1 than a hundredth."""
+    kept = np.clip(chances, 0.01, 0.99)
+    return np.asarray(np.log(kept / (1 - kept)), dtype=np.float32)
+
+
 def unit(vectors: ArrayLike) -> Floats:
     """Scale to length 1 along the last axis. A zero vector stays zero."""
     array = np.asarray(vectors, dtype=np.float32)

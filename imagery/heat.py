@@ -19,12 +19,37 @@ _PANEL = 320
 _CAPTION = 26
 _PANELS_ACROSS = 4
 _GLOW = np.array([255, 190, 0])
+# Evidence this far below the strongest cell's is dark.
+_SPAN = 1.8
+_HOT = 0.5
+_MOST_OF_IT = 0.55
+_WIDE_SPREAD = 0.3
+_PLACES = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
 
 
 def as_heat(evidence: ArrayLike) -> Heat:
     """A grid of evidence, from 0 at its weakest to 1 at its strongest."""
     grid = np.asarray(evidence, dtype=np.float64)
     return list(((grid - grid.min()) / max(np.ptp(grid), 1e-9)).round(3).tolist())
+
+
+def as_heat_of(evidence: ArrayLike, is_present: bool = True) -> Heat:
+    """Where a thing is, from evidence in standard deviations. The scale is fixed, so that a thing that fills the
+    image lights all of it. An absent thing lights none."""
+    grid = np.asarray(evidence, dtype=np.float64)
+    return list((is_present * (1 - (grid.max() - grid) / _SPAN).clip(0, 1)).round(2).tolist())
+
+
+def name_place(heat: Heat) -> str:
+    """Where a map is hot, such as 'top left', 'most of the image' or 'several places'."""
+    is_hot = np.array(heat) >= _HOT
+    if is_hot.mean() >= _MOST_OF_IT:
+        return "most of the image"
+    places = (np.argwhere(is_hot) + 0.5) / is_hot.shape
+    row, column = (3 * places.mean(axis=0)).astype(int)
+    # Hot cells at opposite edges have their mean in the centre, where there may be nothing.
+    is_split = not (np.floor(3 * places) == (row, column)).all(axis=1).any()
+    return "several places" if is_split or np.hypot(*places.std(axis=0)) > _WIDE_SPREAD else _PLACES[row][column]
 
 
 def write_heat_maps(path: Path, image: Image.Image, heats: Mapping[str, Sequence[Sequence[float]]]) -> None:

@@ -5,16 +5,21 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 import rskg_data
 from rskg.classifiers import train_dan, train_ldgcn
 from rskg.classifiers.words.candidates import entity_candidate
-from rskg.classifiers.words.explanation import vocabulary_prompts
-from rskg.classifiers.words.prompts import all_prompts, vague_prompts
+from rskg.classifiers.words.detection import MEAN_REGION_KIND
+from rskg.classifiers.words.prompts import all_prompts, term_prompt, vague_prompts
 from rskg.core.saved_model import Manifest, SavedModel, save_model
 from rskg.embeddings import embed_graph
 from rskg.encoders.files import DEFAULT_ENCODER
+from rskg.encoders.interface import encode_chips, readable_features
 from rskg.encoders.pretrained import TEXT_VECTORS_KIND, PretrainedEncoder
+from rskg.imagery.scenes import as_scene
 from rskg.kg import Kind, load_graph
+from rskg.training.label_tables import read_label_tables
 
 
 def build(ucm_images: str) -> None:
@@ -30,7 +35,8 @@ def build(ucm_images: str) -> None:
         for n in range(1, len(c.names))
         if graph.entities[c.iri].kind == Kind.SCENE or c.looks
     ]
-    prompts = list(dict.fromkeys([*all_prompts(candidates), *vague_prompts(), *vocabulary_prompts(Kind.ATTRIBUTE)]))
+    attributes = [term_prompt(entity.label, True) for entity in graph.of_kind(Kind.ATTRIBUTE)]
+    prompts = list(dict.fromkeys([*all_prompts(candidates), *vague_prompts(), *attributes]))
     shutil.rmtree(rskg_data.TEXT_VECTORS, ignore_errors=True)  # or the old vectors would be reused
     manifest = Manifest(kind=TEXT_VECTORS_KIND, encoder=encoder.record, labels=[text.lower() for text in prompts])
     encoded = encoder.encode_texts(prompts).astype("float16")
@@ -39,6 +45,15 @@ def build(ucm_images: str) -> None:
     vectors.save(rskg_data.VECTORS)
     run.head.save(rskg_data.DAN)
     build_tagger(ucm_images)
+    build_mean_region(ucm_images, encoder)
+
+
+def build_mean_region(ucm_images: str, encoder: PretrainedEncoder) -> None:
+    images = read_label_tables(ucm_images, Path(ucm_images).parent / "multilabel_train.csv").images[::3]
+    encoded = readable_features(encode_chips(encoder.dense("regions"), map(as_scene, images)))
+    mean = np.mean([features.regions.mean(axis=(0, 1), dtype=np.float32) for features in encoded], axis=0)
+    manifest = Manifest(kind=MEAN_REGION_KIND, encoder=encoder.record, training_data={"images": len(images)})
+    save_model(rskg_data.MEAN_REGION, SavedModel(manifest, {"vector": mean}))
 
 
 def build_tagger(ucm_images: str) -> None:

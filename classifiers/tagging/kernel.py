@@ -6,20 +6,19 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from ...core.arrays import Floats
 from ...core.saved_model import Tensors
 from ...encoders.interface import ImageFeatures
 from ...training.datasets import spread
-from ...training.encoded_images import Standardise
-from ..kernel_ridge import KernelRidge
+from ..kernel_ridge import KernelRidge, gaussian_kernel
 
 _MOST_LANDMARKS = 2_500
 _MOST_COMPONENTS = 256
 _GAMMA = 0.5
 _RIDGE = 0.1
+_NEAREST = 3
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,16 @@ class KernelTagger:
     prior: Floats
 
     def __call__(self, features: ImageFeatures) -> Floats:
-        components = (_whole(features) - self.mean) * self.scale @ self.axes
-        return (self.prior + KernelRidge(self.landmarks, self.weights, _GAMMA, _RIDGE).predict(components)).clip(0, 1)
+        ridge = KernelRidge(self.landmarks, self.weights, _GAMMA, _RIDGE)
+        return (self.prior + ridge.predict(self._components(features))).clip(0, 1)
+
+    def likeness(self, features: ImageFeatures) -> Floats:
+        """For each image, from 0 to 1: the kernel's mean value at the nearest training images."""
+        values = gaussian_kernel(self._components(features), self.landmarks, _GAMMA)
+        return np.asarray(np.sort(values, axis=1)[:, -_NEAREST:].mean(axis=1))
+
+    def _components(self, features: ImageFeatures) -> Floats:
+        return (_whole(features) - self.mean) * self.scale @ self.axes
 
     def tensors(self) -> dict[str, NDArray[Any]]:
         halved = {"axes": self.axes.astype(np.float16), "landmarks": self.landmarks.astype(np.float16)}
@@ -48,6 +55,10 @@ class KernelTagger:
 
 def fit_kernel(batches: Iterable[ImageFeatures], targets: Floats) -> KernelTagger:
     """The landmarks are the training images or, of a large set, some of them."""
+    import torch  # explanations use a fitted kernel, and start without it
+
+    from ...training.encoded_images import Standardise
+
     whole = np.concatenate([_whole(features) for features in batches])
     rows = spread(np.arange(len(whole)), _MOST_LANDMARKS)
     standard, sample = Standardise(whole.shape[1]), torch.from_numpy(whole[rows])

@@ -10,12 +10,13 @@ from PIL import Image
 
 import rskg_data
 
+from ...core.arrays import sigmoid
 from ...core.errors import InputError, ModelError, first_few
 from ...core.files import FilePath
 from ...core.notes import Note, NoteKind
 from ...encoders.interface import Encoder, Features, ImageFeatures
 from ...encoders.pretrained import EncoderSource, PretrainedEncoder, as_encoder, encoder_for
-from ...imagery.heat import as_heat
+from ...imagery.heat import as_heat_of
 from ...imagery.rendering import Bands, Rendering, Stretch
 from ...imagery.scenes import Images
 from ...kg import GraphSource, KnowledgeGraph, load_graph
@@ -25,10 +26,16 @@ from ..predictor import Answer, Predictor, Scores
 from ..remembered import recall_rendering
 from ..results import Tag, Tagging
 from ..task import Task, raise_unreadable
-from ..words.candidates import Candidates, resolve_candidates
+from ..words.candidates import Candidate, Candidates, resolve_candidates
+from ..words.detection import Detector, Vocabulary
 from ..words.labels import LabelIndex, Labels, known_names, split_labels
+from .fallback import fall_back, meaning, novelty
 from .head import LdGcnHead
-from .zero_shot import THRESHOLD, ZeroShotTags
+
+#: For the labels that the head lacks.
+THRESHOLD = 0.35
+# What a unit of the head's evidence, which is in log odds, is worth beside one of the words'.
+_HEAD_HEAT = 0.3
 
 
 class Tagger:
@@ -36,7 +43,8 @@ class Tagger:
 
     Args:
         graph: As for `ZeroShotClassifier`. It describes the labels that the head lacks.
-        model: A head or its folder. None is the bundled one, which was trained on UC Merced.
+        model: A head or its folder. None is the bundled one, which was trained on UC Merced, and falls back on
+            words where an image is unlike those.
         encoder, device: As for `PretrainedEncoder`. By default, the encoder that the head was trained on.
 
     Example:
@@ -57,6 +65,7 @@ class Tagger:
         if mismatch := self.head.encoder.mismatch(self.encoder.record, "tagger"):
             raise ModelError(f"{mismatch} Give that encoder with --encoder, or train a tagger with 'rskg train ldgcn'.")
         self._dense = self.encoder.dense("grid", self.head.settings.size, self.head.tuned)
+        self._falls_back = model is None
 
     def tag(
         self, images: Images, labels: Labels = None, categories: Categories = None, **options: Any
@@ -90,24 +99,36 @@ class Tagger:
         own, described = self.head.manifest.labels, as_categories(categories)
         typed = split_labels(labels, known_names(self.graph, described, own))
         columns = {label: column for column, label in enumerate(own)}
-        encoder: Encoder = self._dense.keeping(keep_features)
-        zero_shot = None
+        others: list[Candidate] = []
         if typed or described:
             candidates = resolve_candidates(self.graph, typed, described)
             columns = self._columns(candidates, notes)
             if others := [candidate for candidate in candidates.items if candidate.label not in columns]:
                 names = first_few([candidate.label for candidate in others], most=20)
                 text = f"The head lacks these labels, so they are tagged zero-shot, less reliably: {names}."
-                notes += [
-                    Note(text, NoteKind.METHOD),
-                    *(note for note in candidates.notes if note.subject not in columns),
-                ]
-                zero_shot = ZeroShotTags(self._word_encoder, others)
-                regions = self._word_encoder.dense("regions").keeping(keep_features)
-                is_one_pass = self._word_encoder is self.encoder and not self.head.tuned and not self.head.settings.size
-                encoder = regions if is_one_pass else _TwoEncoders(encoder, regions)
-        predictor = TagPredictor(self.head, encoder, self.encoder.description, columns, zero_shot, heat_maps)
+                notes += [Note(text, NoteKind.METHOD), *self._vocabulary.notes]
+                notes += [note for note in candidates.notes if note.subject not in columns]
+        things = [*(meaning(own[column]) for column in columns.values() if self._falls_back), *others]
+        predictor = TagPredictor(
+            self.head,
+            self._encoder_for(things, keep_features),
+            self.encoder.description,
+            columns,
+            [candidate.label for candidate in others],
+            self._vocabulary.detector(things) if things else None,
+            self._falls_back,
+            heat_maps,
+        )
         return Task(predictor, notes, rendering)
+
+    def _encoder_for(self, things: list[Candidate], keep_features: bool) -> Encoder:
+        own = self._dense.keeping(keep_features)
+        if not things:
+            return own
+        for_words = self._vocabulary.encoder
+        regions = for_words.dense("regions").keeping(keep_features)
+        is_one_pass = for_words is self.encoder and not self.head.tuned and not self.head.settings.size
+        return regions if is_one_pass else _TwoEncoders(own, regions)
 
     def _columns(self, candidates: Candidates, notes: list[Note]) -> dict[str, int]:
         """The labels that the head has, as typed, with their positions in it."""
@@ -121,15 +142,15 @@ class Tagger:
         return columns
 
     @cached_property
-    def _word_encoder(self) -> PretrainedEncoder:
-        """For zero-shot tags: the head's own encoder if it can make them, else the default one."""
+    def _vocabulary(self) -> Vocabulary:
+        """As the head's own encoder reads it if that can make zero-shot tags, else as the default one does."""
         device = self.encoder.device.partition(":")[0]
         encoder = self.encoder if self.encoder.has_regions else PretrainedEncoder(device=device)
         if not encoder.has_regions:
             raise InputError(
                 f"Zero-shot tags need a SigLIP encoder. The head's labels are: {', '.join(self.head.manifest.labels)}."
             )
-        return encoder
+        return Vocabulary(encoder)
 
 
 class _TwoEncoders:
@@ -163,34 +184,42 @@ class TagPredictor(Predictor[Tagging]):
     encoder_description: dict[str, Any]
     #: The labels that the head has, with their positions in it. The zero-shot labels follow them.
     columns: dict[str, int]
-    zero_shot: ZeroShotTags | None
+    zero_shot: list[str]
+    #: Of the head's labels if it falls back on words, and then of the zero-shot ones.
+    detector: Detector | None
+    falls_back: bool
     gives_heat_maps: bool
 
     method = "ldgcn"
 
     def __post_init__(self) -> None:
-        others = self.zero_shot.labels if self.zero_shot else []
-        self.labels = [*self.columns, *others]
-        self.thresholds = [*self.head.thresholds[list(self.columns.values())].tolist(), *[THRESHOLD] * len(others)]
+        self.labels = [*self.columns, *self.zero_shot]
+        self._own_thresholds = self.head.thresholds[list(self.columns.values())]
+        self.thresholds = [*self._own_thresholds.tolist(), *[THRESHOLD] * len(self.zero_shot)]
         self.training_digests = self.head.image_digests
 
     def score(self, features: ImageFeatures, *, collection: bool = False) -> Scores:
         scores, evidence = (part[..., list(self.columns.values())] for part in self.head.scorer(features))
+        evidence = _HEAD_HEAT * evidence
+        if not self.detector:
+            return Scores(scores, np.zeros(len(scores), np.float32), list(np.moveaxis(evidence, -1, 1)))
+        found, own = self.detector(features), len(self.columns) if self.falls_back else 0
+        if own and (kernel := self.head.scorer.kernel):
+            scores = fall_back(scores, found.logits[:, :own], novelty(kernel, features), self._own_thresholds)
+            evidence = evidence + found.cells[..., :own]
+        scores = np.concatenate([scores, sigmoid(found.logits[:, own:])], axis=1)
         # The two kinds of label may have grids of different sizes.
-        grids = [list(np.moveaxis(image, -1, 0)) for image in evidence]
-        if self.zero_shot:
-            word_scores, word_evidence = self.zero_shot(features)
-            scores = np.concatenate([scores, word_scores], axis=1)
-            grids = [[*own, *np.moveaxis(image, -1, 0)] for own, image in zip(grids, word_evidence, strict=True)]
+        pairs = zip(np.moveaxis(evidence, -1, 1), np.moveaxis(found.cells[..., own:], -1, 1), strict=True)
+        grids = [[*trained, *by_words] for trained, by_words in pairs]
         return Scores(scores, np.zeros(len(scores), np.float32), grids)
 
     def result(self, answer: Answer, notes: list[Note]) -> Tagging:
-        assert answer.scores and answer.scores.evidence
+        assert answer.scores and answer.scores.evidence is not None
         tags = []
         for label, score, threshold, grid in zip(
             self.labels, answer.scores.by_label.tolist(), self.thresholds, answer.scores.evidence, strict=True
         ):
-            heat = as_heat(grid) if self.gives_heat_maps else None
+            heat = as_heat_of(grid, score >= threshold) if self.gives_heat_maps else None
             tags.append(Tag(label, score, score >= threshold, threshold, label not in self.columns, heat))
         return Tagging(answer.chip.name, sorted(tags, key=lambda tag: -tag.score), list(notes), answer.chip.rendering)
 
@@ -200,10 +229,11 @@ class TagPredictor(Predictor[Tagging]):
     def record(self) -> dict[str, Any]:
         return {
             "encoder": self.encoder_description,
-            "zero_shot": self.labels[len(self.columns) :],
+            "zero_shot": self.zero_shot,
+            "falls_back": self.falls_back,
             "ldgcn": self.head.manifest.settings,
             "thresholds": self.thresholds,
         }
 
     def fingerprint(self) -> bytes:
-        return repr(self.record()).encode()
+        return repr(self.record()).encode() + (self.detector.directions.tobytes() if self.detector else b"")

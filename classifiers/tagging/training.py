@@ -28,12 +28,12 @@ from ...training.loop import History, Objective, Schedule, cosine_decay, enough_
 from ...training.metrics import Marks, fit_thresholds, mean_average_precision
 from ..remembered import rendering_settings
 from ..words.candidates import resolve_candidates
+from ..words.detection import label_vectors
 from .head import KIND, LdGcnHead, Scorer
 from .kernel import fit_kernel
 from .label_graph import LabelGraph, build_label_graph
 from .ldgcn import LdGcn
 from .settings import LdGcnSettings
-from .zero_shot import label_vectors
 
 _FEWEST_IMAGES = 6
 _EPOCHS = 8

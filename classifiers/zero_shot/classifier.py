@@ -30,11 +30,11 @@ from ..results import Classification, Method
 from ..task import Task, raise_unreadable
 from ..words.candidates import Candidates, entity_candidate, resolve_candidates
 from ..words.evidence import text_evidence
-from ..words.explanation import Explainer
 from ..words.labels import Labels, known_names, split_labels
 from ..words.prompts import text_vectors
 from ..words.sizes import for_pixel_size
 from .background import SceneVectors
+from .explanation import Explainer
 from .predictor import ZeroShotPredictor
 
 _MOST_BACKGROUND_SCENES = 500
@@ -131,7 +131,7 @@ class ZeroShotClassifier:
             categories: New categories: dicts, JSON text or a JSON file.
             method: `fused`, `text` or `dan`.
             examples: A folder with a subfolder of images for some candidates, or a dict from labels to images.
-            explain: Say which facts of the best candidates each image supports.
+            explain: Say which parts of the best candidates each image shows, and where.
             bands, stretch: The bands to show as red, green and blue, and the pixel values for black and white.
             pixel_metres: The size of a pixel on the ground. A category too small for it gets a note or, with no
                 labels, is left out. Without it, each georeferenced image is judged by its own pixels.
@@ -181,9 +181,9 @@ class ZeroShotClassifier:
             background = self._text_scenes.background(candidates, words.own_vectors)
             notes += words.notes
         explainer = self._explainer if explain else None
-        predictor = ZeroShotPredictor(
-            candidates.items, method, self.encoder, self.space, words, dan, background, explainer
-        )
+        notes += explainer.notes if explainer else []
+        encoder = explainer.encoder if explainer else self.encoder
+        predictor = ZeroShotPredictor(candidates.items, method, encoder, self.space, words, dan, background, explainer)
         predictor = replace(predictor, are_named=candidates.are_named, pixel_metres=pixel_metres)
         return predictor, notes + (dan.notes if dan else [])
 
@@ -232,7 +232,7 @@ class ZeroShotClassifier:
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.encoder)
+        return Explainer(self.encoder, self.graph)
 
     @cached_property
     def _aligned_head(self) -> DanHead:

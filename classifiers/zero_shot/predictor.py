@@ -18,10 +18,10 @@ from ..predictor import Answer, Predictor, Scores, classification
 from ..results import Classification, Method
 from ..words.candidates import Candidate
 from ..words.evidence import TextEvidence
-from ..words.explanation import Explainer
 from ..words.labels import LabelIndex
 from ..words.sizes import size_notes, visible_positions
 from .background import Background
+from .explanation import Explainer
 
 # The log odds that a candidate starts with, against the far more numerous other categories. Chosen on the
 # first half of each UCM, AID and EuroSAT class, to flag about one in twenty images whose class is a candidate.
@@ -104,7 +104,7 @@ class ZeroShotPredictor(Predictor[Classification]):
         if not answer.features:
             raise InputError("Explanations need the large model on every image. Leave --fast out.")
         best = [self.candidates[self.labels.index(prediction.label)] for prediction in result.predictions[:_EXPLAINED]]
-        explanations = {c.label: self.explainer.explain(answer.features.pooled, c) for c in best}
+        explanations = self.explainer.explain(answer.features, best, self.pixel_metres or answer.chip.pixel_metres)
         return replace(result, explanation=explanations[result.label], explanations=explanations)
 
     def _for_pixel_size(self, result: Classification, pixel_metres: float) -> Classification:

@@ -1,0 +1,130 @@
+"""Finding things in an image by the graph's words, with no training.
+
+Two kinds of evidence count. Each cell of the image is matched with the thing's words. And the whole image is matched
+with the default graph's scene categories, whose facts say how likely such a scene is to have the thing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+import rskg_data
+
+from ...core.arrays import Floats, softmax, unit
+from ...core.notes import Note, NoteKind
+from ...core.saved_model import load_model
+from ...encoders.interface import ImageFeatures
+from ...encoders.pretrained import PretrainedEncoder
+from ...kg import Entity, Kind, KnowledgeGraph
+from ...kg.reader import default_graph
+from .candidates import Candidate, Link, entity_candidate
+from .prompts import term_prompt, text_vectors
+
+MEAN_REGION_KIND = "mean-region"
+
+# All of these were chosen on the tuning images in docs/accuracy.md, and all labels share them.
+_BEST_CELLS = 3
+_SCENE_SCALE = 60.0
+#: The cosines at which a thing starts to count as another, and counts fully.
+_ALIKE = (0.2, 0.7)
+_LEAST_PRIOR = 0.01
+_PRIOR_WEIGHT, _MATCH_WEIGHT, _BIAS = 1.94, 0.88, -0.1
+# Few scenes have cranes, so the cells must show them, however much the image looks like a harbor. Pavement is so
+# common that it hardly stands out from the mean region, and the match that is needed falls with the share of scenes.
+_RARE_MATCH, _RELIEF_FOR_COMMON, _CAP_SLOPE = 3.6, 7.0, 2.0
+
+
+class Detections(NamedTuple):
+    #: (images, things): the log odds that the thing is there.
+    logits: Floats
+    #: (images, things): the mean of its best cells.
+    best: Floats
+    #: (images, height, width, things): by how many standard deviations it matches better than the graph's elements.
+    cells: Floats
+
+
+def label_vectors(encoder: PretrainedEncoder, candidates: Sequence[Candidate]) -> Floats:
+    # A definition describes a whole scene, and the bare name finds the thing as a part of another.
+    names = encoder.encode_texts([term_prompt(candidate.names[0], False) for candidate in candidates])
+    return unit(text_vectors(encoder, candidates) + names)
+
+
+def names_a_part(link: Link) -> bool:
+    """Whether the fact's other end is found within the candidate."""
+    return link.relation.inner_end == ("tail" if link.is_head else "head")
+
+
+class Vocabulary:
+    """The default graph's elements and scene categories, as one encoder reads them."""
+
+    def __init__(self, encoder: PretrainedEncoder) -> None:
+        graph = default_graph()
+        elements, scenes = graph.of_kind(Kind.ELEMENT), graph.of_kind(Kind.SCENE)
+        entities = [*elements, *scenes]
+        vectors = label_vectors(encoder, [entity_candidate(graph, entity) for entity in entities])
+        self.encoder = encoder
+        self.scenes = vectors[len(elements) :]
+        # Every prompt shares much of its vector, which says only that the image is aerial.
+        self._mean_word = vectors[: len(elements)].mean(axis=0)
+        self._directions = unit(vectors - self._mean_word)
+        self.elements = self._directions[: len(elements)]
+        positions = {entity.iri: position for position, entity in enumerate(entities)}
+        self._shown = [[positions[e.iri] for e in _shown_with(graph, scene) if e.iri in positions] for scene in scenes]
+        saved = load_model(rskg_data.MEAN_REGION, MEAN_REGION_KIND)
+        self.is_calibrated = bool(saved.manifest.encoder and not saved.manifest.encoder.mismatch(encoder.record, ""))
+        #: Of aerial images. Taking it off removes each word's own bias.
+        self.mean_region = saved.tensors["vector"] if self.is_calibrated else np.zeros_like(self._mean_word)
+
+    @property
+    def notes(self) -> list[Note]:
+        text = (
+            "Things are found by thresholds that were set for the default encoder, so this one may miss or invent more."
+        )
+        return [] if self.is_calibrated else [Note(text, NoteKind.METHOD)]
+
+    def detector(self, things: Sequence[Candidate]) -> "Detector":
+        directions = unit(label_vectors(self.encoder, things) - self._mean_word)
+        likeness = np.interp(self._directions @ directions.T, _ALIKE, (0, 1)).astype(np.float32)
+        return Detector(self, directions, np.stack([likeness[shown].max(axis=0) for shown in self._shown]))
+
+
+def _shown_with(graph: KnowledgeGraph, scene: Entity) -> list[Entity]:
+    """The scene, what is in it or beside it, and all that those are kinds of."""
+    found = [scene]
+    for fact in graph.facts_about(scene):
+        inner_end = graph.relations[fact.relation].inner_end
+        if fact.head == scene.iri and inner_end != "head":
+            found.append(graph.entities[fact.tail])
+        elif fact.tail == scene.iri and inner_end == "head":
+            found.append(graph.entities[fact.head])
+    return [kind for entity in found for kind in graph.lineage(entity)]
+
+
+@dataclass(frozen=True)
+class Detector:
+    vocabulary: Vocabulary
+    #: (things, features)
+    directions: Floats
+    #: (scenes, things): from 0 to 1, how far the graph expects the thing, or one like it, in that scene.
+    expected: Floats
+
+    def __call__(self, features: ImageFeatures) -> Detections:
+        """An encoder with no regions has one cell, the whole image."""
+        pooled = features.pooled[:, -self.directions.shape[1] :]
+        regions = (
+            pooled[:, None, None] if features.regions is None else features.regions
+        ) - self.vocabulary.mean_region
+        usual = _dots(regions, self.vocabulary.elements)
+        cells = (_dots(regions, self.directions) - usual.mean(axis=-1, keepdims=True)) / usual.std(-1, keepdims=True)
+        best = np.sort(cells.reshape(len(cells), -1, cells.shape[-1]), axis=1)[:, -_BEST_CELLS:].mean(axis=1)
+        prior = _dots(softmax(_SCENE_SCALE * _dots(pooled, self.vocabulary.scenes)), self.expected.T)
+        logits = _PRIOR_WEIGHT * np.log(prior + _LEAST_PRIOR) + _MATCH_WEIGHT * best + _BIAS
+        needed = _RARE_MATCH - _RELIEF_FOR_COMMON * self.expected.mean(axis=0)
+        return Detections(np.minimum(logits, _CAP_SLOPE * (best - needed)), best, cells)
+
+
+def _dots(vectors: Floats, rows: Floats) -> Floats:
+    # einsum stays off the BLAS threads, which would compete with the encoder for the cores.
+    return np.asarray(np.einsum("...f,lf->...l", vectors, rows))
