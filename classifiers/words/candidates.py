@@ -10,7 +10,7 @@ from ...core.errors import InputError, UnknownNameError
 from ...core.notes import Note, NoteKind
 from ...kg import Entity, Fact, Kind, KnowledgeGraph, Relation
 from ...kg.categories import Categories, Category, as_categories
-from ...kg.measurements import Measurements, Range, parse_range, quantity_named
+from ...kg.measurements import Measurements, Range, parse_range
 from ...kg.names import as_words, name_key
 from .labels import Labels, known_names, split_labels
 
@@ -140,15 +140,15 @@ def _merged(*measurements: Measurements) -> Measurements:
     return tuple(sorted({name: value for stated in measurements for name, value in stated}.items()))
 
 
-def _plain_facts(category: Category) -> list[tuple[str, str, str]]:
-    return [fact for fact in category.facts if not quantity_named(fact[1])]
+def _plain_facts(graph: KnowledgeGraph, category: Category) -> list[tuple[str, str, str]]:
+    return [fact for fact in category.facts if not graph.quantity(fact[1])]
 
 
-def _stated_measurements(category: Category) -> Measurements:
+def _stated_measurements(graph: KnowledgeGraph, category: Category) -> Measurements:
     names = set(map(name_key, (category.name, *category.synonyms)))
     stated: dict[str, Range] = {}
     for head, relation, tail in category.facts:
-        if quantity := quantity_named(relation):
+        if quantity := graph.quantity(relation):
             try:
                 if name_key(head) not in names:
                     raise InputError(f"The fact '{head} {relation} {tail}' must have this category as its head.")
@@ -175,7 +175,7 @@ class _Resolver:
     def _candidate(self, category: Category) -> Candidate:
         name = category.name
         entity = self._graph.entity_names.find(name)
-        is_described = bool(category.definition or category.looks or _plain_facts(category))
+        is_described = bool(category.definition or category.looks or _plain_facts(self._graph, category))
         # Someone who describes 'pond' means their pond, which is only a kind of the lake that has that synonym.
         if entity is None or (is_described and not entity.is_called(name)):
             if not is_described and not category.synonyms:
@@ -183,7 +183,8 @@ class _Resolver:
                 self._note(f"'{name}' is not in the graph, so it is classified by its own words.{hint}", name)
             new = Candidate(name, self._new_entity(name, Kind.SCENE), (as_words(name),))
             return _as_kind_of(new, entity_candidate(self._graph, entity)) if entity and not category.broader else new
-        if is_described:
+        # A class with a code is a legend's, which is meant to bring its own words.
+        if is_described and not category.code:
             self._note(
                 f"'{name}' is in the graph: facts given are added to its own, and a definition replaces its own.", name
             )
@@ -213,7 +214,7 @@ class _Resolver:
 
     def _with_own_description(self, candidate: Candidate, category: Category) -> Candidate:
         own_names = {name_key(name): candidate.iri for name in (category.name, *category.synonyms)}
-        links, facts = [], _plain_facts(category)
+        links, facts = [], _plain_facts(self._graph, category)
         for head, relation_name, tail in facts:
             relation = self._relation(relation_name, category)
             tail_kind = Kind.ATTRIBUTE if relation.takes_attribute else Kind.ELEMENT
@@ -245,7 +246,7 @@ class _Resolver:
             is_redefined=bool(category.definition),
             is_described=bool(category.synonyms or category.definition or category.looks or facts),
             looks=tuple(dict.fromkeys([*(() if category.definition else candidate.looks), *category.looks])),
-            measurements=_merged(candidate.measurements, _stated_measurements(category)),
+            measurements=_merged(candidate.measurements, _stated_measurements(self._graph, category)),
             code=category.code or candidate.code,
             map_color=category.map_color or candidate.map_color,
         )
@@ -273,7 +274,7 @@ class _Resolver:
                 )
                 continue
             in_graph = self._graph.entities.get(item.iri)
-            own = _merged(in_graph.measurements if in_graph else (), _stated_measurements(category))
+            own = _merged(in_graph.measurements if in_graph else (), _stated_measurements(self._graph, category))
             self._items[position] = _as_kind_of(item, parent, own)
 
     def _relation(self, name: str, category: Category) -> Relation:

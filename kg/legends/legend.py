@@ -107,7 +107,8 @@ class Legend:
         if (same := _category_named(leaf.name, graph)) and same.is_called(leaf.name):
             words = words if any(text and text != getattr(same, part) for part, text in words.items()) else {}
             measured = dict(sorted(measured.items() - graph.measurements(same).items()))
-        facts = [*leaf.facts, *((leaf.name, quantity, str(value)) for quantity, value in measured.items())]
+        named = graph.quantity_names
+        facts = [*leaf.facts, *((leaf.name, named[quantity], str(value)) for quantity, value in measured.items())]
         broader = self._broader(lineage, graph, is_described=bool(leaf.definition or leaf.looks or leaf.facts))
         return words | {
             "name": leaf.name,
