@@ -12,7 +12,7 @@ from timing import DATA, print_row
 from rskg.classifiers import DanSettings, ZeroShotClassifier
 from rskg.classifiers.dan.run import class_entities, fit_head
 from rskg.classifiers.dan.training import DanData, class_vector_variants, fit_dan
-from rskg.classifiers.evaluation.splits import evaluate_splits, read_splits
+from rskg.classifiers.evaluation.splits import Splits, evaluate_splits, read_splits
 from rskg.classifiers.words.candidates import entity_candidate
 from rskg.classifiers.words.prompts import text_vectors
 from rskg.core.arrays import unit
@@ -21,7 +21,13 @@ from rskg.kg import load_graph
 from rskg.training.datasets import encode_classes
 from rskg.training.metrics import mean_class_accuracy, zero_shot_metrics
 
-SPLITS = read_splits(DATA / "zero_shot_splits.json", DATA)
+LISTED = read_splits(DATA / "zero_shot_splits.json", DATA)
+# The file has the names of the published graph, whose only forest is sclerophyllous.
+RENAMED = {"sclerophyllous_forest": "forest", "rectangular_farmland": "cropland"}
+SPLITS = Splits(
+    {RENAMED.get(name, name): images for name, images in LISTED.classes.items()},
+    [[RENAMED.get(name, name) for name in names] for names in LISTED.unseen],
+)
 NAMES = list(SPLITS.classes)
 UNSEEN = [np.array([NAMES.index(name) for name in names]) for names in SPLITS.unseen]
 COLUMNS = ["zsl_accuracy", "seen_accuracy", "unseen_accuracy", "harmonic_mean"]
@@ -98,13 +104,14 @@ def paper_rows():
     ends = [{link.other for link in candidate.links} for candidate in described]
     texts = text_vectors(encoder, described)
     iris = list(entities.values())
+    published_iris = [published.entity(name).iri for name in LISTED.classes]
     sources = {
         "our TransH vectors, default graph": class_vector_variants(space, iris, 0),
         "our TransH vectors, published graph": class_vector_variants(
-            GraphSpace(published, embed_graph(published).vectors), iris, 0
+            GraphSpace(published, embed_graph(published).vectors), published_iris, 0
         ),
         "the authors' TransH vectors": unit(
-            np.load(DATA / "rskg/sr-rskg.npy")[[listed.index(name) for name in NAMES], None]
+            np.load(DATA / "rskg/sr-rskg.npy")[[listed.index(name) for name in LISTED.classes], None]
         ),
         "attribute vectors from the facts": unit(
             [[[end in own for end in sorted(set().union(*ends))]] for own in ends]
