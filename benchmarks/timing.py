@@ -22,7 +22,7 @@ class Run:
 
 def forget_features():
     """Of the cache that `RSKG_CACHE` names. The converted encoders stay."""
-    for name in ("features", "dense-features"):
+    for name in ("features", "dense-features", "map-features"):
         shutil.rmtree(Path(os.environ["RSKG_CACHE"], name), ignore_errors=True)
 
 

@@ -15,11 +15,12 @@ from ...encoders.pretrained import PretrainedEncoder
 from ..areas import AreaReader, Areas
 from .cells import Cells, detail_encoder
 from .examples import Examples
-from .features import Describer, FeatureSpace
+from .features import SWIR, Describer, FeatureSpace
 from .learning import PixelModel, learn
 from .painting import Painter, Painting
 from .regions import Sight, look_at
 from .sample import Sample, draw_sample
+from .spectral_facts import adapted
 from .storage import KeptFeatures, Scratch
 from .survey import Survey
 from .views import lay_views, numbers_in
@@ -34,6 +35,7 @@ _WINDOW_SIDES = (256, 512, 1_024)
 _COARSE_METRES, _COARSE_WINDOW_SIDES = 4, (128, 256, 512)
 _SAMPLED_WINDOWS = 128
 _EXACT_WINDOWS = 1_024
+_ADAPTED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,14 @@ class EncodedRasters:
     def learn(self, predictor: ZeroShotPredictor, examples: Examples) -> PixelModel:
         labels = soft_labels(predictor, self.sight, self.sample.described, self.describer.survey.has_units)
         taught = self.space(examples.described) if len(examples.targets) else self.vectors[:0]
-        return learn(self.vectors, labels, taught, examples.targets)
+        model = learn(self.vectors, labels, taught, examples.targets)
+        if not len(taught) or SWIR not in self.sample.described:
+            return model
+        # The examples show where each class lies among the scene's spectra, and the scene shows how far it reaches.
+        shares = np.zeros_like(labels)
+        shares[:, model.classes] = model.probabilities(self.vectors)
+        shares[:, :-1] = adapted(shares[:, :-1], self.sample.described)
+        return learn(self.vectors, _ADAPTED_SHARE * shares + (1 - _ADAPTED_SHARE) * labels, taught, examples.targets)
 
     def paint(self, model: PixelModel, scratch: Scratch, progress: bool = False) -> list[Painting]:
         # Each thread has a block of its own, so the matrix products need no threads of theirs.

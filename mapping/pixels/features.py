@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ _COLOUR_SIDES, _SPECTRAL_SIDES = (1, 2, 4, 8, 16), (1, 4)
 # Of brightness, redness, blueness and texture.
 _CHANNEL_WEIGHTS = np.float32([1, 0.7, 0.7, 1])
 # Beside the detail encoder's features, which weigh 1.
-_COLOUR_WEIGHT, _SPECTRAL_WEIGHT, _WEIGHT_WITH_SWIR = 0.95, 1.2, 4.0
+_COLOUR_WEIGHT, _SPECTRAL_WEIGHT, _WEIGHT_WITH_SWIR = 0.95, 1.2, 3.0
 # Weak components count for more than their variance says: 0 leaves them, and 1 makes all equal.
 _WHITENING = 0.5
 # A channel that varies less than this is noise, as colour is in a grey scene.
@@ -147,8 +147,8 @@ def joined(parts: Iterable[Described]) -> Described:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def picked(described: Described, chosen: object) -> Described:
-    return {name: values[chosen] for name, values in described.items()}  # type: ignore[call-overload]
+def picked(described: Described, chosen: Any) -> Described:
+    return {name: values[chosen] for name, values in described.items()}
 
 
 @dataclass(frozen=True)

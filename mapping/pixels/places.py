@@ -18,20 +18,21 @@ _ROUNDS = 5
 _LONGEST_WINDOW = 3.0
 
 
-def window_shares(predictor: ZeroShotPredictor, windows: Windows) -> Floats:
+def window_shares(predictor: ZeroShotPredictor, windows: Windows, has_layout: list[bool]) -> Floats:
     """For each pixel and label, the chance that the window around the pixel shows that.
 
     A label must beat every other category of the graph, and not just the other labels, so an absent one stays absent.
-    The more of the job the labels fit, the likelier they become in each window (Saerens et al., 2002).
+    The more of the job that labels of land use fit, the likelier they become in each window (Saerens et al., 2002).
     """
     evidence = predictor.text or predictor.dan
     assert evidence is not None
     own = evidence.logits(windows.pooled)
     others = log_sum_exp(evidence.match(windows.pooled, predictor.background.others))
+    rivals = np.logaddexp(others, log_sum_exp(own[:, np.logical_not(has_layout)]))
     by_chance = max(np.log(own.shape[1] / max(len(predictor.background.others), 1)), _BY_CHANCE)
     prior, weights = _LEAST_PRIOR, np.bincount(windows.of_pixel)
     for _ in range(_ROUNDS):
-        fitting = np.average(expit(log_sum_exp(own) + prior - others), weights=weights)
+        fitting = np.average(expit(log_sum_exp(own[:, has_layout]) + prior - rivals), weights=weights)
         prior = float(np.clip(logit(fitting) - by_chance, _LEAST_PRIOR, _MOST_PRIOR))
     return softmax(np.column_stack([own + prior, others]))[windows.of_pixel, :-1]
 

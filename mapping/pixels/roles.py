@@ -44,7 +44,7 @@ class Role:
 
     @property
     def has_layout(self) -> bool:
-        return not (self.is_general or self.is_element)
+        return self.is_place or not (self.is_general or self.is_element)
 
     @property
     def is_white(self) -> bool:
@@ -55,18 +55,20 @@ def find_roles(candidates: Sequence[Candidate], graph: KnowledgeGraph, likeness:
     """`likeness` is that of each candidate's words to each land cover's."""
     covers, roles = land_covers(), []
     for position, candidate in enumerate(candidates):
-        below = [cover for cover in covers if candidate.iri in (cover.iri, *cover.lineage)]
-        kin = below + [cover for cover in covers if cover.iri in candidate.lineage]
-        # A label from elsewhere may be one of them under another name.
-        if not kin and likeness is not None and candidate.iri not in default_graph().entities:
-            kin = [covers[likeness[position].argmax()]]
+        # A legend's class has the role of the category that it is a kind of.
         known = next((graph.entities[i] for i in (candidate.iri, *candidate.lineage) if i in graph.entities), None)
+        kin = [c for c in covers if candidate.iri in (c.iri, *c.lineage) or c.iri in candidate.lineage]
+        if not kin and likeness is not None:
+            # Trees stand for forest, and a label from elsewhere may be a cover under another name.
+            alike = covers[likeness[position].argmax()]
+            is_sibling = not set(candidate.lineage).isdisjoint(alike.lineage)
+            kin = [alike] if is_sibling or not (candidate.lineage or candidate.iri in default_graph().entities) else []
         roles.append(
             Role(
                 kin,
-                is_general=bool(below),
+                is_general=known is not None and any(known.iri in (cover.iri, *cover.lineage) for cover in covers),
                 is_element=known is not None and known.kind == Kind.ELEMENT,
-                is_in_graph=candidate.iri in graph.entities,
+                is_in_graph=known is not None,
                 has_size=SIZE in dict(candidate.measurements),
             )
         )

@@ -13,14 +13,14 @@ from .features import SWIR, Described
 from .places import window_fills, window_shares
 from .regions import Sight, Windows
 from .roles import Role, find_roles, is_white, land_covers
-from .spectral_facts import spectral_logits
+from .spectral_facts import adapted, spectral_logits
 
 # All of these were chosen on the tuning halves in docs/accuracy.md.
 # The share of each class's mean score that is taken off, because some words fit all aerial imagery better than others.
 _CENTRING = 0.25
 _SHARPNESS = 1.1
 # The weight of words, where short-wave infrared gives the spectral facts enough to go on.
-_WORDS_BESIDE_SWIR = 0.4
+_WORDS_BESIDE_SWIR = 0.5
 # The rest are log odds against a general land cover that is among the labels.
 _UNKNOWN_HANDICAP = 2.5
 # Bright ground looks like snow or cloud, unless there is short-wave infrared to tell them apart.
@@ -53,12 +53,14 @@ def soft_labels(predictor: ZeroShotPredictor, sight: Sight, described: Described
     taken = [cover for role in roles if not role.is_place for cover in role.covers]
     logits[:, :count] -= [_handicap(role) + white * role.is_white for role in roles]
     logits[:, count:] -= [np.inf if cover in taken else _UNKNOWN_HANDICAP + white * is_white(cover) for cover in covers]
-    shown = window_shares(predictor, sight.windows)
+    # A kind of ground that has no size is better told by its spectrum than by the window around it.
+    has_layout = [role.is_place if has_swir else role.has_layout and not role.is_white for role in roles]
+    shown = window_shares(predictor, sight.windows, has_layout)
     if predictor.examples:
         logits[:, :count] += _example_bonus(predictor, sight.windows)
 
     # Land use takes its share of a pixel first, and land cover gets the rest.
-    uses = shown * window_fills(predictor, sight.windows) * [role.has_layout and not role.is_white for role in roles]
+    uses = shown * window_fills(predictor, sight.windows) * has_layout
     if spectral is not None:
         # Only a misfit of the labels makes a pixel unknown, and not a closer fit of another cover.
         spectral[:, count:] = spectral[:, count:].clip(max=0)
@@ -72,6 +74,8 @@ def soft_labels(predictor: ZeroShotPredictor, sight: Sight, described: Described
         if cover not in taken and (heirs := [n for n, role in enumerate(roles) if cover in role.covers]):
             given, shares[:, column] = shares[:, column, None].copy(), 0
             shares[:, [*heirs, column]] += given * softmax(logits[:, [*heirs, column]])
+    if has_swir:
+        shares[:, :count] = adapted(shares[:, :count], described)
     shares *= 1 - uses.sum(axis=1, keepdims=True)
     return np.hstack([shares[:, :count] + uses, shares[:, count:].sum(axis=1, keepdims=True)], dtype=np.float32)
 
