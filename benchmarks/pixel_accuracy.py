@@ -1,12 +1,14 @@
 """The accuracy of pixel maps. Add `tune` for the halves that the settings were chosen on.
 
 pixel_accuracy.py cover      words, points and absent labels on the land-cover sets, beside a random forest
+pixel_accuracy.py large      the same sets with the short cuts of a large job
 pixel_accuracy.py use        words on patchworks of UC Merced and AID
 pixel_accuracy.py spectra    the multispectral scenes: words, spectral facts and a polygon a class
 pixel_accuracy.py transfer   a model that was taught on one place of Dubai, on the next
 """
 
 import sys
+from unittest.mock import patch
 
 import geopandas
 import numpy as np
@@ -127,6 +129,15 @@ def cover(half):
             show(name, f"{each} points", ours, theirs[:2], 100 * (ours[1] - theirs[1]) / (100 - theirs[1]))
 
 
+def large(half):
+    print_row("", "Words", "20 points")
+    with patch.multiple("rskg.mapping.pixels.encoding", _FINE_CELLS_UP_TO=0, _STRIDES_UP_TO=(0, 0)):
+        for name in SETS:
+            own = jobs(name, half, FOLDER)
+            drawn = [mapped(job, job.labels, examples=points_file(job, random_points(job, 20, 0))) for job in own]
+            show(name, figures([mapped(job, job.labels) for job in own]), figures(drawn))
+
+
 def use(half):
     for name in ("ucm", "aid"):
         job = land_use_job(name, half, FOLDER)
@@ -178,4 +189,6 @@ def spectra(half):
 
 if __name__ == "__main__":
     (FOLDER / "out").mkdir(parents=True, exist_ok=True)
-    {"cover": cover, "use": use, "spectra": spectra, "transfer": transfer}[sys.argv[1]]([*sys.argv, "report"][2])
+    {"cover": cover, "large": large, "use": use, "spectra": spectra, "transfer": transfer}[sys.argv[1]](
+        [*sys.argv, "report"][2]
+    )
