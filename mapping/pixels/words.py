@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...classifiers.exemplars import EXAMPLES_WEIGHT
+from ...classifiers.kernel_ridge import gaussian_kernel
 from ...classifiers.words.candidates import Candidates
 from ...classifiers.words.evidence import text_evidence
 from ...classifiers.zero_shot.predictor import ZeroShotPredictor
@@ -30,6 +32,8 @@ _THING_HANDICAP = 2.0
 # A special kind of ground, such as tundra, is rarer than a general one.
 _SPECIAL_HANDICAP = 1.0
 _PLACE_HANDICAP = 2.0
+# As for the examples of `classify`.
+_EXAMPLE_GAMMA = 7.5
 
 
 def soft_labels(predictor: ZeroShotPredictor, sight: Sight, described: Described, has_units: bool) -> Floats:
@@ -58,6 +62,9 @@ def soft_labels(predictor: ZeroShotPredictor, sight: Sight, described: Described
     shown = window_shares(predictor, sight.windows, has_layout)
     if predictor.examples:
         logits[:, :count] += _example_bonus(predictor, sight.windows)
+        # Ground that looks like an example image is not unknown, however little its label's words say.
+        nearness = gaussian_kernel(sight.windows.pooled, predictor.examples[0].features, _EXAMPLE_GAMMA).max(axis=1)
+        logits[:, count:] -= EXAMPLES_WEIGHT * nearness[sight.windows.of_pixel, None]
 
     # Land use takes its share of a pixel first, and land cover gets the rest.
     uses = shown * window_fills(predictor, sight.windows) * has_layout

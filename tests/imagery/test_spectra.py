@@ -55,9 +55,9 @@ def test_usual_units_are_recognised(covers, units, seed):
 
 @given(st.floats(300, 600), st.floats(0, 40))
 def test_counts_are_estimated_whatever_their_gain_and_haze(gain, haze):
-    shares = reflectance(COVERS)
+    shares = reflectance(COVERS)[:4]  # 8 bits with short-wave infrared are taken for Landsat's, whose gains differ
     counts = np.rint(gain * shares + haze).clip(0, 255).astype(np.uint8)
-    spectrum = fit_spectrum(BANDS, counts, None, False)
+    spectrum = fit_spectrum(BANDS[:4], counts, None, False)
     assert not spectrum.has_units
     np.testing.assert_allclose(read_back(spectrum, counts)[2:], shares[2:], atol=0.03)
 
