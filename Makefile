@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 RSKG_TEST_DATA ?= ../shared/data
 UCM ?= $(RSKG_TEST_DATA)/ucm/images
-PACKAGES := core kg embeddings imagery encoders training classifiers mapping api cli
+PACKAGES := core kg embeddings imagery encoders training classifiers mapping search api cli
 
 .PHONY: serve install test lint reference defaults benchmarks
 

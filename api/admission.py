@@ -38,8 +38,9 @@ class Lane:
 
 def make_lanes(queue: int) -> dict[str, Lane]:
     small = limits.SMALL_REQUEST_BYTES
+    image_paths = ("/v1/classify", "/v1/tag", "/v1/preview", "/v1/search")
     return {
-        "images": Lane(("/v1/classify", "/v1/tag", "/v1/preview"), limits.REQUEST_BYTES, anyio.CapacityLimiter(8)),
+        "images": Lane(image_paths, limits.REQUEST_BYTES, anyio.CapacityLimiter(8)),
         "embeddings": Lane(("/v1/embeddings",), limits.EMBEDDING_REQUEST_BYTES, anyio.CapacityLimiter(4)),
         # Each waits in the pool of query processes, against its deadline.
         "sparql": Lane(("/sparql",), small, anyio.CapacityLimiter(queue)),

@@ -18,7 +18,15 @@ from threadpoolctl import threadpool_limits
 from ..core.errors import InputError
 from ..kg.sources import locate
 from ..kg.sparql.pool import QueryPool
-from . import category_routes, embedding_routes, graph_routes, image_routes, service_routes, sparql_routes
+from . import (
+    category_routes,
+    embedding_routes,
+    graph_routes,
+    image_routes,
+    search_routes,
+    service_routes,
+    sparql_routes,
+)
 from .admission import Admission, make_lanes
 from .guard import Guard, is_loopback
 from .live import LiveModels
@@ -58,6 +66,8 @@ def create_app(live: LiveModels, settings: ServiceSettings | None = None) -> Fas
     app.state.queries = QueryPool(live.graph_source, settings.query_seconds)
     for routes in (service_routes, image_routes, graph_routes, embedding_routes, category_routes, sparql_routes):
         app.include_router(routes.router)
+    app.state.indexes = search_routes.open_indexes(settings.indexes, live)
+    app.include_router(search_routes.router)
     app.mount("/static", StaticFiles(directory=service_routes.STATIC))
     _untuple(app.openapi())
     answer_errors_with_problems(app)

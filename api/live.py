@@ -19,7 +19,7 @@ from ..classifiers.zero_shot.classifier import ZeroShotClassifier
 from ..core.errors import InputError, ModelError
 from ..core.files import FilePath, file_stamps
 from ..core.saved_model import MANIFEST_FILE, EncoderRecord, read_manifest
-from ..embeddings import GraphSpace, vectors_folders
+from ..embeddings import vectors_folders
 from ..encoders.pretrained import PretrainedEncoder, encoder_for
 from ..kg import GraphSource, KnowledgeGraph
 from ..kg.editing.saving import OpenGraph
@@ -89,7 +89,7 @@ class LiveModels:
         self._watched = [*files.paths, *(Path(folder, MANIFEST_FILE) for folder in folders)]
         self._encoders: dict[str | None, PretrainedEncoder] = {}
         self._students: dict[str, tuple[object, StudentClassifier]] = {}
-        self._spaces: dict[str, GraphSpace] = {}
+        self._earlier: dict[str, ZeroShotClassifier] = {}
         #: @private Edits go through it, so that they and the reload take time only for what changed.
         self.graph_file = OpenGraph(files.name)
         self._fault: str | None = None
@@ -137,24 +137,24 @@ class LiveModels:
             if manifest.kind == "dkd":
                 classifiers[name] = _given(self._student(name, graph))
             elif manifest.kind == "ldgcn" and manifest.encoder:
-                taggers[name] = _given(_open_tagger(graph, folder, self._encoder(manifest.encoder)))
+                taggers[name] = _given(_open_tagger(graph, folder, self.encoder(manifest.encoder)))
             elif manifest.kind == "dan" and manifest.encoder:
-                dans[name] = self._zero_shot(name, graph, self._encoder(manifest.encoder))
+                dans[name] = self._zero_shot(name, graph, self.encoder(manifest.encoder))
                 classifiers[name] = _given(dans[name])
             else:
                 raise ModelError(f"{folder} holds a '{manifest.kind}' model. Serve DANs, taggers and students.")
 
-        bundled = cache(lambda: self._zero_shot(BUNDLED, graph, self._encoder(None)))
+        bundled = cache(lambda: self._zero_shot(BUNDLED, graph, self.encoder(None)))
         classifiers[BUNDLED] = bundled
-        taggers[BUNDLED] = cache(lambda: _open_tagger(graph, None, self._encoder(None)))
+        taggers[BUNDLED] = cache(lambda: _open_tagger(graph, None, self.encoder(None)))
         explaining = {BUNDLED, *(name for name, dan in dans.items() if dan.encoder.has_text_tower)}
         return Models(next(iter(dans.values()), None) or bundled(), classifiers, taggers, explaining)
 
     def _zero_shot(self, name: str, graph: KnowledgeGraph, encoder: PretrainedEncoder) -> ZeroShotClassifier:
         classifier = ZeroShotClassifier(graph, model=self._folders.get(name), vectors=self._vectors, encoder=encoder)
-        if name in self._spaces:
-            classifier.space.follow(self._spaces[name])
-        self._spaces[name] = classifier.space
+        if name in self._earlier:
+            classifier.follow(self._earlier[name])
+        self._earlier[name] = classifier
         return classifier
 
     def _student(self, name: str, graph: KnowledgeGraph) -> StudentClassifier:
@@ -166,8 +166,8 @@ class LiveModels:
         student.graph = graph
         return student
 
-    def _encoder(self, trained_on: EncoderRecord | None) -> PretrainedEncoder:
-        """Models on the same weights share one copy of them."""
+    def encoder(self, trained_on: EncoderRecord | None) -> PretrainedEncoder:
+        """@private Models on the same weights share one copy of them."""
         name = encoder_for(trained_on, self._encoder_name) if trained_on else self._encoder_name
         if name not in self._encoders:
             new = PretrainedEncoder(name, self._device)

@@ -1,9 +1,11 @@
 """How the service runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..core import limits
 from ..core.errors import InputError
+from ..core.files import FilePath
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class ServiceSettings:
     queue: int = 64
     query_seconds: float = 20.0
     log_level: str = "info"
+    #: The indexes that `/v1/search` takes, each by its folder's name.
+    indexes: Sequence[FilePath] = ()
 
     def __post_init__(self) -> None:
         if self.queue < 1 or not 0 < self.query_seconds <= limits.QUERY_SECONDS:

@@ -42,15 +42,19 @@ def classify(
     as_json: o.JsonOption = False,
 ) -> None:
     """Rank categories for each image. With no labels or categories, rank the graph's scene categories."""
+    from .. import search
     from ..classifiers import StudentClassifier, open_classifier
     from ..imagery import read_image
     from ..kg.categories import as_categories
 
     if fast and explain:
         raise InputError("Explanations need the large model on every image. Leave --fast out.")
-    files = find_inputs(paths)
+    folder = o.index_among(paths, heat_maps=heat_maps, preview=preview, bands=bands, stretch=stretch, explain=explain)
+    index = search.Index(folder, encoder=encoder, device=device) if folder else None
+    files = [] if index else find_inputs(paths)
     described = as_categories(categories)
-    classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=encoder, device=device, progress=True)
+    own = index.encoder if index and not model else encoder
+    classifier = open_classifier(model, graph=graph, vectors=vectors, encoder=own, device=device, progress=True)
     if heat_maps and not isinstance(classifier, StudentClassifier):
         raise InputError("--heat-maps needs a student as --model. For any label, use 'rskg tag --labels --heat-maps'.")
     task = classifier.prepare(
@@ -72,6 +76,10 @@ def classify(
         else:
             _print_result(result, top or 3)
 
+    if index:
+        report_outcomes(
+            search.classify_index(index, task, collection=collection), show, task.notes, "Classifying", len(index)
+        )
     report_outcomes(
         task.classify(images, collection=collection, fast=fast), show, task.notes, "Classifying", len(images)
     )

@@ -13,6 +13,7 @@ from . import (
     kg_edit,
     kg_import,
     kg_read,
+    search,
     serve,
     tag,
     train_dan,
@@ -29,6 +30,8 @@ app.command()(tag.tag)
 app.command("map")(map_rasters)
 app.command()(assess.sample)
 app.command()(assess.assess)
+app.command()(search.index)
+app.command()(search.search)
 app.command()(evaluate.evaluate)
 app.command()(export.export)
 app.command()(serve.serve)
@@ -49,7 +52,7 @@ app.add_typer(train, name="train")
 
 for group in (app, kg_read.app, vectors.app, train):
     for command in group.registered_commands:
-        command.cls = MapCommand if command.name == "map" else OutputCommand
+        command.cls = MapCommand if command.callback in (map_rasters, search.index) else OutputCommand
 
 
 def _print_version(wanted: bool) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class MapCommand(o.OutputCommand):
-    """Typer has no option whose value may be left out."""
+    """For `--ray`. Typer has no option whose value may be left out."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         def is_address(word: str) -> bool:
@@ -29,7 +31,7 @@ class MapCommand(o.OutputCommand):
 
 
 def map_rasters(
-    rasters: Annotated[list[str], Argument(metavar="RASTER...", help="Files, folders or the URL of a COG.")],
+    rasters: Annotated[list[str], Argument(metavar="RASTER...", help="Files, folders, the URL of a COG, or an index.")],
     out: Annotated[
         list[Path] | None, Option(metavar="FILE", help=".tif, .geojson, .gpkg, .parquet, .png or .csv. Repeatable.")
     ] = None,
@@ -53,25 +55,17 @@ def map_rasters(
     area: Annotated[
         str | None, Option(metavar="W,S,E,N|FILE", help="Map only this: a box in degrees, or a file of polygons.")
     ] = None,
-    collections: Annotated[
-        str | None, Option(metavar="A,B", help="The STAC collections to search, such as sentinel-2-l2a.")
-    ] = None,
-    dates: Annotated[
-        str | None, Option(metavar="FROM/TO", help="The STAC items' dates, such as 2023-06-01/2023-08-31.")
-    ] = None,
-    cloud_cover: Annotated[
-        float | None, Option(metavar="PERCENT", help="The most cloud that a STAC item may have.")
-    ] = None,
-    crs: Annotated[
-        str | None, Option(metavar="EPSG:CODE", help="The coordinate system, if the raster doesn't say.")
-    ] = None,
-    nodata: Annotated[float | None, Option(help="A value that marks gaps, if the raster doesn't say.")] = None,
+    collections: o.CollectionsOption = None,
+    dates: o.DatesOption = None,
+    cloud_cover: o.CloudCoverOption = None,
+    crs: o.CrsOption = None,
+    nodata: o.NodataOption = None,
     bands: o.BandsOption = None,
     stretch: o.StretchOption = None,
     preview: Annotated[Path | None, Option(metavar="FILE.png", help="Show what the model will see.")] = None,
     exact: Annotated[bool, Option("--exact", help="Take no short cut on a large job.")] = False,
     collection: o.CollectionOption = False,
-    ray: Annotated[str | None, Option(metavar="[ADDRESS]", help="Run on a Ray cluster, or on a local Ray.")] = None,
+    ray: o.RayOption = None,
     method: o.MethodOption = "fused",
     examples: Annotated[
         Path | None, Option(metavar="FILE|DIR", help="Labelled points or polygons, or a subfolder of images a class.")
@@ -101,13 +95,17 @@ def map_rasters(
     search = StacSearch(collections, dates, cloud_cover) if is_search else None
     layout = mapping.Layout(tile, stride, bands, stretch, nodata, polygons, layer, crs, area, search)
     described = as_categories(categories)
+    make_map: Callable[..., MapResult] = partial(mapping.make_map, rasters)
+    if folder := o.index_among(rasters, preview=preview):
+        from ..search import Index, map_index
+
+        make_map = partial(map_index, Index(folder, encoder=encoder, device=device))
     if preview:
         mapping.preview(rasters, preview, graph=graph, model=model, encoder=encoder, layout=layout)
         print_note(f"Wrote {preview}") if out else print_written(preview, as_json)
     if not out:
         return
-    result = mapping.make_map(
-        rasters,
+    result = make_map(
         out,
         ",".join(labels or ()),
         described,

@@ -15,6 +15,9 @@ def serve(
     model: Annotated[
         list[Path] | None, Option(envvar="RSKG_MODELS", metavar="DIR", help="A DAN, tagger or student. Repeatable.")
     ] = None,
+    index: Annotated[
+        list[Path] | None, Option(envvar="RSKG_INDEXES", metavar="DIR", help="An index to search. Repeatable.")
+    ] = None,
     queue: Annotated[int, Option(envvar="RSKG_QUEUE", help="Requests of one kind that may be under way.")] = 64,
     query_seconds: Annotated[float, Option(envvar="RSKG_QUERY_SECONDS", help="SPARQL's time limit, up to 30.")] = 20,
     log_level: Annotated[
@@ -25,10 +28,10 @@ def serve(
     graph: GraphOption = None,
     device: Annotated[Device, Option(envvar="RSKG_DEVICE", help="Where to compute.")] = Device.AUTO,
 ) -> None:
-    """Serve classification, tagging and the graph over HTTP, with a page for people."""
+    """Serve classification, tagging, search and the graph over HTTP, with a page for people."""
     from ..api import ServiceSettings, app
     from ..api.live import LiveModels
 
-    settings = ServiceSettings(host, port, token, queue, query_seconds, log_level)
+    settings = ServiceSettings(host, port, token, queue, query_seconds, log_level, tuple(index or ()))
     app.check_address(settings)
     app.serve(LiveModels(graph, models=model or (), vectors=vectors, encoder=encoder, device=device), settings)

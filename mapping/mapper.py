@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,7 @@ def make_map(
     device: str = "auto",
     progress: bool = False,
     force: bool = False,
+    runner: Callable[..., Any] | None = None,
     **options: Any,
 ) -> MapResult:
     """Label every pixel of some rasters, or the tiles or parcels that the layout asks for, and write the map.
@@ -76,6 +77,7 @@ def make_map(
         collection: Learn from the tiles as a whole. A map of pixels always does.
         ray: A cluster's address, or `local`.
         force: Let an output replace a file that is not an earlier map.
+        runner: For `map_index`. From the plan and the task, it makes what gives the tiles' features.
 
     Example:
         >>> largest = make_map("scene.tif", "map.gpkg", "beach,forest").classes[0]
@@ -109,7 +111,7 @@ def make_map(
         job.add_notes([*task.notes, *plan.notes])
         stack.enter_context(gdal_environment(plan.areas.scenes))
         if not is_pixels:
-            return map_tiles(job, collection)
+            return map_tiles(job, collection, runner(plan, task) if runner else None)
         request = taught.Request.of(classes.categories, classes.legend)
         folder = Path(save_model) if save_model else None
         return map_pixels(job, Teaching(classes.drawn, classes.taught, folder, is_extended, request))

@@ -22,7 +22,7 @@ from ..imagery.scenes import ImageSource, Scene, is_url
 from ..imagery.stac import StacSearch, is_stac, stac_scenes
 from .outputs.marks import has_map_mark
 
-RasterSource = str | os.PathLike[str] | Image.Image | np.ndarray
+RasterSource = str | os.PathLike[str] | Image.Image | np.ndarray | Scene
 Rasters = RasterSource | Iterable[RasterSource]
 
 _OTHER_RASTERS = {".img", ".vrt", ".ntf", ".nitf", ".ecw", ".sid", ".hdf", ".h5", ".nc", ".bil", ".bsq", ".dat"}
@@ -37,7 +37,9 @@ def find_scenes(
     sources: dict[object, ImageSource] = {}
     is_one = isinstance(rasters, str | np.ndarray) or not isinstance(rasters, Iterable) or is_stac(rasters)
     for raster in [rasters] if is_one else cast(Iterable[Any], rasters):
-        if is_stac(raster, search):
+        if isinstance(raster, Scene):
+            sources[len(sources)] = raster
+        elif is_stac(raster, search):
             sources |= {scene.name: scene for scene in stac_scenes(raster, rendering, search, area)}
         elif not isinstance(raster, str | os.PathLike | Image.Image | np.ndarray):
             raise InputError(f"A raster is a path, a URL, a PIL image or a numpy array, not {type(raster).__name__}.")

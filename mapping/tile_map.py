@@ -1,11 +1,12 @@
 """A map that gives each tile, or each parcel, one label."""
 
 import hashlib
+from contextlib import nullcontext
 
 import numpy as np
 
 from ..classifiers.cascade import BLOCK
-from ..classifiers.pipeline import Pipeline, small_encoder
+from ..classifiers.pipeline import Pipeline, Runner, small_encoder
 from ..classifiers.results import NONE_THRESHOLD
 from ..core.progress import work_bar
 from .areas import Tiles
@@ -17,12 +18,13 @@ from .running import open_runner, plan_identity
 _MOST_AT_A_TIME = 1_000_000
 
 
-def map_tiles(job: MapJob, collection: bool) -> MapResult:
+def map_tiles(job: MapJob, collection: bool, stored: Runner | None = None) -> MapResult:
+    """`stored` gives features that were computed before."""
     plan, areas, predictor, labels = job.plan, job.plan.areas, job.task.predictor, job.task.labels
     outside = areas.outside_area() if isinstance(areas, Tiles) else np.zeros(0, dtype=np.int64)
     is_fast = predictor.learns_from_sets and not job.exact
     small = small_encoder(len(areas) - len(outside), job.device) if is_fast else None
-    with open_runner(areas, job.ray, job.device) as run:
+    with nullcontext(stored) if stored else open_runner(areas, job.ray, job.device) as run:
         pipeline = Pipeline(predictor, run, collection=collection, small=small)
         rasters, is_sure = plan_identity(plan)
         identity = f"{rasters} {hashlib.sha256(predictor.fingerprint()).hexdigest()} {labels} {pipeline.name}"

@@ -10,7 +10,7 @@ import networkx as nx
 import pytest
 
 REPOSITORY = Path(__file__).parents[1]
-LAYERS = "rskg_data core kg embeddings imagery encoders training classifiers mapping api cli"
+LAYERS = "rskg_data core kg embeddings imagery encoders training classifiers mapping search api cli"
 ORDER = [folder for folder in LAYERS.split() if (REPOSITORY / folder).is_dir()]
 
 

@@ -15,7 +15,7 @@ import shapely
 from numpy.typing import NDArray
 
 from ...core.errors import InputError, first_line
-from ...core.outputs import output_path
+from ...core.outputs import Recogniser, output_path
 from ...core.threads import without_warnings
 from ...imagery.rasters import Raster
 from ..areas import Tiles
@@ -63,7 +63,7 @@ def write_regions(
                         shapes = to_map(raster, regions.shapes)
                     yield fields, shapely.orient_polygons(shapes)
 
-    _write(path, batches(), crs, "Polygon", tags, lambda: [key.with_unknown[n] for n in sorted(found)])
+    write_features(path, batches(), crs, "Polygon", tags, lambda: [key.with_unknown[n] for n in sorted(found)])
 
 
 def write_tiles(path: Path, tiles: Tiles, answers: NDArray[Any], key: MapKey, tags: Mapping[str, str]) -> None:
@@ -86,7 +86,7 @@ def write_tiles(path: Path, tiles: Tiles, answers: NDArray[Any], key: MapKey, ta
                 shapes = shapely.multipolygons(pieces, indices=owners)
             yield fields, shapely.orient_polygons(reproject(shapes, run.raster.crs, crs) if crs else shapes)
 
-    _write(path, batches(), crs, kind, tags)
+    write_features(path, batches(), crs, kind, tags)
 
 
 def write_parcels(
@@ -110,13 +110,15 @@ def write_parcels(
         crs = _file_crs(path, layer.crs, first)
     kinds = {shape.geom_type + " Z" * shape.has_z for shape in layer.shapes if shape}
     shapes = reproject(layer.shapes, layer.crs, crs) if crs else layer.shapes
-    _write(path, [(fields, shapes)], crs, kinds.pop() if len(kinds) == 1 else "Unknown", tags)
+    write_features(path, [(fields, shapes)], crs, kinds.pop() if len(kinds) == 1 else "Unknown", tags)
 
 
 def is_vector_map(path: Path) -> bool:
+    return has_only_marked_layers(path, MAP_MARK) if path.suffix.lower() == ".gpkg" else is_map(path)
+
+
+def has_only_marked_layers(path: Path, mark: str) -> bool:
     """Raises for a GeoPackage that holds other layers, to name them."""
-    if path.suffix.lower() != ".gpkg":
-        return is_map(path)
     tables, maps = set(), set()
     address = f"{path.resolve().as_uri()}?immutable=1"
     with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as database:
@@ -125,7 +127,7 @@ def is_vector_map(path: Path) -> bool:
             "SELECT table_name FROM gpkg_metadata_reference "
             "JOIN gpkg_metadata ON id = md_file_id WHERE instr(metadata, ?)"
         )
-        maps = {name for (name,) in database.execute(marked, (MAP_MARK,))}
+        maps = {name for (name,) in database.execute(marked, (mark,))}
         if STYLES_TABLE in tables and not database.execute(COUNT_OTHER_STYLES).fetchone()[0]:
             tables.remove(STYLES_TABLE)
     if others := tables - maps:
@@ -160,15 +162,18 @@ def _file_crs(path: Path, own: Any, raster: Raster) -> Any:
     return own and pyproj.CRS(own)
 
 
-def _write(
+def write_features(
     path: Path,
     batches: Iterable[Batch],
     crs: Any,
     kind: str,
     tags: Mapping[str, str],
     styled: Callable[[], list[MapClass]] | None = None,
+    *,
+    output: tuple[str, Recogniser] = (MAP, is_vector_map),
 ) -> None:
-    """`styled` gives the classes for a GeoPackage's style, once the batches have been read."""
+    """`styled` gives the classes for a GeoPackage's style, once the batches have been read. `output` is the file's
+    kind, with what knows an earlier one."""
     import pyarrow.parquet
     import pyogrio
 
@@ -177,7 +182,7 @@ def _write(
         for fields, shapes in batches
     )
     first = next(rest)
-    with output_path(path, MAP, is_vector_map) as draft, without_warnings():
+    with output_path(path, *output) as draft, without_warnings():
         if path.suffix.lower().endswith("parquet"):
             column = {
                 "encoding": "WKB",
