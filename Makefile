@@ -46,7 +46,7 @@ defaults: install
 # One after another, so that no timing has company.
 STUDENT := $(VENV)/benchmark-student
 benchmarks: install
-	set -e; for job in accuracy.py statements.py ablation.py embedding_quality.py suggestions.py embedding_speed.py graph_speed.py tagging.py \
+	set -e; for job in accuracy.py statements.py ablation.py embedding_quality.py suggestions.py embedding_speed.py graph_speed.py tagging.py explanations.py \
 	    'distillation.py full aid $(STUDENT)' 'distillation.py full ucm' 'distillation.py words aid' \
 	    'distillation.py ablation' 'distillation.py ablation paper' 'distillation.py unlabelled' \
 	    'distillation.py latency' 'distillation.py convolutions' \

@@ -10,7 +10,6 @@ from timing import DATA, print_row
 
 from rskg.classifiers import ZeroShotClassifier, train_dan
 from rskg.core.arrays import softmax, unit
-from rskg.core.tables import read_tables
 from rskg.imagery.folders import gather_classes
 from rskg.kg.names import as_words
 from rskg.training.datasets import encode_classes, half
@@ -29,20 +28,6 @@ BROAD = {
     "vegetation": "chaparral forest meadow",
     "water area": "pond river",
     "sports facility": "baseballdiamond baseballfield golfcourse playground stadium tenniscourt",
-}
-# The public multi-labels that match an element of the graph.
-ELEMENTS = {
-    "bare-soil": "soil",
-    "buildings": "buildings",
-    "cars": "vehicle",
-    "dock": "dock",
-    "grass": "lawn",
-    "pavement": "pavement",
-    "sand": "sand",
-    "ship": "moored boats",
-    "tanks": "cylindrical tanks",
-    "trees": "tree",
-    "water": "water",
 }
 
 
@@ -144,30 +129,12 @@ def none_rows(classifier, test):
     yield "None of these", "AUROC {:.3f}; flags {:.0%} of absent, {:.0%} of present".format(*np.mean(figures, axis=0))
 
 
-def explanation_rows(classifier, test, name):
-    present = {}
-    for path in (DATA / name).glob("multilabel_*.csv"):
-        header, *rows = read_tables(path)[0].rows
-        present |= {row.cells[0].lower(): dict(zip(header.cells, row.cells, strict=True)) for row in rows}
-    site = [{"name": "site", "facts": [["site", "have", element] for element in ELEMENTS.values()]}]
-    model = predictor(classifier, None, site, explain=True)
-    found = [{e.fact[2]: e for e in model.explainer.explain(x, model.candidates[0])} for x in test.features]
-    labelled = [present[image.name.rpartition("/")[2].removesuffix(".jpg").lower()] for image in test.images]
-    is_there = np.array([[row[label] == "1" for label in ELEMENTS] for row in labelled])
-    evidence, is_seen = (
-        np.array([[getattr(row[e], key) for e in ELEMENTS.values()] for row in found])
-        for key in ("evidence", "supported")
-    )
-    rates = f"sees {is_seen[is_there].mean():.0%} of present, {is_seen[~is_there].mean():.0%} of absent"
-    yield f"`--explain`, on {len(ELEMENTS)} elements", f"AUROC {roc_auc_score(is_there, evidence):.2f}; {rates}"
-
-
 def column(name, classifier):
     first, test = halves(classifier.encoder, name)
     rows = [*main_rows(classifier, first, test), *none_rows(classifier, test)]
     if name != "eurosat":
         whole = encode_classes(classifier.encoder, gather_classes(DATA / name / "images"))
-        rows += [*collection_rows(classifier, test, whole), *explanation_rows(classifier, test, name)]
+        rows += collection_rows(classifier, test, whole)
     return dict(rows)
 
 

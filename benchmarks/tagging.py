@@ -1,13 +1,18 @@
-"""LD-GCN's accuracy and ablation: trained on the train and val tables, and judged on the test table."""
+"""LD-GCN's accuracy and ablation: trained on the train and val tables, and judged on the test table.
+
+With `bundled`, the bundled head with and without its fall-back, zero-shot tags, and heat maps.
+"""
 
 import sys
 from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from timing import DATA, print_row
 
+import rskg_data
 from rskg.classifiers import LabelGraphSettings, LdGcnSettings, Tagger, evaluate_tags, train_ldgcn
 from rskg.encoders.interface import encode_chips
 from rskg.encoders.pretrained import PretrainedEncoder
@@ -15,6 +20,8 @@ from rskg.imagery.scenes import as_scene
 from rskg.training.label_tables import read_label_tables
 from rskg.training.metrics import mean_average_precision
 
+# WHDLD's codes for the labels that it has masks of.
+MASKS = {"buildings": [1], "pavement": [2, 3], "bare-soil": [5], "water": [6]}
 SEEDS = (0, 1, 2)
 PLAIN = LdGcnSettings(use_kernel=False, use_words=False, label_graph=LabelGraphSettings(graph_weight=0))
 WITH_GRAPH = LdGcnSettings(use_kernel=False, use_words=False)
@@ -75,17 +82,45 @@ def measure(name, encoder):
         print_row(title, *summary(test.labels, test.targets, [result.scores for result in results]))
         if settings == LdGcnSettings():
             print_row(*(f"{key} {100 * np.mean([r.metrics[key] for r in results]):.1f}" for key in results[0].metrics))
+
+
+def bundled_taggers(encoder):
+    default = Tagger(encoder=encoder)
     # A head with no label in common makes every label zero-shot.
-    tagger = Tagger(
-        model=replace(heads[0], manifest=heads[0].manifest.model_copy(update={"labels": [], "entities": []})),
-        encoder=encoder,
-    )
-    result = evaluate_tags(tagger, images, test_table)
-    print_row(
-        "Zero-shot", *summary(test.labels, test.targets, [result.scores]), f"OF1 {100 * result.metrics['OF1']:.1f}"
-    )
+    empty = replace(default.head, manifest=default.head.manifest.model_copy(update={"labels": [], "entities": []}))
+    return {
+        "The default": default,
+        "Its head alone": Tagger(model=rskg_data.TAGGER, encoder=encoder),
+        "Zero-shot": Tagger(model=empty, encoder=encoder),
+    }
+
+
+def measure_bundled(encoder):
+    taggers = bundled_taggers(encoder)
+    for name in ("ucm", "aid"):
+        for title, tagger in taggers.items():
+            metrics = evaluate_tags(tagger, DATA / name / "images", DATA / name / "multilabel_test.csv").metrics
+            print_row(name, title, *(f"{key} {100 * value:.1f}" for key, value in metrics.items()))
+    for title, tagger in taggers.items():
+        print_row("whdld", title, *heat_figures(tagger))
+
+
+def heat_figures(tagger):
+    """Over the maps of present tags, in the chips that were not tuned on: how well the heat ranks the thing's cells
+    above the others, and how often the hottest cell is mostly the thing, beside the chance of that."""
+    folder, rows = DATA / "landcover/whdld", []
+    images = sorted((folder / "images").iterdir())[1::2]
+    for image, result in zip(images, tagger.tag(images, list(MASKS), heat_maps=True, keep_features=True), strict=True):
+        codes = np.asarray(Image.open(folder / "masks" / f"{image.stem}.png"))
+        for tag in result.tags:
+            heat, mask = np.array(tag.heat), Image.fromarray(np.isin(codes, MASKS[tag.label]).astype(np.float32))
+            is_thing = np.asarray(mask.resize(heat.shape, Image.Resampling.BOX)).ravel() > 0.5
+            if tag.present and 0 < is_thing.mean() < 1:
+                rows.append((roc_auc_score(is_thing, heat.ravel()), is_thing[heat.argmax()], is_thing.mean()))
+    auroc, hits, chance = np.mean(rows, axis=0)
+    return f"{len(rows)} maps", f"AUROC {auroc:.2f}", f"hits {hits:.0%}, by chance {chance:.0%}"
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("ucm", "aid"):
-        measure(name, PretrainedEncoder())
+    for name in sys.argv[1:] or ("ucm", "aid", "bundled"):
+        measure_bundled(PretrainedEncoder()) if name == "bundled" else measure(name, PretrainedEncoder())

@@ -40,7 +40,7 @@ class FactEvidence:
     #: How well the part's words match the image's best cells, in standard deviations above the usual.
     evidence: float
     supported: bool
-    #: If it is seen: a place such as `top left`, or `several places`, or `most of the image`.
+    #: If it is seen: `most of the image`, or where it shows best, such as `top left`.
     where: str | None = None
     #: If it is seen: rows of a grid over the whole image, from 0 to 1.
     heat: list[list[float]] | None = None

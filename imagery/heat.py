@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
+from ..core.arrays import Floats, softmax, unit
 from ..core.outputs import mark, output_path
 from .fonts import caption_font
 
@@ -20,10 +21,10 @@ _CAPTION = 26
 _PANELS_ACROSS = 4
 _GLOW = np.array([255, 190, 0])
 # Evidence this far below the strongest cell's is dark.
-_SPAN = 1.8
+_SPAN = 2.0
+_LIKENESS_SCALE = 6.0
 _HOT = 0.5
-_MOST_OF_IT = 0.55
-_WIDE_SPREAD = 0.3
+_MOST_OF_IT = 0.6
 _PLACES = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
 
 
@@ -33,23 +34,35 @@ def as_heat(evidence: ArrayLike) -> Heat:
     return list(((grid - grid.min()) / max(np.ptp(grid), 1e-9)).round(3).tolist())
 
 
-def as_heat_of(evidence: ArrayLike, is_present: bool = True) -> Heat:
-    """Where a thing is, from evidence in standard deviations. The scale is fixed, so that a thing that fills the
-    image lights all of it. An absent thing lights none."""
-    grid = np.asarray(evidence, dtype=np.float64)
-    return list((is_present * (1 - (grid.max() - grid) / _SPAN).clip(0, 1)).round(2).tolist())
+def locate(evidence: Floats, grid: Floats | None) -> Heat:
+    """Where a thing is, from evidence in standard deviations, and an encoder's features of the same cells if there are
+    any. The scale is fixed, so that a thing that fills the image lights all of it."""
+    values = evidence.ravel()
+    if grid is not None and grid.shape[:2] == evidence.shape and values.size > 1:
+        values = _like_cells(grid) @ values
+    level = (1 - (values.max() - values) / _SPAN).clip(0, 1)
+    return list(level.reshape(evidence.shape).astype(np.float64).round(2).tolist())
+
+
+def _like_cells(grid: Floats) -> Floats:
+    """A row of weights for each cell. One cell's evidence is noisy, and its mean over the cells like it is not."""
+    # The first half of a transformer's channels are from its middle layer, which knows more of textures.
+    cells = grid.reshape(-1, grid.shape[-1])[:, : grid.shape[-1] // 2].astype(np.float32)
+    cells = unit(cells - cells.mean(axis=0))
+    cosines = cells @ cells.T
+    # A cell counts for itself no more than the one most like it does.
+    np.fill_diagonal(cosines, -1)
+    np.fill_diagonal(cosines, cosines.max(axis=1))
+    return softmax(_LIKENESS_SCALE * cosines)
 
 
 def name_place(heat: Heat) -> str:
-    """Where a map is hot, such as 'top left', 'most of the image' or 'several places'."""
-    is_hot = np.array(heat) >= _HOT
-    if is_hot.mean() >= _MOST_OF_IT:
+    """`most of the image`, or else the ninth of it that is hottest, such as `top left`."""
+    if np.mean(np.array(heat) >= _HOT) >= _MOST_OF_IT:
         return "most of the image"
-    places = (np.argwhere(is_hot) + 0.5) / is_hot.shape
-    row, column = (3 * places.mean(axis=0)).astype(int)
-    # Hot cells at opposite edges have their mean in the centre, where there may be nothing.
-    is_split = not (np.floor(3 * places) == (row, column)).all(axis=1).any()
-    return "several places" if is_split or np.hypot(*places.std(axis=0)) > _WIDE_SPREAD else _PLACES[row][column]
+    ninths = np.kron(heat, np.ones((3, 3))).reshape(3, len(heat), 3, -1).mean(axis=(1, 3))
+    row, column = divmod(int(ninths.argmax()), 3)
+    return _PLACES[row][column]
 
 
 def write_heat_maps(path: Path, image: Image.Image, heats: Mapping[str, Sequence[Sequence[float]]]) -> None:

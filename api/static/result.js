@@ -21,11 +21,26 @@ export class Result {
       const facts = result.explanations && Object.hasOwn(result.explanations, prediction.label) && result.explanations[prediction.label];
       const bar = html("summary", {}, html("span", {}, prediction.label), html("span", {}, percent(prediction.score)));
       bar.style.setProperty("--share", percent(prediction.score));
-      const chips = facts?.length ? facts.map((item) => factChip(item, prediction.label)) : hint("No facts to show.");
+      const chips = facts?.length ? facts.map((item) => this.factChip(item, prediction.label))
+        : hint(facts ? "The image settles none of its facts." : "No facts to show.");
       return html("details", { class: "rank", open: place === 0 && facts?.length > 0 }, bar, html("div", { class: "chips" }, chips));
     });
     show(this.ranks, html("h3", {}, "Categories"),
       result.none_of_these && html("p", { class: "error" }, "Probably none of these."), rows, result.notes.map(hint));
+  }
+
+  // Pointing at a part that is seen, or tabbing to it, lights it in the picture.
+  factChip({ fact: [head, relation, tail], supported, where, heat }, label) {
+    const text = head === label ? `${words(relation)} ${tail}` : `${head} ${words(relation)} it`;
+    const verdict = supported ? `seen${where ? ` (${where})` : ""}` : "not seen";
+    const [light, restore] = [() => this.drawHeat(heat ?? this.tagHeat), () => this.drawHeat(this.tagHeat)];
+    return html("a", {
+      class: supported ? "chip yes" : "chip",
+      href: entityAddress(head === label ? tail : head),
+      title: verdict,
+      "aria-label": `${text}: ${verdict}`,
+      onpointerenter: light, onfocus: light, onpointerleave: restore, onblur: restore,
+    }, `${supported ? "✓" : "✗"} ${text}`);
   }
 
   showTags(result, showAll) {
@@ -37,10 +52,10 @@ export class Result {
       onclick: ({ currentTarget }) => {
         const isOn = currentTarget.getAttribute("aria-pressed") === "false";
         for (const button of buttons) button.setAttribute("aria-pressed", isOn && button === currentTarget);
-        this.drawHeat(isOn && tag.heat);
+        this.drawHeat((this.tagHeat = isOn && tag.heat));
       },
     }, `${tag.label} ${percent(tag.score)}${tag.zero_shot ? " (zero-shot)" : ""}`));
-    this.drawHeat(null);
+    this.drawHeat((this.tagHeat = null));
     show(this.tags, html("h3", {}, "Tags"), html("div", { class: "chips" }, buttons),
       hint(tags.length ? "Choose a tag to see where it is." : "No tag reaches its threshold."));
   }
@@ -61,15 +76,4 @@ export class Result {
     });
     this.heat.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(pixels), grid[0].length), 0, 0);
   }
-}
-
-function factChip({ fact: [head, relation, tail], supported }, label) {
-  const text = head === label ? `${words(relation)} ${tail}` : `${head} ${words(relation)} it`;
-  const verdict = supported ? "seen" : "not seen";
-  return html("a", {
-    class: supported ? "chip yes" : "chip",
-    href: entityAddress(head === label ? tail : head),
-    title: verdict,
-    "aria-label": `${text}: ${verdict}`,
-  }, `${supported ? "✓ " : ""}${text}`);
 }

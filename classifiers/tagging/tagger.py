@@ -16,7 +16,7 @@ from ...core.files import FilePath
 from ...core.notes import Note, NoteKind
 from ...encoders.interface import Encoder, Features, ImageFeatures
 from ...encoders.pretrained import EncoderSource, PretrainedEncoder, as_encoder, encoder_for
-from ...imagery.heat import as_heat_of
+from ...imagery.heat import locate
 from ...imagery.rendering import Bands, Rendering, Stretch
 from ...imagery.scenes import Images
 from ...kg import GraphSource, KnowledgeGraph, load_graph
@@ -27,13 +27,11 @@ from ..remembered import recall_rendering
 from ..results import Tag, Tagging
 from ..task import Task, raise_unreadable
 from ..words.candidates import Candidate, Candidates, resolve_candidates
-from ..words.detection import Detector, Vocabulary
+from ..words.detection import THRESHOLD, Detector, Vocabulary
 from ..words.labels import LabelIndex, Labels, known_names, split_labels
-from .fallback import fall_back, meaning, novelty
+from .fallback import fall_back, meaning
 from .head import LdGcnHead
 
-#: For the labels that the head lacks.
-THRESHOLD = 0.35
 # What a unit of the head's evidence, which is in log odds, is worth beside one of the words'.
 _HEAD_HEAT = 0.3
 
@@ -205,7 +203,7 @@ class TagPredictor(Predictor[Tagging]):
             return Scores(scores, np.zeros(len(scores), np.float32), list(np.moveaxis(evidence, -1, 1)))
         found, own = self.detector(features), len(self.columns) if self.falls_back else 0
         if own and (kernel := self.head.scorer.kernel):
-            scores = fall_back(scores, found.logits[:, :own], novelty(kernel, features), self._own_thresholds)
+            scores = fall_back(scores, found.logits[:, :own], kernel.likeness(features), self._own_thresholds)
             evidence = evidence + found.cells[..., :own]
         scores = np.concatenate([scores, sigmoid(found.logits[:, own:])], axis=1)
         # The two kinds of label may have grids of different sizes.
@@ -214,12 +212,14 @@ class TagPredictor(Predictor[Tagging]):
         return Scores(scores, np.zeros(len(scores), np.float32), grids)
 
     def result(self, answer: Answer, notes: list[Note]) -> Tagging:
-        assert answer.scores and answer.scores.evidence is not None
+        assert answer.features and answer.scores and answer.scores.evidence is not None
         tags = []
         for label, score, threshold, grid in zip(
             self.labels, answer.scores.by_label.tolist(), self.thresholds, answer.scores.evidence, strict=True
         ):
-            heat = as_heat_of(grid, score >= threshold) if self.gives_heat_maps else None
+            heat = None
+            if self.gives_heat_maps:
+                heat = locate(grid, answer.features.grid) if score >= threshold else np.zeros(grid.shape).tolist()
             tags.append(Tag(label, score, score >= threshold, threshold, label not in self.columns, heat))
         return Tagging(answer.chip.name, sorted(tags, key=lambda tag: -tag.score), list(notes), answer.chip.rendering)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import rskg_data
 
@@ -23,12 +24,16 @@ from .candidates import Candidate, Link, entity_candidate
 from .prompts import term_prompt, text_vectors
 
 MEAN_REGION_KIND = "mean-region"
+#: The score from which a thing is tagged.
+THRESHOLD = 0.35
 
 # All of these were chosen on the tuning images in docs/accuracy.md, and all labels share them.
 _BEST_CELLS = 3
 _SCENE_SCALE = 60.0
 #: The cosines at which a thing starts to count as another, and counts fully.
 _ALIKE = (0.2, 0.7)
+#: An element is a thing's rival, and not another word for it, below this cosine.
+_RIVAL = 0.55
 _LEAST_PRIOR = 0.01
 _PRIOR_WEIGHT, _MATCH_WEIGHT, _BIAS = 1.94, 0.88, -0.1
 # Few scenes have cranes, so the cells must show them, however much the image looks like a harbor. Pavement is so
@@ -39,8 +44,12 @@ _RARE_MATCH, _RELIEF_FOR_COMMON, _CAP_SLOPE = 3.6, 7.0, 2.0
 class Detections(NamedTuple):
     #: (images, things): the log odds that the thing is there.
     logits: Floats
+    #: (images, things): from 0 to 1, how far the graph expects it in such a scene.
+    prior: Floats
     #: (images, things): the mean of its best cells.
     best: Floats
+    #: (images, things): the same, less the best match of a rival in each cell.
+    lead: Floats
     #: (images, height, width, things): by how many standard deviations it matches better than the graph's elements.
     cells: Floats
 
@@ -79,15 +88,14 @@ class Vocabulary:
 
     @property
     def notes(self) -> list[Note]:
-        text = (
-            "Things are found by thresholds that were set for the default encoder, so this one may miss or invent more."
-        )
+        text = "The thresholds for finding things suit the default encoder, so this one may miss or invent more."
         return [] if self.is_calibrated else [Note(text, NoteKind.METHOD)]
 
     def detector(self, things: Sequence[Candidate]) -> "Detector":
         directions = unit(label_vectors(self.encoder, things) - self._mean_word)
         likeness = np.interp(self._directions @ directions.T, _ALIKE, (0, 1)).astype(np.float32)
-        return Detector(self, directions, np.stack([likeness[shown].max(axis=0) for shown in self._shown]))
+        expected = np.stack([likeness[shown].max(axis=0) for shown in self._shown])
+        return Detector(self, directions, expected, directions @ self.elements.T < _RIVAL)
 
 
 def _shown_with(graph: KnowledgeGraph, scene: Entity) -> list[Entity]:
@@ -109,20 +117,27 @@ class Detector:
     directions: Floats
     #: (scenes, things): from 0 to 1, how far the graph expects the thing, or one like it, in that scene.
     expected: Floats
+    #: (things, elements)
+    is_rival: NDArray[np.bool_]
 
     def __call__(self, features: ImageFeatures) -> Detections:
         """An encoder with no regions has one cell, the whole image."""
         pooled = features.pooled[:, -self.directions.shape[1] :]
-        regions = (
-            pooled[:, None, None] if features.regions is None else features.regions
-        ) - self.vocabulary.mean_region
-        usual = _dots(regions, self.vocabulary.elements)
-        cells = (_dots(regions, self.directions) - usual.mean(axis=-1, keepdims=True)) / usual.std(-1, keepdims=True)
-        best = np.sort(cells.reshape(len(cells), -1, cells.shape[-1]), axis=1)[:, -_BEST_CELLS:].mean(axis=1)
+        regions = pooled[:, None, None] if features.regions is None else features.regions
+        regions = regions - self.vocabulary.mean_region
+        own, usual = _dots(regions, self.directions), _dots(regions, self.vocabulary.elements)
+        spread = usual.std(axis=-1, keepdims=True)
+        cells = (own - usual.mean(axis=-1, keepdims=True)) / spread
+        rivals = np.stack([usual.max(axis=-1, where=row, initial=-1) for row in self.is_rival], axis=-1)
+        best, lead = _best_cells(cells), _best_cells((own - rivals) / spread)
         prior = _dots(softmax(_SCENE_SCALE * _dots(pooled, self.vocabulary.scenes)), self.expected.T)
         logits = _PRIOR_WEIGHT * np.log(prior + _LEAST_PRIOR) + _MATCH_WEIGHT * best + _BIAS
         needed = _RARE_MATCH - _RELIEF_FOR_COMMON * self.expected.mean(axis=0)
-        return Detections(np.minimum(logits, _CAP_SLOPE * (best - needed)), best, cells)
+        return Detections(np.minimum(logits, _CAP_SLOPE * (best - needed)), prior, best, lead, cells)
+
+
+def _best_cells(cells: Floats) -> Floats:
+    return np.asarray(np.sort(cells.reshape(len(cells), -1, cells.shape[-1]), axis=1)[:, -_BEST_CELLS:].mean(axis=1))
 
 
 def _dots(vectors: Floats, rows: Floats) -> Floats:

@@ -10,10 +10,10 @@ from ...core.arrays import Floats
 from ...core.saved_model import load_model, read_manifest
 from ...encoders.interface import ImageFeatures, stack
 from ...encoders.pretrained import PretrainedEncoder
-from ...imagery.heat import as_heat_of, name_place
+from ...imagery.heat import locate, name_place
 from ...kg import KnowledgeGraph
 from ..results import FactEvidence
-from ..tagging.fallback import fall_back, meaning, novelty
+from ..tagging.fallback import fall_back, meaning
 from ..tagging.kernel import KernelTagger
 from ..words.candidates import Candidate, entity_candidate
 from ..words.detection import Detector, Vocabulary, names_a_part
@@ -23,10 +23,10 @@ from ..words.sizes import is_too_small
 # Chosen on the tuning images in docs/accuracy.md. Between the two of a pair, no claim is made.
 #: For a label of the bundled head, its score.
 _TRAINED_ABSENT, _TRAINED_PRESENT = 0.12, 0.57
-#: For any other thing, the log odds by its words, and the match of its best cells.
-_ABSENT_LOGIT, _PRESENT_MATCH = -3.0, 3.3
-#: The match that is enough for a kind of something that the head sees, such as moored boats where it sees ships.
-_KIND_MATCH = 2.7
+#: Any other thing is absent if neither the scene nor the cells speak for it.
+_ABSENT_PRIOR, _ABSENT_MATCH = 0.1, 2.0
+#: It is present if its cells match well, and lead its rivals': a jetty matches 'breakwater' well too.
+_PRESENT_MATCH, _PRESENT_LEAD = 2.7, 0.25
 # The head's courts are for basketball too, and the graph has no entity for both.
 _BROADER_THAN_ITS_ENTITY = "court"
 _REMEMBERED = 256
@@ -60,28 +60,30 @@ class Explainer:
         if not links:
             return []
         parts, detector = self._parts(tuple(links))
-        logits, best, cells = (array[0] for array in detector(image))
+        _, prior, best, lead, cells = (array[0] for array in detector(image))
         found = []
         for n, (link, part) in enumerate(zip(links.values(), parts, strict=True)):
-            is_seen = verdict(part, logits[n], best[n], trained)
+            is_seen = verdict(part, prior[n], best[n], lead[n], trained)
             if is_seen is None or (pixel_metres and is_too_small(part, pixel_metres)):
                 continue
             head, tail = (candidate.label, link.other) if link.is_head else (link.other, candidate.label)
-            heat = as_heat_of(cells[..., n]) if is_seen and image.regions is not None else None
+            heat = locate(cells[..., n], image.grid[0]) if is_seen and image.grid is not None else None
             fact = (head, link.relation.name, tail)
             found.append(FactEvidence(fact, float(best[n]), is_seen, name_place(heat) if heat else None, heat))
         return sorted(found, key=lambda fact: (not fact.supported, -fact.evidence))
 
 
-def verdict(thing: Candidate, logit: float, match: float, trained: dict[str, float]) -> bool | None:
+def verdict(thing: Candidate, prior: float, match: float, lead: float, trained: dict[str, float]) -> bool | None:
     """Whether the thing is there, or None if that is not clear. `trained` has the head's scores, by IRI."""
     if (score := trained.get(thing.iri)) is not None:
         return None if _TRAINED_ABSENT < score < _TRAINED_PRESENT else score >= _TRAINED_PRESENT
-    is_absent, is_present = logit <= _ABSENT_LOGIT, logit > 0 and match >= _PRESENT_MATCH
-    if (broader := next((trained[iri] for iri in thing.lineage if iri in trained), None)) is not None:
-        is_present = broader >= _TRAINED_PRESENT and match >= _KIND_MATCH
-        is_absent = is_absent or (broader <= _TRAINED_ABSENT and match < _KIND_MATCH)
-    return True if is_present else False if is_absent else None
+    # A kind of what the head knows, such as moored boats of ships, needs that to be there, and then needs no lead.
+    broader = next((trained[iri] for iri in thing.lineage if iri in trained), None)
+    is_backed = lead >= _PRESENT_LEAD if broader is None else broader >= _TRAINED_PRESENT and lead >= 0
+    if match >= _PRESENT_MATCH:
+        return True if is_backed else None
+    is_ruled_out = broader is not None and broader <= _TRAINED_ABSENT
+    return False if is_ruled_out or (prior <= _ABSENT_PRIOR and match <= _ABSENT_MATCH) else None
 
 
 def _parts(graph: KnowledgeGraph, vocabulary: Vocabulary, names: tuple[str, ...]) -> tuple[list[Candidate], Detector]:
@@ -108,5 +110,5 @@ class _TrainedThings:
         }
 
     def scores(self, image: ImageFeatures) -> dict[str, float]:
-        scores: Floats = fall_back(self._kernel(image), self._detector(image).logits, novelty(self._kernel, image))[0]
+        scores: Floats = fall_back(self._kernel(image), self._detector(image).logits, self._kernel.likeness(image))[0]
         return {iri: float(np.max(scores[columns])) for iri, columns in self._columns.items()}
