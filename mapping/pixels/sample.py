@@ -55,6 +55,10 @@ def _draw(views: Views, describer: Describer, number: int, count: int | None) ->
     wanted = around.is_valid(rows, columns) & views.tiles.grids[owner].in_area(window)
     if not wanted.any():
         return None
+    # A pixel that is nearer to a neighbour's middle would cost that window too.
+    level = views.for_words[min(views.for_words)][owner]
+    is_own = level.number(level.nearest(level.tops, rows)[:, None], level.nearest(level.lefts, columns)) == number
+    wanted = wanted & is_own if (wanted & is_own).any() else wanted
     down, across = np.flatnonzero(wanted.any(axis=1)), np.flatnonzero(wanted.any(axis=0))
     down, across = (_spread(line, count or _MOST_A_SIDE, random) for line in (down, across))
     rows, columns, wanted = rows[down], columns[across], wanted[np.ix_(down, across)]

@@ -126,7 +126,7 @@ def test_a_large_job_shows_the_large_encoder_a_sample(write_raster, ground, mapp
     monkeypatch.setattr(encoding, "_STRIDES_UP_TO", (0, 0))
     truth = ground.quarters(700, 1_030)
     found = mapped(write_raster("in.tif", ground.picture(truth)), examples=draw(ground.clicks(truth)))
-    assert found.result.by_large_model <= 3 * 4
+    assert found.result.by_large_model <= 4 + 6 + 2  # of the 15 smallest, and all the larger ones
     assert found.agreement(truth) > 0.95
 
 
