@@ -34,6 +34,8 @@ _SCENE_SCALE = 60.0
 _ALIKE = (0.2, 0.7)
 #: An element is a thing's rival, and not another word for it, below this cosine.
 _RIVAL = 0.55
+# A scene category's words fit its look-alikes better than any element's do, so it must lead by this much more.
+_SCENE_HANDICAP = 0.85
 _LEAST_PRIOR = 0.01
 _PRIOR_WEIGHT, _MATCH_WEIGHT, _BIAS = 1.94, 0.88, -0.1
 # Few scenes have cranes, so the cells must show them, however much the image looks like a harbor. Pavement is so
@@ -79,6 +81,7 @@ class Vocabulary:
         self._mean_word = vectors[: len(elements)].mean(axis=0)
         self._directions = unit(vectors - self._mean_word)
         self.elements = self._directions[: len(elements)]
+        self._scene_iris = {scene.iri for scene in scenes}
         positions = {entity.iri: position for position, entity in enumerate(entities)}
         self._shown = [[positions[e.iri] for e in _shown_with(graph, scene) if e.iri in positions] for scene in scenes]
         saved = load_model(rskg_data.MEAN_REGION, MEAN_REGION_KIND)
@@ -95,7 +98,8 @@ class Vocabulary:
         directions = unit(label_vectors(self.encoder, things) - self._mean_word)
         likeness = np.interp(self._directions @ directions.T, _ALIKE, (0, 1)).astype(np.float32)
         expected = np.stack([likeness[shown].max(axis=0) for shown in self._shown])
-        return Detector(self, directions, expected, directions @ self.elements.T < _RIVAL)
+        handicaps = _SCENE_HANDICAP * np.array([thing.iri in self._scene_iris for thing in things], np.float32)
+        return Detector(self, directions, expected, directions @ self.elements.T < _RIVAL, handicaps)
 
 
 def _shown_with(graph: KnowledgeGraph, scene: Entity) -> list[Entity]:
@@ -119,6 +123,7 @@ class Detector:
     expected: Floats
     #: (things, elements)
     is_rival: NDArray[np.bool_]
+    handicaps: Floats
 
     def __call__(self, features: ImageFeatures) -> Detections:
         """An encoder with no regions has one cell, the whole image."""
@@ -129,7 +134,7 @@ class Detector:
         spread = usual.std(axis=-1, keepdims=True)
         cells = (own - usual.mean(axis=-1, keepdims=True)) / spread
         rivals = np.stack([usual.max(axis=-1, where=row, initial=-1) for row in self.is_rival], axis=-1)
-        best, lead = _best_cells(cells), _best_cells((own - rivals) / spread)
+        best, lead = _best_cells(cells), _best_cells((own - rivals) / spread) - self.handicaps
         prior = _dots(softmax(_SCENE_SCALE * _dots(pooled, self.vocabulary.scenes)), self.expected.T)
         logits = _PRIOR_WEIGHT * np.log(prior + _LEAST_PRIOR) + _MATCH_WEIGHT * best + _BIAS
         needed = _RARE_MATCH - _RELIEF_FOR_COMMON * self.expected.mean(axis=0)
