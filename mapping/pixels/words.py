@@ -20,7 +20,8 @@ from .spectral_facts import adapted, spectral_logits
 # All of these were chosen on the tuning halves in docs/accuracy.md.
 # The share of each class's mean score that is taken off, because some words fit all aerial imagery better than others.
 _CENTRING = 0.25
-_SHARPNESS = 1.1
+# What logits are multiplied by, for a job of so many windows. The regions of a small one average out less noise.
+_WINDOWS, _SHARPNESS = (20, 100), (0.85, 1.1)
 # The weight of words, where short-wave infrared gives the spectral facts enough to go on.
 _WORDS_BESIDE_SWIR = 0.5
 # The rest are log odds against a general land cover that is among the labels.
@@ -75,7 +76,7 @@ def soft_labels(predictor: ZeroShotPredictor, sight: Sight, described: Described
         uses *= np.exp(spectral[:, :count].clip(max=0))
     doubts = np.zeros_like(logits)
     doubts[:, :count] = (np.log(shown + 1e-9) - _PLACE_HANDICAP) * [role.is_place for role in roles]
-    shares = softmax(_SHARPNESS * (logits + doubts))
+    shares = softmax(float(np.interp(sight.seen, _WINDOWS, _SHARPNESS)) * (logits + doubts))
     # Ground that would be unknown goes to a place of its kind, if it looks like one: built-up ground to a village.
     for column, cover in enumerate(covers, count):
         if cover not in taken and (heirs := [n for n, role in enumerate(roles) if cover in role.covers]):
