@@ -6,7 +6,7 @@ import numpy as np
 
 from ...classifiers.exemplars import EXAMPLES_WEIGHT
 from ...classifiers.kernel_ridge import gaussian_kernel
-from ...classifiers.words.candidates import Candidates
+from ...classifiers.words.candidates import Candidate, Candidates
 from ...classifiers.words.evidence import text_evidence
 from ...classifiers.zero_shot.predictor import ZeroShotPredictor
 from ...core.arrays import Floats, softmax
@@ -39,35 +39,21 @@ _EXAMPLE_GAMMA = 7.5
 
 def soft_labels(predictor: ZeroShotPredictor, sight: Sight, described: Described, has_units: bool) -> Floats:
     """Shape (pixels, labels + 1). The last column is for `unknown`: the land covers that no label stands for."""
-    candidates, count = predictor.candidates, len(predictor.labels)
-    covers, likeness = [], None
-    logits = (predictor.text or predictor).logits(sight.regions)
-    if predictor.text:
-        covers = land_covers()
-        evidence = text_evidence(predictor.encoder, default_graph(), Candidates(covers))
-        logits = np.hstack([logits, evidence.logits(sight.regions)])
-        likeness = predictor.text.own_vectors @ evidence.own_vectors.T
-    roles = find_roles(candidates, predictor.space.graph, likeness)
-    logits = sight.over_regions(logits)
-    logits -= _CENTRING * logits.mean(axis=0)
-    spectral = spectral_logits(described, [*candidates, *covers], has_units)
+    count, covers = len(predictor.labels), land_covers() if predictor.text else []
+    logits, roles = _by_surface(predictor, sight, covers)
+    spectral = spectral_logits(described, [*predictor.candidates, *covers], has_units)
     has_swir = spectral is not None and SWIR in described
     logits *= _WORDS_BESIDE_SWIR if has_swir else 1
-
-    white = 0.0 if has_swir else _WHITE_HANDICAP
-    taken = [cover for role in roles if not role.is_place for cover in role.covers]
-    logits[:, :count] -= [_handicap(role) + white * role.is_white for role in roles]
-    logits[:, count:] -= [np.inf if cover in taken else _UNKNOWN_HANDICAP + white * is_white(cover) for cover in covers]
-    # A kind of ground that has no size is better told by its spectrum than by the window around it.
-    has_layout = [role.is_place if has_swir else role.has_layout and not role.is_white for role in roles]
-    shown = window_shares(predictor, sight.windows, has_layout)
+    logits -= _handicaps(roles, covers, 0.0 if has_swir else _WHITE_HANDICAP)
     if predictor.examples:
         logits[:, :count] += _example_bonus(predictor, sight.windows)
         # Ground that looks like an example image is not unknown, however little its label's words say.
         nearness = gaussian_kernel(sight.windows.pooled, predictor.examples[0].features, _EXAMPLE_GAMMA).max(axis=1)
         logits[:, count:] -= EXAMPLES_WEIGHT * nearness[sight.windows.of_pixel, None]
 
-    # Land use takes its share of a pixel first, and land cover gets the rest.
+    # A kind of ground that has no size is better told by its spectrum than by the window around it.
+    has_layout = [role.is_place if has_swir else role.has_layout and not role.is_white for role in roles]
+    shown = window_shares(predictor, sight.windows, has_layout)
     uses = shown * window_fills(predictor, sight.windows) * has_layout
     if spectral is not None:
         # Only a misfit of the labels makes a pixel unknown, and not a closer fit of another cover.
@@ -77,15 +63,40 @@ def soft_labels(predictor: ZeroShotPredictor, sight: Sight, described: Described
     doubts = np.zeros_like(logits)
     doubts[:, :count] = (np.log(shown + 1e-9) - _PLACE_HANDICAP) * [role.is_place for role in roles]
     shares = softmax(float(np.interp(sight.seen, _WINDOWS, _SHARPNESS)) * (logits + doubts))
-    # Ground that would be unknown goes to a place of its kind, if it looks like one: built-up ground to a village.
-    for column, cover in enumerate(covers, count):
-        if cover not in taken and (heirs := [n for n, role in enumerate(roles) if cover in role.covers]):
-            given, shares[:, column] = shares[:, column, None].copy(), 0
-            shares[:, [*heirs, column]] += given * softmax(logits[:, [*heirs, column]])
+    _pass_to_places(shares, logits, roles, covers)
     if has_swir:
         shares[:, :count] = adapted(shares[:, :count], described)
+    # Land use takes its share of a pixel first, and land cover gets the rest.
     shares *= 1 - uses.sum(axis=1, keepdims=True)
     return np.hstack([shares[:, :count] + uses, shares[:, count:].sum(axis=1, keepdims=True)], dtype=np.float32)
+
+
+def _by_surface(predictor: ZeroShotPredictor, sight: Sight, covers: list[Candidate]) -> tuple[Floats, list[Role]]:
+    """Each pixel's logits for the labels and then the covers, by the regions that it is in. And each label's role."""
+    logits, likeness = (predictor.text or predictor).logits(sight.regions), None
+    if predictor.text:
+        evidence = text_evidence(predictor.encoder, default_graph(), Candidates(covers))
+        logits = np.hstack([logits, evidence.logits(sight.regions)])
+        likeness = predictor.text.own_vectors @ evidence.own_vectors.T
+    logits = sight.over_regions(logits)
+    return logits - _CENTRING * logits.mean(axis=0), find_roles(predictor.candidates, predictor.space.graph, likeness)
+
+
+def _pass_to_places(shares: Floats, logits: Floats, roles: list[Role], covers: list[Candidate]) -> None:
+    """Ground that would be unknown goes to a place of its kind, if it looks like one: built-up ground to a village."""
+    for column, cover in enumerate(covers, len(roles)):
+        if (heirs := [n for n, role in enumerate(roles) if cover in role.covers]) and shares[:, column].any():
+            given = shares[:, [column]]
+            shares[:, column] = 0
+            shares[:, [*heirs, column]] += given * softmax(logits[:, [*heirs, column]])
+
+
+def _handicaps(roles: list[Role], covers: list[Candidate], white: float) -> Floats:
+    """Of the labels, and then of the covers. A cover that a label stands for is out of the running."""
+    taken = [cover for role in roles if not role.is_place for cover in role.covers]
+    of_labels = [_handicap(role) + white * role.is_white for role in roles]
+    of_covers = [np.inf if cover in taken else _UNKNOWN_HANDICAP + white * is_white(cover) for cover in covers]
+    return np.array([*of_labels, *of_covers], dtype=np.float32)
 
 
 def _handicap(role: Role) -> float:
