@@ -26,6 +26,18 @@ MOVED = {
     "soil": ["bare soil"],
     "airplane": ["parked_aircraft", "parked aircraft", "parked planes"],
     "sandbank": ["sandbars", "shoals"],
+    "estuary": ["estuary"],
+    "broadleaf_forest": ["broadleaf forest", "hardwood forest"],
+    "evergreen_forest": ["evergreen forest"],
+    "forest_plantation": ["conifer plantation"],
+    "young_plantation": ["tree nursery"],
+    "fallow_field": ["fallow fields", "ploughed fields"],
+    "irrigated_farmland": ["irrigated farmland"],
+    "ground_track_field": ["athletics field"],
+    "moored_boats": ["docked boats"],
+    "tower": ["tower"],
+    "tree_canopy": ["canopy"],
+    "open_shelter": ["open shelter"],
 }
 
 
@@ -67,6 +79,13 @@ def test_all_but_mixed_and_hidden_ground_has_a_spectrum(graph, things):
         ("port", "harbor", "marina"),
         ("roads", "road", "buildings"),
         ("mangrove", "wetland", "water"),
+        ("estuary", "water", "river_delta"),
+        ("evergreen forest", "forest", "coniferous_forest"),
+        ("broadleaf forest", "forest", "deciduous_forest"),
+        ("conifer plantation", "forest", "cropland"),
+        ("canopy", "vegetation", "structure"),
+        ("pool", "swimming_pool", "lake"),
+        ("shrub", "shrubwood", "shrubs"),
     ],
 )
 def test_the_hierarchy_is_true(graph, name, is_a, is_not_a):
