@@ -150,7 +150,7 @@ def _clashing_names(scope: Scope) -> Iterator[Problem]:
                     message = f"'{name}' could mean '{term.name}' or '{winner.name}'."
                     fix = "Remove or change the name on one of them, or join them with 'rskg kg merge'."
                     yield Problem(Severity.ERROR, term.name, "AmbiguousName", message, fix)
-                else:
+                elif not (isinstance(winner, Entity) and term.iri in winner.broader):
                     message = f"'{term.name}' has the synonym '{name}', which is the name of '{winner.name}'."
                     fix = "Drop it with 'rskg kg define NAME --remove-synonym'."
                     yield Problem(Severity.WARNING, term.name, "ShadowedSynonym", message, fix)
@@ -181,7 +181,7 @@ def _look_alikes(scope: Scope) -> Iterator[Problem]:
 def _orphans(scope: Scope) -> Iterator[Problem]:
     graph = scope.parsed.graph
     for entity in scope.entities:
-        if not graph.facts_about(entity) and entity.iri not in scope.narrower:
+        if not (graph.facts_about(entity) or entity.broader or entity.iri in scope.narrower):
             message = f"'{entity.name}' is in no fact, so it gets no graph vector."
             fix = "Add a fact about it, or remove it."
             if entity.kind == v.Kind.SCENE:

@@ -50,6 +50,14 @@ def test_the_default_graph_has_no_problem_at_all():
     assert validate_graph("default").problems == []
 
 
+def test_an_entity_with_a_broader_one_is_no_orphan(append):
+    assert validate_graph(append(":lone a rskg:Element ; skos:broader :sand .")).problems == []
+
+
+def test_a_narrower_entity_may_take_a_synonym_as_its_name(append):
+    assert validate_graph(append(":creek a rskg:Element ; skos:broader :stream .")).problems == []
+
+
 def test_every_shape_has_a_fixture():
     shapes = rdflib.Graph().parse(rskg_data.SHAPES)
     assert {local_name(shape) for shape in shapes.subjects(SH.message)} == set(SHAPE_FAULTS)
