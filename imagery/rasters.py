@@ -80,8 +80,9 @@ class Raster:
         with reading(self.name):
             values = stack.read(window, shape, smooth=is_smooth)
             valid = stack.valid(values, window, self.settled)
-            spectrum = self.settled.spectrum if spectra else None
-            shares = spectrum and spectrum.reflectance(stack.read(window, shape, spectrum.bands, smooth=is_smooth))
+            shares = None
+            if spectra and (spectrum := self.settled.spectrum):
+                shares = spectrum.reflectance(stack.read(window, shape, spectrum.bands, smooth=is_smooth))
         if stack.palette is not None:
             return Patch(stack.palette[:, :3].take(values[0], axis=0, mode="clip"), valid)
         rgb = np.broadcast_to(self.scaling.apply(stack.calibrated(values)), (3, *shape))

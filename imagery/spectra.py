@@ -14,7 +14,7 @@ from .scaling import CLEAR_SKY_HAZE
 _MOST_BANDS = 16
 _COLOURS = ("red", "green", "blue")
 # Where the infrared bands usually stand, by the number of bands and the positions of red, green and blue.
-_USUAL_ROLES = {
+_USUAL_ROLES: dict[tuple[int, tuple[int, ...]], dict[int, str]] = {
     **{(4, order): {4: "nir"} for order in ((1, 2, 3), (3, 2, 1))},
     (6, (3, 2, 1)): {4: "nir", 5: "swir16", 6: "swir22"},
     (7, (3, 2, 1)): {4: "nir", 5: "swir16", 6: "lwir", 7: "swir22"},
@@ -66,8 +66,9 @@ class Spectrum:
 
     def reflectance(self, values: NDArray[Any]) -> Floats:
         """From (bands, height, width) to (height, width, bands)."""
+        scales, offsets = np.array([self.scales, self.offsets], np.float32)
         with np.errstate(all="ignore"):  # nodata is often NaN, or near the end of the number range
-            shares = np.moveaxis(values, 0, -1).astype(np.float32) * np.float32(self.scales) + np.float32(self.offsets)
+            shares = np.moveaxis(values, 0, -1).astype(np.float32) * scales + offsets
         return np.asarray(np.nan_to_num(shares, copy=False).clip(0, 2))
 
 

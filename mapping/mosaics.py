@@ -95,7 +95,7 @@ class MosaicRaster(Raster):
         columns, rows = _centres(window.col_off, window.width, step), _centres(window.row_off, window.height, step)
         shape, settled = (len(rows), len(columns)), self._mosaic.scenes[0].settled
         spectrum = settled.spectrum if settled and spectra else None
-        shares = spectrum and np.zeros((*shape, len(spectrum.bands)), np.float32)
+        shares = np.zeros((*shape, len(spectrum.bands)), np.float32) if spectrum else None
         patch = Patch(np.zeros((*shape, 3), np.uint8), np.zeros(shape, bool), shares)
         near = self._near(window)
         for position in near:

@@ -21,7 +21,7 @@ def _along(grid: Floats, places: NDArray[Any], axis: int) -> Floats:
     places = np.clip(places - 0.5, 0, length - 1)
     before = places.astype(np.intp)
     shares = (places - before).astype(np.float32).reshape(-1, *[1] * (grid.ndim - 1 - axis))
-    first = grid.take(before, axis)
+    first: Floats = grid.take(before, axis)
     if not shares.any():
         return first
     step = grid.take(np.minimum(before + 1, length - 1), axis)

@@ -46,12 +46,13 @@ def test_any_encoder_gives_the_detail(scene, truth, ground, mapped, draw, tiny_e
 
 
 def test_example_images_teach_names_that_mean_nothing(write_raster, ground, mapped, scenes, tiny_siglip, tmp_path):
-    for name in ("forest", "desert"):
+    """The scene is bright, so that toning leaves it as the images are."""
+    for name in ("beach", "desert"):
         (tmp_path / "images").mkdir(exist_ok=True)
         (tmp_path / "images" / name[::-1]).symlink_to(scenes / name)
     truth = np.tile(np.arange(1_024) // 512, (256, 1))
-    raster = write_raster("in.tif", ground.picture(1 + truth))
-    found = mapped(raster, "tresed,tserof", examples=tmp_path / "images", encoder=tiny_siglip)
+    raster = write_raster("in.tif", ground.picture(truth))
+    found = mapped(raster, "hcaeb,tresed", examples=tmp_path / "images", encoder=tiny_siglip)
     assert found.agreement(truth) > 0.9
 
 
