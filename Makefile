@@ -45,12 +45,15 @@ defaults: install
 
 # One after another, so that no timing has company.
 STUDENT := $(VENV)/benchmark-student
+MILLION := $(VENV)/benchmark-index
 benchmarks: install
-	set -e; for job in accuracy.py statements.py ablation.py embedding_quality.py suggestions.py embedding_speed.py graph_speed.py tagging.py explanations.py \
+	rm -rf $(MILLION) $(MILLION)-exact.json
+	set -e; for job in accuracy.py learning.py statements.py ablation.py embedding_quality.py suggestions.py embedding_speed.py graph_speed.py tagging.py explanations.py \
 	    'distillation.py full aid $(STUDENT)' 'distillation.py full ucm' 'distillation.py words aid' \
 	    'distillation.py ablation' 'distillation.py ablation paper' 'distillation.py unlabelled' \
 	    'distillation.py latency' 'distillation.py convolutions' \
 	    'encoding.py peak' 'encoding.py feeding' 'encoding.py precision' 'classify_speed.py $(STUDENT)' \
 	    'maps.py accuracy' 'maps.py speed $(STUDENT)' 'maps.py memory $(STUDENT)' 'service.py ready' 'service.py speed' 'service.py load' \
+	    'search.py accuracy' 'search.py indexing' 'search.py build $(MILLION)' 'search.py speed $(MILLION)' \
 	    map_outputs.py 'sweep.py $(STUDENT)'; \
 	do echo "$$job"; $(BIN)/python benchmarks/$$job; done
