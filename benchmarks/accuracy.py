@@ -10,6 +10,7 @@ from timing import DATA, print_row
 
 from rskg.classifiers import ZeroShotClassifier, train_dan
 from rskg.core.arrays import softmax, unit
+from rskg.encoders.interface import Features
 from rskg.imagery.folders import gather_classes
 from rskg.kg.names import as_words
 from rskg.training.datasets import encode_classes, half
@@ -21,14 +22,6 @@ BASELINE_PROMPTS = [
     "an overhead view of {}.",
     "aerial view of {}",
 ]
-BROAD = {
-    "residential area": "denseresidential mediumresidential sparseresidential mobilehomepark",
-    "transport facility": "airplane airport bridge freeway intersection overpass "
-    "parking parkinglot railwaystation runway viaduct",
-    "vegetation": "chaparral forest meadow",
-    "water area": "pond river",
-    "sports facility": "baseballdiamond baseballfield golfcourse playground stadium tenniscourt",
-}
 
 
 def predictor(classifier, *arguments, **options):
@@ -44,12 +37,6 @@ def halves(encoder, name):
     return [encode_classes(encoder, {c: half(p, which) for c, p in folders.items()}) for which in ("first", "second")]
 
 
-def broad_truth(test):
-    """Each image's position in `BROAD`, or -1."""
-    groups = {folder: n for n, folders in enumerate(BROAD.values()) for folder in folders.split()}
-    return np.array([groups.get(label.lower(), -1) for label in test.labels])[test.targets]
-
-
 def baseline_vectors(classifier, labels):
     """A plain script: each class's name, properly spelt, in four prompts."""
     names = [as_words(c.names[0]) for c in predictor(classifier, labels, method="text").candidates]
@@ -58,64 +45,20 @@ def baseline_vectors(classifier, labels):
     )
 
 
-def main_rows(classifier, first, test):
-    random, model = np.random.default_rng(0), predictor(classifier, test.labels)
+def main_rows(classifier, test):
+    model = predictor(classifier, test.labels)
     x, truth = test.features, test.targets
+    images = Features(x)
     is_unseen = np.array([candidate.iri not in classifier.head.seen for candidate in model.candidates])[truth]
-    draws = [
-        np.concatenate(
-            [random.choice(np.flatnonzero(first.targets == n), 5, replace=False) for n in range(len(first.labels))]
-        )
-        for _ in range(5)
-    ]
     runs = {
-        "Baseline script": [100 * x @ baseline_vectors(classifier, test.labels).T],
-        "`--method text`": [predictor(classifier, test.labels, method="text").logits(x)],
-        "`--method dan`": [predictor(classifier, test.labels, method="dan").logits(x)],
-        "`fused`, the default": [model.logits(x)],
-        "`--collection`": [model.logits(x, collection=True)],
-        "`--examples`, 5 a class": [model.with_examples(first.features[d], first.targets[d]).logits(x) for d in draws],
+        "Baseline script": softmax(100 * x @ baseline_vectors(classifier, test.labels).T),
+        "`--method text`": predictor(classifier, test.labels, method="text").score(images).by_label,
+        "`--method dan`": predictor(classifier, test.labels, method="dan").score(images).by_label,
+        "`fused`, the default": model.score(images).by_label,
     }
-    for name, all_logits in runs.items():
-        figures = [
-            (percent(truth, one), percent(truth, one, is_unseen), calibration_error(truth, softmax(one)))
-            for one in all_logits
-        ]
-        yield name, "{:.1f} ({:.1f}), ECE {:.3f}".format(*np.mean(figures, axis=0))
-
-
-def collection_rows(classifier, test, whole):
-    """What `--collection` adds to the default on sets that might mislead it. Those of few classes use both halves."""
-    random, model, count = np.random.default_rng(0), predictor(classifier, test.labels), len(test.labels)
-
-    def sample(sizes):
-        data = whole if sizes[0] > 50 else test
-        classes = random.permutation(count)
-        drawn = [
-            random.permutation(np.flatnonzero(data.targets == c))[:n] for c, n in zip(classes, sizes, strict=False)
-        ]
-        return data.features[np.concatenate(drawn)], data.targets[np.concatenate(drawn)]
-
-    def gain(model, x, truth):
-        return percent(truth, model.logits(x, collection=True)) - percent(truth, model.logits(x))
-
-    shapes = {
-        "one class present": [100],
-        "three classes present": [100] * 3,
-        "a third of the classes present": [100] * (count // 3),
-        "95% in one class": [95, 1, 1, 1, 1, 1],
-        "a long tail of rare classes": [max(1, int(50 * 0.85**n)) for n in range(count)],
-        "five images a class": [5] * count,
-        "ten images": [1] * 10,
-    }
-    for name, sizes in shapes.items():
-        gains = [gain(model, *sample(sizes)) for _ in range(60)]
-        yield f"Collection gain: {name}", f"{np.mean(gains):+.1f}, worst {min(gains):+.1f}"
-    truth = broad_truth(test)
-    yield (
-        "Collection gain: five broad classes",
-        f"{gain(predictor(classifier, list(BROAD)), test.features[truth >= 0], truth[truth >= 0]):+.1f}",
-    )
+    for name, scores in runs.items():
+        error = calibration_error(truth, scores)
+        yield name, f"{percent(truth, scores):.1f} ({percent(truth, scores, is_unseen):.1f}), ECE {error:.3f}"
 
 
 def none_rows(classifier, test):
@@ -130,12 +73,8 @@ def none_rows(classifier, test):
 
 
 def column(name, classifier):
-    first, test = halves(classifier.encoder, name)
-    rows = [*main_rows(classifier, first, test), *none_rows(classifier, test)]
-    if name != "eurosat":
-        whole = encode_classes(classifier.encoder, gather_classes(DATA / name / "images"))
-        rows += collection_rows(classifier, test, whole)
-    return dict(rows)
+    _, test = halves(classifier.encoder, name)
+    return dict([*main_rows(classifier, test), *none_rows(classifier, test)])
 
 
 if __name__ == "__main__":

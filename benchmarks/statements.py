@@ -6,7 +6,7 @@ All figures are mean class accuracy on the second half of each class.
 from dataclasses import replace
 
 import numpy as np
-from accuracy import BROAD, broad_truth, halves, percent
+from accuracy import halves, percent
 from timing import print_row
 
 from rskg.classifiers.words.candidates import resolve_candidates
@@ -45,6 +45,20 @@ SENTINEL_METRES = 10
 
 encoder, default = PretrainedEncoder(), load_graph("default")
 sets = {name: halves(encoder, name)[1] for name in ("ucm", "aid", "eurosat")}
+BROAD = {
+    "residential area": "denseresidential mediumresidential sparseresidential mobilehomepark",
+    "transport facility": "airplane airport bridge freeway intersection overpass "
+    "parking parkinglot railwaystation runway viaduct",
+    "vegetation": "chaparral forest meadow",
+    "water area": "pond river",
+    "sports facility": "baseballdiamond baseballfield golfcourse playground stadium tenniscourt",
+}
+
+
+def broad_truth(test):
+    """Each image's position in `BROAD`, or -1."""
+    groups = {folder: n for n, folders in enumerate(BROAD.values()) for folder in folders.split()}
+    return np.array([groups.get(label.lower(), -1) for label in test.labels])[test.targets]
 
 
 def without(*fields, facts=default.facts):

@@ -50,6 +50,7 @@ class Pipeline:
         if collection and not predictor.learns_from_sets:
             raise InputError("This model can't learn from a collection. Leave --collection out, or the model.")
         self._predictor = predictor
+        self.encoder = predictor.image_encoder(collection=collection)
         self._run = run
         self._collection = collection
         self._small = small
@@ -71,7 +72,7 @@ class Pipeline:
             for block in in_chunks(items, BLOCK):
                 yield from self._fast_answers(self._small, block, advance)
             return
-        encoded = self._encoded(self._predictor.encoder, items, advance)
+        encoded = self._encoded(self.encoder, items, advance)
         for group in [list(encoded)] if self._collection else in_chunks(encoded, 1):
             yield from score_encoded(self._predictor, group, collection=self._collection)
 
@@ -90,7 +91,7 @@ class Pipeline:
             pace = min((1 - _SMALL_SHARE) / _USUALLY_ASKED, work_left / 2 / len(rows))
             work_left -= pace * len(rows)
             in_order = sorted(rows.tolist())  # rasters are read fastest so
-            found = self._encoded(self._predictor.encoder, (block[positions[row]] for row in in_order), advance, pace)
+            found = self._encoded(self.encoder, (block[positions[row]] for row in in_order), advance, pace)
             asked.update(zip(in_order, readable_features(found), strict=True))
             return stack([asked[row] for row in rows]).pooled
 

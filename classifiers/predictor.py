@@ -57,6 +57,10 @@ class Predictor(Protocol[Result]):
     #: Whether it can learn from a collection, and teach the small model of the fast path.
     learns_from_sets: bool = False
 
+    def image_encoder(self, *, collection: bool = False) -> Encoder:
+        """What a job should encode its images with: `encoder`, or one that adds to its features."""
+        return self.encoder
+
     def score(self, features: ImageFeatures, *, collection: bool = False) -> Scores:
         """For several images. Each image's scores depend on it alone, unless `collection` is set."""
 

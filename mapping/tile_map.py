@@ -9,6 +9,7 @@ from ..classifiers.cascade import BLOCK
 from ..classifiers.pipeline import Pipeline, Runner, small_encoder
 from ..classifiers.results import NONE_THRESHOLD
 from ..core.progress import work_bar
+from ..encoders.paired import PairedEncoder
 from .areas import Tiles
 from .journal import Journal, Source, open_journal
 from .outputs.formats import write_tile_map
@@ -28,6 +29,7 @@ def map_tiles(job: MapJob, collection: bool, stored: Runner | None = None) -> Ma
         pipeline = Pipeline(predictor, run, collection=collection, small=small)
         rasters, is_sure = plan_identity(plan)
         identity = f"{rasters} {hashlib.sha256(predictor.fingerprint()).hexdigest()} {labels} {pipeline.name}"
+        identity += pipeline.encoder.detail.identity if isinstance(pipeline.encoder, PairedEncoder) else ""
         with open_journal(identity, len(areas), len(labels), resume=is_sure) as journal:
             journal.leave_out(outside)
             _answer_pending(

@@ -16,8 +16,12 @@ from ...encoders.pretrained import PretrainedEncoder
 from ...kg import Fact, KnowledgeGraph
 from ..exemplars import EXAMPLES_WEIGHT, Exemplars
 from ..words.candidates import Candidates
-from ..words.prompts import text_vectors
+from ..words.prompts import text_vectors, vagueness
 from .head import DanHead, class_vectors
+
+# Where every candidate is known by its facts alone: the share that the text evidence loses, and the weight that the
+# DAN gains. Chosen on the first half of each UCM, AID and EuroSAT class, under meaningless names.
+_FACTS_ONLY_DISCOUNT, _FACTS_ONLY_WEIGHT = 0.65, 9.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class DanEvidence:
     image_places: Floats
     seen: Exemplars | None
     notes: list[Note]
+    #: The share of the candidates that have a graph vector, but no words that tell the encoder anything.
+    facts_only: float = 0.0
 
     def match(self, features: Floats, places: Floats) -> Floats:
         return self.head.fusion.scale * self.head.projections.place_images(features) @ places.T
@@ -42,12 +48,15 @@ class DanEvidence:
 
     def fuse(self, text_logits: Floats, features: Floats) -> Floats:
         """Add the DAN to the text evidence. Its training images only reorder the seen classes, and only for
-        an image that is like them: in other imagery they mislead."""
+        an image that is like them: in other imagery they mislead. The less the words have to go on, the more the
+        DAN counts."""
         fusion = self.head.fusion
-        logits = text_logits + fusion.weight / fusion.scale * self.match(features, self.places)
+        weight = fusion.weight + _FACTS_ONLY_WEIGHT * self.facts_only
+        logits = (1 - _FACTS_ONLY_DISCOUNT * self.facts_only) * text_logits
+        logits += weight / fusion.scale * self.match(features, self.places)
         if self.seen is None:
             return logits
-        logits[:, self.seen.columns] -= fusion.weight * fusion.fused_penalty
+        logits[:, self.seen.columns] -= weight * fusion.fused_penalty
         likeness = (features @ self.seen.features.T).max(axis=1, keepdims=True)
         familiarity = np.interp(likeness, [fusion.strange, fusion.familiar], [0, 1]).astype(np.float32)
         return self.seen.apply(logits, features, EXAMPLES_WEIGHT * familiarity)
@@ -110,7 +119,9 @@ def dan_evidence(head: DanHead, space: GraphSpace, encoder: PretrainedEncoder, c
     for position in seen.columns if seen else ():
         by_images = projections.place_seen_class(head.prototypes[targets == position])
         image_places[position] = unit(by_images + places[position] * (position in changed))
-    return DanEvidence(head, places, image_places, seen, notes)
+    weighs_words = encoder.has_text_tower and head.class_source != "text"
+    vague = float(vagueness(encoder, [items[n] for n in vectors]).sum()) if weighs_words else 0
+    return DanEvidence(head, places, image_places, seen, notes, vague / len(items))
 
 
 def _check_grounds(

@@ -72,12 +72,12 @@ def evaluate(
     candidates = [*(classifier.labels or classes), *further]
     prepare = partial(classifier.prepare, candidates, categories, examples=examples, bands=bands, stretch=stretch)
     task = prepare(method=method)
-    Pipeline(task.predictor, collection=collection)  # refuses a student's collection before the long work
+    encoder = Pipeline(task.predictor, collection=collection).encoder  # it refuses a student's collection
     if unnamed := [name for name in classes if task.predictor.find_label(name) is None]:
         raise InputError(f"The class '{unnamed[0]}' is not one of the labels: {first_few(task.labels, most=30)}.")
     for scenes in classes.values():
         scenes[:] = [replace(scene, rendering=scene.rendering.filled_from(task.rendering)) for scene in scenes]
-    data = encode_classes(task.predictor.encoder, classes, progress)
+    data = encode_classes(encoder, classes, progress)
 
     is_trained_on = np.isin(data.digests, task.predictor.training_digests)
     if is_trained_on.all() and task.predictor.method == Method.FUSED:

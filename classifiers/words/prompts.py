@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -123,13 +122,7 @@ def look_vectors(encoder: PretrainedEncoder, candidates: Sequence[Candidate]) ->
     encoded = dict(zip(texts, encoder.encode_texts(texts), strict=True))
     nothing = np.zeros_like(encoded[texts[0]])
 
-    @cache
-    def landmarks() -> tuple[Floats, Floats]:
-        names = [p for scene in default_graph().of_kind(Kind.SCENE) for p in _name_prompts(scene.label)]
-        scenes = unit(encoder.encode_texts(names).reshape(-1, 2, len(nothing)).sum(axis=1))
-        return unit(encoder.encode_texts(vague_prompts()).sum(axis=0)), scenes
-
-    def vectors(words: Wording) -> Floats:
+    def vectors(words: Wording, vague: float) -> Floats:
         name, synonyms, definition, facts, phrase, _ = (
             unit(sum((share * encoded[p] for p, share in part.items()), nothing)) for part in vars(words).values()
         )
@@ -138,10 +131,24 @@ def look_vectors(encoder: PretrainedEncoder, candidates: Sequence[Candidate]) ->
         by_words = unit(name + synonyms + _FACTS_WEIGHT * plenty * facts + np.stack(descriptions))
         if not words.phrase:
             return by_words
-        # A name is vague if it is nearer to nonsense than to the name of any scene.
-        (vague, scenes), names = landmarks(), unit(name + synonyms)
-        vagueness = (names @ vague - (scenes @ names).max()) / _VAGUE_MARGIN
-        share = np.clip(vagueness, _DESCRIPTION_SHARE * plenty, 1)
+        share = max(vague, _DESCRIPTION_SHARE * plenty)
         return unit((1 - share) * by_words + share * unit(1.5 * facts + phrase))
 
-    return [vectors(wording(candidate)) for candidate in candidates]
+    return list(map(vectors, map(wording, candidates), vagueness(encoder, candidates).tolist()))
+
+
+def vagueness(encoder: PretrainedEncoder, candidates: Sequence[Candidate]) -> Floats:
+    """For each candidate, from 0 to 1, how far it is known by its facts alone: it has no description, and its name
+    is nearer to nonsense than to the name of any scene."""
+    found = np.zeros(len(candidates), dtype=np.float32)
+    bare = {n: wording(c) for n, c in enumerate(candidates) if c.links and not (c.definition or any(c.looks))}
+    if not bare:
+        return found
+    prompts = [p for scene in default_graph().of_kind(Kind.SCENE) for p in _name_prompts(scene.label)]
+    scenes = unit(encoder.encode_texts(prompts).reshape(len(prompts) // 2, 2, -1).sum(axis=1))
+    nonsense = unit(encoder.encode_texts(vague_prompts()).sum(axis=0))
+    for position, words in bare.items():
+        parts = (encoder.encode_texts(list(part)).sum(axis=0) for part in (words.name, words.synonyms) if part)
+        names = unit(np.sum([unit(part) for part in parts], axis=0))
+        found[position] = (names @ nonsense - (scenes @ names).max()) / _VAGUE_MARGIN
+    return found.clip(0, 1)

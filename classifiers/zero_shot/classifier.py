@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from ...core.errors import InputError, ModelError
 from ...core.files import FilePath
 from ...core.notes import Note, NoteKind
 from ...embeddings import GraphSpace, VectorsSource, find_vectors
+from ...encoders.paired import find_summary_encoder
 from ...encoders.pretrained import EncoderSource, as_encoder, encoder_for
 from ...imagery.folders import LabelledImages, gather_classes
 from ...imagery.rendering import Bands, Rendering, Stretch
@@ -29,6 +30,7 @@ from ..remembered import recall_rendering
 from ..results import Classification, Method
 from ..task import Task, raise_unreadable
 from ..words.candidates import Candidates, entity_candidate, resolve_candidates
+from ..words.containment import find_containment
 from ..words.evidence import text_evidence
 from ..words.labels import Labels, known_names, split_labels
 from ..words.prompts import text_vectors
@@ -87,6 +89,7 @@ class ZeroShotClassifier:
         self._encoder_mismatch = self.head.encoder.mismatch(self.encoder.record, "DAN")
         if model and self._encoder_mismatch:
             raise ModelError(f"{self._encoder_mismatch} Give that encoder with --encoder.")
+        self._detail = cache(partial(find_summary_encoder, self.encoder.device.partition(":")[0]))
         # A bound method would make a cycle, and the service's old classifiers would wait for a full collection.
         self._recent = lru_cache(_RECENT_TASKS)(partial(ZeroShotClassifier._predictor, weakref.proxy(self)))
 
@@ -149,6 +152,13 @@ class ZeroShotClassifier:
             predictor = self._with_examples(predictor, examples, rendering.except_pictures(), notes)
         return Task(predictor, notes, rendering, device=self.encoder.device.partition(":")[0], progress=self.progress)
 
+    def follow(self, earlier: "ZeroShotClassifier") -> None:
+        """@private Reuse the work that was done for the graph before an edit, if its vectors are the same."""
+        self.space.follow(earlier.space)
+        is_same = self.space.vectors is earlier.space.vectors and self.head.manifest == earlier.head.manifest
+        if is_same and not self._has_own_vectors and "_aligned_head" in vars(earlier):
+            self._aligned_head = earlier._aligned_head
+
     def _predictor(
         self, labels: Labels, categories: Categories, method: Method, explain: bool, pixel_metres: float | None
     ) -> tuple[ZeroShotPredictor, list[Note]]:
@@ -185,6 +195,7 @@ class ZeroShotClassifier:
         encoder = explainer.encoder if explainer else self.encoder
         predictor = ZeroShotPredictor(candidates.items, method, encoder, self.space, words, dan, background, explainer)
         predictor = replace(predictor, are_named=candidates.are_named, pixel_metres=pixel_metres)
+        predictor = replace(predictor, detail=self._detail, containment=find_containment(self.graph, candidates))
         return predictor, notes + (dan.notes if dan else [])
 
     def _dan_evidence(self, candidates: Candidates) -> DanEvidence:
@@ -208,7 +219,8 @@ class ZeroShotClassifier:
         if not positions:
             raise InputError(f"No subfolder of {examples} is named after a candidate. Add their names to the labels.")
         limits.check_limit(sum(len(classes[name]) for name in positions), limits.EXAMPLES, "examples")
-        data = encode_classes(self.encoder, {name: classes[name] for name in positions}, self.progress)
+        encoder = predictor.image_encoder(collection=True)
+        data = encode_classes(encoder, {name: classes[name] for name in positions}, self.progress)
         if is_given and data.unreadable:
             raise data.unreadable[0]
         notes += (

@@ -1,7 +1,8 @@
 """Learning from an unlabelled set as a whole. The candidates need not all be present, or equally common.
 
-Scores are smoothed between images that look alike and that already lean to the same candidates. Candidates
-with enough images are then told apart by their mean features. The others keep their scores.
+Scores are smoothed between images that look alike and that already lean to the same candidates. If most candidates
+seem to be present, they are then told apart by their mean features too. Otherwise the means would split one class
+between two look-alike candidates, or swallow a rare one.
 """
 
 import logging
@@ -9,25 +10,30 @@ import logging
 import numpy as np
 from scipy import sparse, stats
 
-from ...core.arrays import Floats, softmax
-from ..exemplars import redistribute
+from ...core.arrays import Floats, softmax, unit
 
 #: A smaller set has too few images of each class to learn from.
 SMALLEST_COLLECTION = 30
 
-# Chosen on the first half of each UCM and AID class, and on skewed samples of them.
-_NEIGHBOURS = 10
+# Chosen on the first half of each UCM, AID and EuroSAT class: whole, merged into broad classes, and in skewed samples.
 _SOFTENING = 1.7
+_MAIN_DIRECTIONS = 32
+_WHITENING = 20.0
+_NEIGHBOURS = 10
 _EDGE_WEIGHT = 2.0
 _AGREEMENT_POWER = 4
 _DISTANCE_DECAY = 2.0
-_LEAST_SUPPORT = 15.0
-#: Of the size of a typical image's class.
-_LEAST_SHARE = 0.25
-_FEWEST_CLASSES = 7
+_OUTLIER_DECAY = 5.0
+#: The means count from not at all to fully between these shares of the candidates that seem present,
+_EVENNESS = (0.65, 0.85)
+#: and between these numbers of images a candidate.
+_IMAGES_EACH = (5, 15)
 _SHRINKAGE = 5.0
-_MEANS_WEIGHT = 60.0
+_MEANS_WEIGHT = 15.0
+_BALANCE = 0.5
 _ROUNDS = 5
+#: The share of each score that stays the image's own. Where the set overrules an image, it is less often right.
+_OWN_SHARE = 0.2
 # Neighbours are sought within parts of this size, so that time grows in step with the set.
 _PART = 20_000
 
@@ -38,43 +44,60 @@ def refine(features: Floats, logits: Floats) -> Floats:
         return logits
     # Copies of one image, such as blank tiles, would be each other's only neighbours.
     features, first, inverse = np.unique(features, axis=0, return_index=True, return_inverse=True)
-    refined = logits[first] / _SOFTENING
+    refined = logits[first]
     parts = -(-len(features) // _PART)
     for rows in np.array_split(np.random.default_rng(0).permutation(len(features)), parts):
         if len(rows) >= SMALLEST_COLLECTION:
-            refined[rows] = _refine_part(features[rows], refined[rows])
-    return np.asarray(_SOFTENING * refined[inverse.ravel()], dtype=np.float32)
+            refined[rows] = _SOFTENING * _refine_part(_whitened(features[rows]), refined[rows] / _SOFTENING)
+    scores = (1 - _OWN_SHARE) * softmax(refined[inverse.ravel()]) + _OWN_SHARE * softmax(logits)
+    return np.asarray(np.log(scores.clip(min=1e-30)), dtype=np.float32)
 
 
-def _refine_part(features: Floats, logits: Floats) -> Floats:
-    edges = _edges(features, softmax(logits))
-    smoothed = refined = _smooth(edges, logits)
-    sizes = softmax(smoothed).sum(axis=0)
-    supported = np.flatnonzero(sizes >= max(_LEAST_SUPPORT, _LEAST_SHARE * sizes @ sizes / sizes.sum()))
-    centred = features - features.mean(axis=0)
-    # With few classes present, the means would split one of them between two look-alike candidates.
-    is_varied = np.exp(stats.entropy(sizes)) >= _FEWEST_CLASSES and len(supported) > 1
-    for _ in range(_ROUNDS if is_varied else 0):
-        shares = softmax(refined)[:, supported]
-        closeness = _smooth(edges, _MEANS_WEIGHT * _closeness_to_means(centred, shares))
-        refined = redistribute(smoothed, supported, closeness)
+def _refine_part(points: Floats, logits: Floats) -> Floats:
+    edges = _edges(points, softmax(logits))
+    refined = _smooth(edges, logits)
+    count, candidates = logits.shape
+    evenness = np.exp(stats.entropy(softmax(refined).sum(axis=0))) / candidates
+    trust = float(np.interp(evenness, _EVENNESS, (0, 1)) * np.interp(count / candidates, _IMAGES_EACH, (0, 1)))
+    directions, lift = unit(points), np.zeros(candidates, dtype=np.float32)
+    for _ in range(_ROUNDS if trust else 0):
+        refined = _smooth(edges, logits + trust * _MEANS_WEIGHT * _closeness_to_means(directions, softmax(refined)))
+        # Some words fit every image a little worse. The lift is too weak to call up a class that is absent.
+        for _ in range(3):
+            sizes = softmax(refined + trust * lift).sum(axis=0) + 1
+            lift = (lift - _BALANCE * np.log(sizes / sizes.mean())) / 2
+        refined = refined + trust * lift
     return refined
 
 
-def _edges(features: Floats, shares: Floats) -> sparse.csr_array:
-    """Mutual nearest neighbours. An edge is weak if its ends disagree, or if either has a much nearer neighbour."""
-    count = len(features)
+def _whitened(features: Floats) -> Floats:
+    """Centred, with the directions that vary most turned down. Those follow light and season as much as class."""
+    centred = features - features.mean(axis=0)
+    axes = np.random.default_rng(0).standard_normal((centred.shape[1], _MAIN_DIRECTIONS), dtype=np.float32)
+    for _ in range(3):  # subspace iteration
+        axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
+    along = centred @ axes
+    variances, turn = np.linalg.eigh(along.T @ along)
+    shares = variances.clip(min=0) / (np.square(centred).sum() + 1e-12)
+    return np.asarray(centred - (along @ turn * (1 - (1 + _WHITENING * shares) ** -0.5)) @ (axes @ turn).T)
+
+
+def _edges(points: Floats, shares: Floats) -> sparse.csr_array:
+    """Mutual nearest neighbours. An edge is weak if its ends disagree, if either has a much nearer neighbour, or if
+    it is longer than most. So the one image of a rare class keeps its own scores."""
+    count, lengths = len(points), np.square(points).sum(axis=1)
     nearest, distances = np.empty((count, _NEIGHBOURS), dtype=np.int64), np.empty((count, _NEIGHBOURS), np.float32)
     for start in range(0, count, 1024):
         rows = slice(start, start + 1024)
-        block = 1 - features[rows] @ features.T
+        block = lengths[rows, None] + lengths - 2 * points[rows] @ points.T
         np.fill_diagonal(block[:, rows], np.inf)
         nearest[rows] = np.argpartition(block, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
         distances[rows] = np.take_along_axis(block, nearest[rows], axis=1).clip(min=1e-4)
     closest, roots = distances.min(axis=1), np.sqrt(shares)
-    remoteness = distances / np.minimum(closest[:, None], closest[nearest]) - 1
+    remoteness = _DISTANCE_DECAY * (distances / np.minimum(closest[:, None], closest[nearest]) - 1)
+    remoteness += _OUTLIER_DECAY * (distances / np.median(distances) - 1).clip(min=0)
     agreement = np.stack([(roots * roots[column]).sum(axis=1) for column in nearest.T], axis=1)
-    weights = _EDGE_WEIGHT * agreement**_AGREEMENT_POWER * np.exp(-_DISTANCE_DECAY * remoteness)
+    weights = _EDGE_WEIGHT * agreement**_AGREEMENT_POWER * np.exp(-remoteness)
     starts = np.arange(0, weights.size + 1, _NEIGHBOURS)
     directed = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), shape=(count, count))
     return directed.minimum(directed.T)

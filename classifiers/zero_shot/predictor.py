@@ -1,6 +1,7 @@
 """A list of candidates with all its evidence, ready to score any number of images."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,13 +11,15 @@ from ...core.arrays import Floats, Indices, log_sum_exp, softmax, unit
 from ...core.errors import InputError
 from ...core.notes import Note
 from ...embeddings import GraphSpace
-from ...encoders.interface import ImageFeatures
+from ...encoders.interface import Encoder, ImageFeatures
+from ...encoders.paired import PairedEncoder, for_comparing
 from ...encoders.pretrained import PretrainedEncoder
 from ..dan.evidence import DanEvidence
 from ..exemplars import EXAMPLES_WEIGHT, Correction, Exemplars
 from ..predictor import Answer, Predictor, Scores, classification
 from ..results import Classification, Method
 from ..words.candidates import Candidate
+from ..words.containment import Containment
 from ..words.evidence import TextEvidence
 from ..words.labels import LabelIndex
 from ..words.sizes import size_notes, visible_positions
@@ -42,7 +45,12 @@ class ZeroShotPredictor(Predictor[Classification]):
     #: In the space of `text` if that is used, else in the DAN's.
     background: Background
     explainer: Explainer | None = None
+    #: Fitted on the main encoder's vectors, and on those of a `PairedEncoder`. Each serves vectors like its own.
     examples: tuple[Correction, Exemplars] | None = None
+    paired_examples: tuple[Correction, Exemplars] | None = None
+    #: Opens the encoder that helps to compare images. It is called only for examples and collections.
+    detail: Callable[[], PretrainedEncoder | None] = lambda: None
+    containment: Containment | None = None
     #: Whether the user chose the candidates.
     are_named: bool = True
     #: What the candidates were checked against. With None, each georeferenced image's own pixel size is used.
@@ -55,37 +63,54 @@ class ZeroShotPredictor(Predictor[Classification]):
         self._index = LabelIndex(self.labels, self.space.graph, [candidate.iri for candidate in self.candidates])
         self.vectors = self.space.vectors_source if self.dan else None
         self.training_digests = self.dan.head.image_digests if self.dan else np.arange(0)
-        if self.examples:
-            self.example_features = self.examples[0].features
+        self._width = self.text.members.shape[1] if self.text else self.dan.head.prototypes.shape[1] if self.dan else 0
+
+    def image_encoder(self, *, collection: bool = False) -> Encoder:
+        detail = self.detail() if collection or self.examples else None
+        return PairedEncoder(self.encoder, detail) if detail else self.encoder
 
     def with_examples(self, pooled: Floats, targets: Indices) -> Self:
         """The same, sharpened by images whose candidates are known."""
-        correction = Correction.fit(pooled, targets, self.logits(pooled))
-        return replace(self, examples=(correction, Exemplars(pooled, targets)))
+        main = pooled[:, : self._width]
+        logits = self.logits(main)
+
+        def fit(points: Floats) -> tuple[Correction, Exemplars]:
+            return Correction.fit(points, targets, logits), Exemplars(points, targets)
+
+        paired = fit(for_comparing(pooled, self._width)) if pooled.shape[1] > self._width else None
+        sharpened = replace(self, examples=fit(main), paired_examples=paired)
+        sharpened.example_features = pooled
+        return sharpened
 
     def score(self, features: ImageFeatures, *, collection: bool = False) -> Scores:
         logits = self.logits(features.pooled, collection=collection)
-        return Scores(softmax(logits), self.none_scores(features.pooled))
+        none = self.none_scores(features.pooled)
+        # An image that no candidate's words fit well is often given the wrong one of them, so its scores are flatter.
+        return Scores(softmax(logits / (1 + none[:, None])), none)
 
     def logits(self, pooled: Floats, *, collection: bool = False) -> Floats:
-        """Shape (images, candidates)."""
+        """Shape (images, candidates). `pooled` is from `encoder` or from `image_encoder`."""
+        main, points = pooled[:, : self._width], for_comparing(pooled, self._width)
         logits = np.zeros((len(pooled), len(self.candidates)), dtype=np.float32)
         if self.text:
-            logits += self.text.logits(pooled)
+            logits += self.text.logits(main)
         if self.dan:
-            logits = self.dan.fuse(logits, pooled) if self.text else self.dan.logits(pooled)
+            logits = self.dan.fuse(logits, main) if self.text else self.dan.logits(main)
+        if self.containment:
+            logits = self.containment.apply(logits)
         if self.examples:
-            correction, exemplars = self.examples
-            logits = exemplars.apply(logits + correction.bonus(pooled), pooled, EXAMPLES_WEIGHT)
+            paired = self.paired_examples if pooled.shape[1] > self._width else None
+            (correction, exemplars), places = (paired, points) if paired else (self.examples, main)
+            logits = exemplars.apply(logits + correction.bonus(places), places, EXAMPLES_WEIGHT)
         if collection:
             from .collection import refine  # loads SciPy
 
-            logits = refine(pooled, logits)
+            logits = refine(points, logits)
         return logits
 
     def none_scores(self, pooled: Floats) -> Floats:
         """For each image, from 0 to 1, how much better the other categories fit it than the candidates do."""
-        evidence = self.text or self.dan
+        evidence, pooled = self.text or self.dan, pooled[:, : self._width]
         assert evidence is not None
         own = evidence.logits(pooled)
         if self.examples:
@@ -131,6 +156,5 @@ class ZeroShotPredictor(Predictor[Classification]):
         }
 
     def fingerprint(self) -> bytes:
-        width = self.text.members.shape[1] if self.text else self.dan.head.prototypes.shape[1] if self.dan else 0
-        probes = unit(np.random.default_rng(0).normal(size=(4, width)))
+        probes = unit(np.random.default_rng(0).normal(size=(4, self._width)))
         return f"{self.encoder.description}".encode() + self.logits(probes).tobytes()

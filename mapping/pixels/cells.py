@@ -1,17 +1,14 @@
 """The detail encoder's features over whole rasters: one short vector for each cell of 8 or 16 pixels."""
 
 import hashlib
-import logging
-import os
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from ...core.arrays import Floats, Indices
-from ...core.errors import EncoderUnavailableError
-from ...encoders.files import DETAIL_ENCODER
 from ...encoders.interface import Features, ImageFeatures, dense
+from ...encoders.paired import find_detail_encoder
 from ...encoders.pretrained import PretrainedEncoder
 from .interpolation import interpolate
 from .storage import KeptFeatures, Scratch
@@ -26,11 +23,8 @@ _FADE = np.minimum(np.arange(CELLS) + 0.5, CELLS - 0.5 - np.arange(CELLS)).astyp
 
 
 def detail_encoder(fallback: PretrainedEncoder) -> PretrainedEncoder:
-    try:
-        encoder = PretrainedEncoder(os.environ.get("RSKG_DETAIL_ENCODER") or DETAIL_ENCODER, fallback.device)
-    except EncoderUnavailableError as error:
-        logging.getLogger(__name__).warning("The large model stands in, which is slower and less exact. %s", error)
-        encoder = fallback
+    otherwise = "The large model stands in, which is slower and less exact."
+    encoder = find_detail_encoder(fallback.device, otherwise) or fallback
     settings = encoder.files.config.get("vision_config") or encoder.files.config
     return encoder.dense("patches", CELLS * (settings.get("patch_size") or _USUAL_PATCH))
 
