@@ -12,9 +12,11 @@ _ENTITIES = {"court": "tennis court", "field": "cropland", "mobile-home": "trail
 
 # Chosen on the tuning images in docs/accuracy.md.
 #: The share of the words, by an image's likeness to the training images.
-_LIKENESSES, _WORDS_SHARES = (0.60, 0.70, 0.82), (0.8, 0.55, 0.0)
+_LIKENESSES, _WORDS_SHARES = (0.60, 0.70, 0.82), (0.7, 0.45, 0.0)
 # Far from its training images, the head's scores sink towards the labels' priors.
-_HEAD_BIAS = 1.25
+_HEAD_BIAS = 2.0
+# It can also be sure and wrong, as when it takes open sea for a field, so the words can veto it.
+_MOST_ABOVE_WORDS = 1.75
 
 
 def meaning(label: str) -> Candidate:
@@ -23,12 +25,17 @@ def meaning(label: str) -> Candidate:
     return entity_candidate(graph, graph.entity(_ENTITIES.get(label, label)))
 
 
+def novelty(likenesses: Floats) -> Floats:
+    """From 0 for an image that is like the training images, to 1 for one that is not."""
+    return np.interp(likenesses, _LIKENESSES[1:], (1, 0)).astype(np.float32)
+
+
 def fall_back(scores: Floats, word_logits: Floats, likenesses: Floats, thresholds: Floats | float = 0.5) -> Floats:
     """The head's scores for familiar images, and a blend with the words for others. The thresholds were fitted for the
     head alone, so the blend is shifted to reach each label's threshold where its two parts reach their own."""
-    share = np.interp(likenesses, _LIKENESSES, _WORDS_SHARES)[:, None]
-    novelty = np.minimum(share / _WORDS_SHARES[1], 1)
+    share, how_novel = np.interp(likenesses, _LIKENESSES, _WORDS_SHARES)[:, None], novelty(likenesses)[:, None]
     own, needed = log_odds(scores), log_odds(thresholds)
-    by_head = own + novelty * (_HEAD_BIAS + needed)
     by_words = word_logits - log_odds(THRESHOLD) + needed
-    return np.where(share > 0, sigmoid((1 - share) * by_head + share * by_words), scores)
+    blend = (1 - share) * (own + how_novel * (_HEAD_BIAS + needed)) + share * by_words
+    blend -= how_novel * np.maximum(blend - by_words - _MOST_ABOVE_WORDS, 0)
+    return np.where(share > 0, sigmoid(blend), scores)

@@ -31,16 +31,19 @@ THRESHOLD = 0.35
 _BEST_CELLS = 3
 _SCENE_SCALE = 60.0
 #: The cosines at which a thing starts to count as another, and counts fully.
-_ALIKE = (0.2, 0.7)
+_ALIKE = (0.5, 0.7)
 #: An element is a thing's rival, and not another word for it, below this cosine.
 _RIVAL = 0.55
 # A scene category's words fit its look-alikes better than any element's do, so it must lead by this much more.
-_SCENE_HANDICAP = 0.85
+_SCENE_HANDICAP = 0.65
 _LEAST_PRIOR = 0.01
-_PRIOR_WEIGHT, _MATCH_WEIGHT, _BIAS = 1.94, 0.88, -0.1
+# A match that is even over all cells counts for less: it is often only a like colour, as of sand and muddy water.
+_PRIOR_WEIGHT, _MATCH_WEIGHT, _EVEN_MATCH_WEIGHT, _BIAS = 1.32, 1.29, -1.05, -0.58
+# Beyond this, the thing fills the image, as open sea does.
+_MOST_EVEN_MATCH = 1.0
 # Few scenes have cranes, so the cells must show them, however much the image looks like a harbor. Pavement is so
 # common that it hardly stands out from the mean region, and the match that is needed falls with the share of scenes.
-_RARE_MATCH, _RELIEF_FOR_COMMON, _CAP_SLOPE = 3.6, 7.0, 2.0
+_RARE_MATCH, _RELIEF_FOR_COMMON, _CAP_SLOPE = 3.3, 12.0, 2.0
 
 
 class Detections(NamedTuple):
@@ -81,6 +84,7 @@ class Vocabulary:
         self._mean_word = vectors[: len(elements)].mean(axis=0)
         self._directions = unit(vectors - self._mean_word)
         self.elements = self._directions[: len(elements)]
+        self._element_iris = [element.iri for element in elements]
         self._scene_iris = {scene.iri for scene in scenes}
         positions = {entity.iri: position for position, entity in enumerate(entities)}
         self._shown = [[positions[e.iri] for e in _shown_with(graph, scene) if e.iri in positions] for scene in scenes]
@@ -99,15 +103,17 @@ class Vocabulary:
         likeness = np.interp(self._directions @ directions.T, _ALIKE, (0, 1)).astype(np.float32)
         expected = np.stack([likeness[shown].max(axis=0) for shown in self._shown])
         handicaps = _SCENE_HANDICAP * np.array([thing.iri in self._scene_iris for thing in things], np.float32)
-        return Detector(self, directions, expected, directions @ self.elements.T < _RIVAL, handicaps)
+        # Dunes must fit better than plain sand does.
+        is_broader = np.array([np.isin(self._element_iris, thing.lineage) for thing in things])
+        return Detector(self, directions, expected, (directions @ self.elements.T < _RIVAL) | is_broader, handicaps)
 
 
 def _shown_with(graph: KnowledgeGraph, scene: Entity) -> list[Entity]:
-    """The scene, what is in it or beside it, and all that those are kinds of."""
+    """The scene, what is in it, and all that those are kinds of."""
     found = [scene]
     for fact in graph.facts_about(scene):
         inner_end = graph.relations[fact.relation].inner_end
-        if fact.head == scene.iri and inner_end != "head":
+        if fact.head == scene.iri and inner_end == "tail":
             found.append(graph.entities[fact.tail])
         elif fact.tail == scene.iri and inner_end == "head":
             found.append(graph.entities[fact.head])
@@ -137,6 +143,7 @@ class Detector:
         best, lead = _best_cells(cells), _best_cells((own - rivals) / spread) - self.handicaps
         prior = _dots(softmax(_SCENE_SCALE * _dots(pooled, self.vocabulary.scenes)), self.expected.T)
         logits = _PRIOR_WEIGHT * np.log(prior + _LEAST_PRIOR) + _MATCH_WEIGHT * best + _BIAS
+        logits += _EVEN_MATCH_WEIGHT * np.minimum(cells.mean(axis=(1, 2)), _MOST_EVEN_MATCH)
         needed = _RARE_MATCH - _RELIEF_FOR_COMMON * self.expected.mean(axis=0)
         return Detections(np.minimum(logits, _CAP_SLOPE * (best - needed)), prior, best, lead, cells)
 

@@ -6,14 +6,13 @@ import numpy as np
 
 import rskg_data
 
-from ...core.arrays import Floats
 from ...core.saved_model import load_model, read_manifest
 from ...encoders.interface import ImageFeatures, stack
 from ...encoders.pretrained import PretrainedEncoder
 from ...imagery.heat import locate, name_place
 from ...kg import KnowledgeGraph
 from ..results import FactEvidence
-from ..tagging.fallback import fall_back, meaning
+from ..tagging.fallback import fall_back, meaning, novelty
 from ..tagging.kernel import KernelTagger
 from ..words.candidates import Candidate, entity_candidate
 from ..words.detection import Detector, Vocabulary, names_a_part
@@ -21,15 +20,20 @@ from ..words.prompts import telling_links
 from ..words.sizes import is_too_small
 
 # Chosen on the tuning images in docs/accuracy.md. Between the two of a pair, no claim is made.
-#: For a label of the bundled head, its score.
-_TRAINED_ABSENT, _TRAINED_PRESENT = 0.12, 0.57
+#: For a label of the bundled head, its score: in a familiar image, and in a novel one.
+_TRAINED_ABSENT, _TRAINED_PRESENT = (0.12, 0.06), (0.57, 0.78)
 #: Any other thing is absent if neither the scene nor the cells speak for it.
-_ABSENT_PRIOR, _ABSENT_MATCH = 0.1, 2.0
+_ABSENT_PRIOR, _ABSENT_MATCH = 0.03, 2.0
 #: It is present if its cells match well, and lead its rivals': a jetty matches 'breakwater' well too.
-_PRESENT_MATCH, _PRESENT_LEAD = 2.7, 0.25
+_PRESENT_MATCH, _PRESENT_LEAD = 2.7, 0.45
+#: A kind of what the head sees, such as moored boats where it sees ships, needs less.
+_KIND_LEAD = 0.25
 # The head's courts are for basketball too, and the graph has no entity for both.
 _BROADER_THAN_ITS_ENTITY = "court"
 _REMEMBERED = 256
+
+#: By IRI, whether a thing is there. None if that is not clear.
+Verdicts = dict[str, bool | None]
 
 
 class Explainer:
@@ -50,11 +54,11 @@ class Explainer:
         """For one image: each candidate's settled facts, the best supported first."""
         # A second encoder's vector may follow this one's.
         image = stack([features._replace(pooled=features.pooled[: self._width])])
-        trained = self._trained.scores(image) if self._trained else {}
+        trained = self._trained.verdicts(image) if self._trained else {}
         return {one.label: self._facts(image, one, trained, pixel_metres) for one in candidates}
 
     def _facts(
-        self, image: ImageFeatures, candidate: Candidate, trained: dict[str, float], pixel_metres: float | None
+        self, image: ImageFeatures, candidate: Candidate, trained: Verdicts, pixel_metres: float | None
     ) -> list[FactEvidence]:
         links = {link.other: link for link in telling_links(candidate) if names_a_part(link)}
         if not links:
@@ -73,17 +77,15 @@ class Explainer:
         return sorted(found, key=lambda fact: (not fact.supported, -fact.evidence))
 
 
-def verdict(thing: Candidate, prior: float, match: float, lead: float, trained: dict[str, float]) -> bool | None:
-    """Whether the thing is there, or None if that is not clear. `trained` has the head's scores, by IRI."""
-    if (score := trained.get(thing.iri)) is not None:
-        return None if _TRAINED_ABSENT < score < _TRAINED_PRESENT else score >= _TRAINED_PRESENT
-    # A kind of what the head knows, such as moored boats of ships, needs that to be there, and then needs no lead.
-    broader = next((trained[iri] for iri in thing.lineage if iri in trained), None)
-    is_backed = lead >= _PRESENT_LEAD if broader is None else broader >= _TRAINED_PRESENT and lead >= 0
+def verdict(thing: Candidate, prior: float, match: float, lead: float, trained: Verdicts) -> bool | None:
+    """Whether the thing is there, or None if that is not clear."""
+    if thing.iri in trained:
+        return trained[thing.iri]
+    broader = [trained[iri] for iri in thing.lineage if iri in trained]
     if match >= _PRESENT_MATCH:
+        is_backed = broader[0] and lead >= _KIND_LEAD if broader else lead >= _PRESENT_LEAD
         return True if is_backed else None
-    is_ruled_out = broader is not None and broader <= _TRAINED_ABSENT
-    return False if is_ruled_out or (prior <= _ABSENT_PRIOR and match <= _ABSENT_MATCH) else None
+    return False if False in broader or (prior <= _ABSENT_PRIOR and match <= _ABSENT_MATCH) else None
 
 
 def _parts(graph: KnowledgeGraph, vocabulary: Vocabulary, names: tuple[str, ...]) -> tuple[list[Candidate], Detector]:
@@ -109,6 +111,9 @@ class _TrainedThings:
             if label != _BROADER_THAN_ITS_ENTITY
         }
 
-    def scores(self, image: ImageFeatures) -> dict[str, float]:
-        scores: Floats = fall_back(self._kernel(image), self._detector(image).logits, self._kernel.likeness(image))[0]
-        return {iri: float(np.max(scores[columns])) for iri, columns in self._columns.items()}
+    def verdicts(self, image: ImageFeatures) -> Verdicts:
+        likeness = self._kernel.likeness(image)
+        (scores,) = fall_back(self._kernel(image), self._detector(image).logits, likeness)
+        low, high = (np.interp(novelty(likeness)[0], (0, 1), ends) for ends in (_TRAINED_ABSENT, _TRAINED_PRESENT))
+        best = {iri: scores[columns].max() for iri, columns in self._columns.items()}
+        return {iri: None if low < score < high else bool(score >= high) for iri, score in best.items()}

@@ -2,10 +2,12 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given, strategies as st
 from PIL import Image
 from sklearn.metrics import average_precision_score
 
 from rskg.classifiers import LdGcnHead, Tagger, evaluate_tags
+from rskg.classifiers.tagging.fallback import fall_back
 from rskg.classifiers.tagging.settings import LdGcnSettings
 from rskg.classifiers.tagging.training import train_ldgcn
 from rskg.encoders.interface import encode_chips
@@ -122,3 +124,34 @@ def test_the_bundled_head_tags_real_images(real_encoder, data):
     assert {"ship", "water", "dock"} <= set(harbor.labels) and "pavement" in airport.labels
     (stadium,) = tagger.tag(data / "aid/images/Stadium/stadium_81.jpg", "stadium,glacier,wind turbine")
     assert stadium.labels == ["stadium"]
+
+
+def test_a_heat_map_is_blank_exactly_where_the_tag_is_absent(tiny_tagger, scenes):
+    tags = [tag for result in Tagger(model=tiny_tagger).tag(scenes, heat_maps=True) for tag in result.tags]
+    assert {(tag.present, np.max(tag.heat)) for tag in tags} == {(True, 1), (False, 0)}
+
+
+@given(score=st.floats(0, 1), logit=st.floats(-20, 20), likeness=st.floats(0, 1), threshold=st.floats(0.1, 0.9))
+def test_the_fall_back_rises_with_the_words_and_leaves_familiar_images_alone(score, logit, likeness, threshold):
+    scores, logits = np.full((1, 2), score, np.float32), np.array([[logit, logit + 1]])
+    ((low, high),) = fall_back(scores, logits, np.array([likeness]), threshold)
+    assert 0 <= low <= high <= 1
+    np.testing.assert_array_equal(fall_back(scores, logits, np.array([0.9]), threshold), scores)
+
+
+@pytest.mark.real
+def test_open_sea_is_sea_or_water_and_no_field(real_encoder, data):
+    images = sorted((data / "eurosat/images/SeaLake").iterdir())[-10:]
+    found = [set(result.labels) for result in Tagger(encoder=real_encoder).tag(images)]
+    assert sum(bool(labels & {"sea", "water"}) for labels in found) >= 8
+    assert sum("field" in labels for labels in found) <= 2
+
+
+@pytest.mark.real
+def test_ship_lights_the_boats_and_not_the_open_water(real_encoder, data):
+    image = data / "ucm/images/harbor/harbor05.jpg"
+    tags = {tag.label: tag for tag in Tagger(encoder=real_encoder).tag(image, "ship,cranes", heat_maps=True)[0].tags}
+    is_boat = np.asarray(read_image(image).convert("L").resize((7, 7), Image.Resampling.BOX)) > 128
+    heat = np.array(tags["ship"].heat)
+    assert heat[is_boat].mean() > 2 * heat[~is_boat].mean()
+    assert not tags["cranes"].present
