@@ -51,7 +51,9 @@ def write_index(folder, encoder, blocks, image):
     """An index of given vectors, spread over ten degrees. Every row names the same image."""
     folder, table, random = Path(folder), None, np.random.default_rng(0)
     folder.mkdir(parents=True)
-    source = Source(parts=[Part(path=str(image.resolve()))], stamp="", settings="").model_dump_json(exclude_defaults=True)
+    source = Source(parts=[Part(path=str(image.resolve()))], stamp="", settings="").model_dump_json(
+        exclude_defaults=True
+    )
     for vectors in blocks:
         count = len(vectors)
         ids, places = np.arange(count) + (len(table) if table else 0), random.uniform(0, 10, (count, 2))
@@ -110,7 +112,9 @@ def accuracy(which="second"):
             gains = [100 * (new - old) / (100 - old) for old, new in ((plain, ours), (rest, marked))]
             print_row(name, *(f"{n:.1f}" for n in (plain, ours, gains[0], rest, marked, gains[1], *alarms)))
         captions = json.loads((DATA / "rsicd/captions.json").read_text())
-        x = encode_classes(encoder, gather_classes({"all": [DATA / "rsicd/images" / name for name in captions]})).features
+        x = encode_classes(
+            encoder, gather_classes({"all": [DATA / "rsicd/images" / name for name in captions]})
+        ).features
         index = write_index(Path(folder, "rsicd"), encoder, [x], EXAMPLES[0])
         # Every other image's captions are asked for, among all the images.
         asked = [(n, text) for n, own in enumerate(captions.values()) if n % 2 == (which == "second") for text in own]

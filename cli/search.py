@@ -96,14 +96,13 @@ def search(
     as_json: o.JsonOption = False,
 ) -> None:
     """Find images and places by words, by example, or by both."""
-    from ..search import Index
+    from ..search import Index, write_hits
+    from ..search.outputs import check_hit_files
 
+    check_hit_files(out or (), top)
     opened = Index(index, graph=graph, encoder=encoder, device=device)
     result = opened.search(" ".join(text or ()), like=like, unlike=unlike, area=area, top=top, exact=exact)
-    if out:
-        from ..search import write_hits
-
-        write_hits(opened, result.hits, out)
+    write_hits(opened, result.hits, out or ())
     for note in result.notes:
         print_note(f"Note: {note}")
     if as_json:

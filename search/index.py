@@ -105,11 +105,11 @@ class Index:
         if not 1 <= top <= limits.HITS:
             raise InputError(f"'top' must be from 1 to {limits.HITS:,}, not {top}.")
         limits.check_limit(len(likes) + len(unlikes), limits.SEARCH_EXAMPLES, "examples")
+        shape = None if area is None else _read_area(area)
         with ThreadPoolExecutor(1) as pool:
-            # The table opens while the encoder loads.
+            # The table opens while the encoder loads. A fault in it is met again below.
             if not self._snapshot:
                 pool.submit(lambda: self.snapshot().spread)
-            shape = None if area is None else _read_area(area)
             words = read_words(self.encoder, graph or self._graph, text) if text else None
             images = [self._encode([one for one in own if not is_stored(one)]) for own in (likes, unlikes)]
 

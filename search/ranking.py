@@ -19,7 +19,10 @@ _OWN_HITS_WEIGHT = 0.75
 #: A category learns from so many of its own best hits.
 OWN_HITS = 10
 _LEAST_OWN_LOG_ODDS = -2.0
-_LEAST_LOG_ODDS = -1.0
+# What a hit needs to fit, and what the best one needs for any to. A sentence scores lower than the graph's prompts do.
+_LEAST_LOG_ODDS = -2.5
+_LEAST_BEST_LOG_ODDS = -1.5
+_LEAST_SENTENCE_LOG_ODDS = -7.0
 # Cosines with an example. Above the first, an image fits whatever the words say.
 _SAME_COSINE = 0.95
 _LEAST_COSINE = 0.8
@@ -120,7 +123,13 @@ class Ranking:
         return unit(self.direction + pull * self.spread.mean)
 
     def fits(self, vectors: Floats) -> NDArray[np.bool_]:
+        """For the hits of one search."""
         cosines = (vectors @ self.likes.T).max(axis=1, initial=-1)
-        if self.words:
-            return np.asarray((self.words.log_odds(vectors) > _LEAST_LOG_ODDS) | (cosines > _SAME_COSINE))
-        return np.asarray(cosines > _LEAST_COSINE)
+        if not self.words:
+            return np.asarray(cosines > _LEAST_COSINE)
+        odds = self.words.log_odds(vectors)
+        if self.words.category:
+            by_words = (odds > _LEAST_LOG_ODDS) & (odds.max() > _LEAST_BEST_LOG_ODDS)
+        else:
+            by_words = odds > _LEAST_SENTENCE_LOG_ODDS
+        return np.asarray(by_words | (cosines > _SAME_COSINE))

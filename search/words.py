@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..classifiers.words.candidates import Candidate, Candidates, entity_candidate, resolve_candidates
+from ..classifiers.words.candidates import Candidate, entity_candidate, resolve_candidates
 from ..classifiers.words.evidence import text_evidence
 from ..classifiers.words.prompts import text_vectors
 from ..classifiers.zero_shot.background import SceneVectors
@@ -81,10 +81,10 @@ def read_words(encoder: PretrainedEncoder, graph: KnowledgeGraph, text: str) -> 
     is_known = is_short and bool(graph.entity_names.bearers(text))
     if not (is_known or (is_short and len(text.split()) <= _MOST_NAME_WORDS)):
         return Words(encoder.encode_texts([text]), np.zeros(1, np.float32), scenes.vectors, _SENTENCE_CONTRAST)
-    candidates: Candidates = resolve_candidates(graph, [text])
+    candidates = resolve_candidates(graph, [text])
     evidence, category = text_evidence(encoder, graph, candidates), candidates.items[0]
     notes = evidence.notes
-    if is_known:
+    if category.iri in graph.entities:
         notes = [Note(f"Searching for the graph's '{graph.entities[category.iri].label}'.", subject=text)]
     others = scenes.background(candidates, evidence.own_vectors).others
     return Words(evidence.members, evidence.log_shares, others, 1.0, category, notes)
