@@ -112,8 +112,12 @@ class _TrainedThings:
         }
 
     def verdicts(self, image: ImageFeatures) -> Verdicts:
-        likeness = self._kernel.likeness(image)
-        (scores,) = fall_back(self._kernel(image), self._detector(image).logits, likeness)
-        low, high = (np.interp(novelty(likeness)[0], (0, 1), ends) for ends in (_TRAINED_ABSENT, _TRAINED_PRESENT))
-        best = {iri: scores[columns].max() for iri, columns in self._columns.items()}
-        return {iri: None if low < score < high else bool(score >= high) for iri, score in best.items()}
+        likeness, found = self._kernel.likeness(image), self._detector(image)
+        (scores,), (how_novel,) = fall_back(self._kernel(image), found.logits, likeness), novelty(likeness)
+        low, high = (np.interp(how_novel, (0, 1), ends) for ends in (_TRAINED_ABSENT, _TRAINED_PRESENT))
+        # In a wider view than it knows, the head misses small things, so it can't deny what the scene suggests.
+        is_absent = (scores <= low) & (how_novel * found.prior[0] <= _ABSENT_PRIOR)
+        return {
+            iri: True if (scores[columns] >= high).any() else False if is_absent[columns].all() else None
+            for iri, columns in self._columns.items()
+        }

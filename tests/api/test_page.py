@@ -39,16 +39,30 @@ def add_image(page, content, name="forest.png"):
     page.set_input_files("#files", {"name": name, "mimeType": "image/png", "buffer": content})
 
 
-def test_an_image_gets_ranks_facts_and_heat_maps(page, scenes):
+def test_an_image_gets_ranks_and_heat_maps(page, scenes):
     page.fill("#labels", f"forest, beach, {MARKUP}")
     add_image(page, b"not an image", "bad.png")
     add_image(page, (scenes / "forest/forest0.png").read_bytes(), f"{MARKUP}.png")
     expect(page.locator(".rank")).to_have_count(3)
     expect(page.get_by_role("heading", name=MARKUP)).to_be_visible()
     expect(page.get_by_role("alert")).to_contain_text("bad.png: not an image")
-    assert page.locator(".rank", has_text="forest").first.locator(".chip").count() > 3
     page.get_by_role("button", name="trees").press("Enter")
     expect(page.locator("canvas").first).to_be_visible()
+
+
+def test_a_fact_says_whether_it_is_seen_and_lights_its_place(page, scenes):
+    # The tests' encoder is random, and settles no fact.
+    seen = {"fact": ["forest", "have", MARKUP], "supported": True, "where": "top left", "heat": [[1, 0], [0, 0]]}
+    facts = {"forest": [seen, {"fact": ["ship", "dock_at", "forest"], "supported": False}], "beach": []}
+    result = {"predictions": [{"label": label, "score": 0.5} for label in facts], "explanations": facts, "notes": []}
+    page.route("**/v1/classify", lambda route: route.fulfill(json={"results": [result]}))
+    add_image(page, (scenes / "forest/forest0.png").read_bytes())
+    expect(page.get_by_role("button", name="trees")).to_be_visible()
+    expect(page.locator(".rank", has_text="beach")).to_contain_text("settles none")
+    page.get_by_role("link", name=f"have {MARKUP}: seen (top left)").focus()
+    expect(page.locator("canvas").first).to_be_visible()
+    page.get_by_role("link", name="ship dock at it: not seen").focus()
+    expect(page.locator("canvas").first).to_be_hidden()
 
 
 def test_a_category_is_described_tried_and_saved_by_keyboard(page, scenes, server):
@@ -60,8 +74,14 @@ def test_a_category_is_described_tried_and_saved_by_keyboard(page, scenes, serve
         page.keyboard.type(text)
         page.keyboard.press("Tab") if text != "grav" else None
     expect(page.locator("#facts option[value=gravel]")).to_have_count(1)
+    # Chromium hides the body of a request with a file, so the page notes what it sends.
+    page.evaluate("""() => {
+        const send = fetch;
+        window.fetch = (url, options) => ((window.draft ||= options?.body?.get?.("categories")), send(url, options));
+    }""")
     page.keyboard.type("el\n")
-    expect(page.locator(".rank", has_text=f"camp {MARKUP}")).to_contain_text("have gravel")
+    expect(page.locator(".rank", has_text=f"camp {MARKUP}")).to_be_visible()
+    assert page.evaluate("JSON.parse(draft)[0].facts") == [[f"camp {MARKUP}", "have", "gravel"]]
     assert not load_graph(server[1]).entity_names.find(f"camp {MARKUP}")
     page.locator("#save").press("Enter")
     page.locator("#describe-status a").press("Enter")
