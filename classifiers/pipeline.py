@@ -116,6 +116,8 @@ class Pipeline:
 
 def score_encoded(predictor: Predictor[Any], encoded: Sequence[Encoded], *, collection: bool = False) -> list[Answer]:
     features = [one.features for one in encoded if one.features]
+    if collection:  # it reads no dense features, and a copy of a whole set's would be large
+        features = [Features(image.pooled) for image in features]
     scores = predictor.score(stack(features), collection=collection) if features else None
     rows = count()
     return [
