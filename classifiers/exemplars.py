@@ -31,11 +31,11 @@ def redistribute(logits: Floats, columns: Indices, evidence: Floats) -> Floats:
 class Exemplars:
     """Kernel ridge regression from images to their candidates, which tells those candidates apart."""
 
-    def __init__(self, features: Floats, targets: Indices) -> None:
+    def __init__(self, features: Floats, targets: Indices, gamma: float = _WIDE_GAMMA, ridge: float = _RIDGE) -> None:
         self.features = features
         self.columns = np.unique(targets)
         marks = (targets[:, None] == self.columns).astype(np.float32)
-        self._ridge = KernelRidge.fit(features, marks, _WIDE_GAMMA, _RIDGE)
+        self._ridge = KernelRidge.fit(features, marks, gamma, ridge)
 
     def apply(self, logits: Floats, features: Floats, weight: float | Floats) -> Floats:
         votes = self._ridge.predict(features)

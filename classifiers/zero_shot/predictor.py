@@ -30,6 +30,8 @@ from .explanation import Explainer
 # first half of each UCM, AID and EuroSAT class, to flag about one in twenty images whose class is a candidate.
 _CANDIDATE_PRIOR = 3.5
 _COVERED_DISCOUNT = 1.0
+# Of the regression on a user's examples. Chosen on the first half of each UCM and EuroSAT class, and on WHDLD.
+_GAMMA, _RIDGE = 0.5, 0.02
 _EXPLAINED = 5
 _MOST_SIZE_NOTES = 10
 
@@ -75,7 +77,7 @@ class ZeroShotPredictor(Predictor[Classification]):
         logits = self.logits(main)
 
         def fit(points: Floats) -> tuple[Correction, Exemplars]:
-            return Correction.fit(points, targets, logits), Exemplars(points, targets)
+            return Correction.fit(points, targets, logits), Exemplars(points, targets, _GAMMA, _RIDGE)
 
         paired = fit(for_comparing(pooled, self._width)) if pooled.shape[1] > self._width else None
         sharpened = replace(self, examples=fit(main), paired_examples=paired)
