@@ -26,7 +26,7 @@ def test_metrics_agree_with_classify_and_the_report_shows_text_as_text(rskg, sce
 
 def test_examples_sharpen_and_are_left_out_of_the_measure(rskg, scenes, tiny_dans, tmp_path):
     examples = shutil.copytree(scenes, tmp_path / "examples", ignore=shutil.ignore_patterns("*[345].png"))
-    (examples / "harbor").rename(examples / "Seaport")
+    (examples / "harbor").rename(examples / "Boat basin")
     options = [scenes, "--model", tiny_dans["siglip"], "--method", "text", "--json"]
     plain, sharpened = rskg("evaluate", *options).json, rskg("evaluate", *options, "--examples", examples).json
     assert sharpened["record"]["image_count"] == 12 and sharpened["accuracy"] > plain["accuracy"]
