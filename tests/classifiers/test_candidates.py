@@ -7,7 +7,7 @@ from rskg.classifiers.words.candidates import resolve_candidates
 from rskg.classifiers.words.labels import split_labels
 from rskg.classifiers.words.prompts import all_prompts
 from rskg.core import InputError
-from rskg.kg import Entity, Kind, KnowledgeGraph
+from rskg.kg import Entity, Kind, KnowledgeGraph, load_graph, load_legend
 from rskg.kg.categories import as_categories, parse_categories
 
 MOON_BASE = {
@@ -127,3 +127,16 @@ def test_too_many_labels_are_all_counted():
 def test_a_graph_with_too_many_scenes_asks_for_labels():
     with pytest.raises(InputError, match=r"1,194 scene categories.*Give labels"):
         resolve_candidates(scene_graph([f"scene {n}" for n in range(1194)]))
+
+
+@pytest.mark.parametrize("name", ["worldcover", "corine", "nlcd"])
+def test_a_bundled_legend_needs_no_note(graph, name):
+    assert resolve_candidates(graph, categories=load_legend(name).categories(graph)).notes == []
+
+
+def test_a_graphs_own_relation_called_size_is_no_measurement(rskg, graph_file):
+    rskg("kg", "define", "size", "--kind", "relation", "--group", "data", "--graph", graph_file)
+    pit = {"name": "pit", "facts": [["pit", "size", "huge"], ["pit", "rskg:size", "12"]]}
+    (item,) = resolve_candidates(load_graph(graph_file), categories=[pit]).items
+    assert [(link.relation.name, link.other) for link in item.links] == [("size", "huge")]
+    assert item.measurements == (("size", (12, 12)),)

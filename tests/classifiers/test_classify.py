@@ -106,6 +106,14 @@ def test_realigning_keeps_each_categorys_place(graph, other_vectors):
     assert (old * new).sum(axis=1).mean() > 0.95
 
 
+def test_an_edit_keeps_the_realigned_dan(other_vectors, tiny_encoders, append):
+    options = {"vectors": other_vectors, "encoder": tiny_encoders["siglip"]}
+    before, after = ZeroShotClassifier(**options), ZeroShotClassifier(append(":sea rel:near :park ."), **options)
+    aligned = before._aligned_head
+    after.follow(before)
+    assert after._aligned_head is aligned
+
+
 def test_an_edited_graph_is_used_at_once(tiny_dans, without_words, append):
     path = append(":desert rel:color :green, :dark_green ; rel:have :tree_canopy, :shadows ; rel:distribution :dense .")
     edited = ZeroShotClassifier(path, model=tiny_dans["dinov2"])
