@@ -8,7 +8,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,13 +24,13 @@ from ..encoders.interface import encode_chips, readable_features
 from ..encoders.pretrained import EncoderSource, as_encoder, encoder_for
 from ..imagery.folders import expand_sources
 from ..imagery.rendering import Rendering
-from ..imagery.scenes import ImageSource
+from ..imagery.scenes import ImageSource, is_url
 from ..kg import GraphSource, KnowledgeGraph, load_graph
 from .manifest import DamagedIndexError, check_encoder, read_manifest
 from .ranking import Ranking
 from .results import Hit, SearchResult
 from .sources import read_source
-from .words import read_words
+from .words import Words, read_words
 
 if TYPE_CHECKING:
     from .snapshot import Found, Snapshot
@@ -40,6 +40,7 @@ Example = ImageSource | Hit | tuple[float, float]
 Examples = Example | Iterable[Example] | None
 Answer = TypeVar("Answer")
 
+_RECENT_TEXTS = 32
 _HIT_ID = re.compile(r"hit:(\d{1,18})")
 _POINT = re.compile(r"\s*([-+]?\d+(?:\.\d*)?)\s*,\s*([-+]?\d+(?:\.\d*)?)\s*")
 
@@ -72,6 +73,7 @@ class Index:
         check_encoder(self.folder, manifest, self.encoder.record)
         self._graph_source = graph
         self._snapshot: Snapshot | None = None
+        self._recent: tuple[KnowledgeGraph, Callable[[str], Words]] | None = None
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -110,7 +112,7 @@ class Index:
             # The table opens while the encoder loads. A fault in it is met again below.
             if not self._snapshot:
                 pool.submit(lambda: self.snapshot().spread)
-            words = read_words(self.encoder, graph or self._graph, text) if text else None
+            words = self._words(graph or self._graph, text) if text else None
             images = [self._encode([one for one in own if not is_stored(one)]) for own in (likes, unlikes)]
 
         def answer(snapshot: Snapshot) -> SearchResult:
@@ -162,6 +164,13 @@ class Index:
             except DamagedIndexError:
                 if snapshot is (snapshot := self.snapshot()):
                     raise
+
+    def _words(self, graph: KnowledgeGraph, text: str) -> Words:
+        """Recent ones are kept until the graph changes, since a search is often refined."""
+        recent = self._recent
+        if not recent or recent[0] is not graph:
+            recent = self._recent = graph, lru_cache(_RECENT_TEXTS)(partial(read_words, self.encoder, graph))
+        return recent[1](text)
 
     @cached_property
     def _graph(self) -> KnowledgeGraph:
@@ -226,7 +235,7 @@ def image_path(snapshot: Snapshot, row: dict[str, Any]) -> str:
     if more or part.member is not None or Path(name).name != Path(part.path).name:
         return name
     path = snapshot.places.locate(part.path)
-    return name if os.path.realpath(name) == os.path.realpath(path) or "://" in path else path
+    return name if is_url(path) or name == path or os.path.realpath(name) == os.path.realpath(path) else path
 
 
 def _result(snapshot: Snapshot, found: list[Found], ranking: Ranking) -> SearchResult:

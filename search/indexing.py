@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -126,7 +127,7 @@ def build_index(
             with suppress(InputError, OSError):
                 writer.save()
             raise
-        writer.finish()
+        writer.finish(manifest.settings if result.errors and not result.encoded else settings)
     return replace(result, vectors=len(writer), seconds=time.perf_counter() - started)
 
 
@@ -246,6 +247,8 @@ def _encode(
     limits.check_limit(len(windows), limits.TILES, "windows")
     if done:
         _log.info("Resuming a stopped run: %d windows of its last raster are done.", done)
+    if ray:  # it forks only to start programs, which is safe
+        warnings.filterwarnings("ignore", "lance is not fork-safe")
     starts = windows.starts.tolist()
     numbers = (range(starts[n] + job.first_number, starts[n + 1]) for n, job in enumerate(jobs))
     with (

@@ -127,7 +127,6 @@ class Table:
             if missing := {*FIELDS, VECTOR} - set(self._data.schema.names):
                 raise damaged(folder, f"it has no column '{min(missing)}'")
             self._count = int(self._data.count_rows())
-            self._partitions: int | None = None
 
     def __len__(self) -> int:
         return self._count
@@ -149,7 +148,7 @@ class Table:
     def nearest(self, probe: Floats, count: int, where: str | None = None) -> pa.Table:
         """The numbers and vectors of about the rows with the largest dot products."""
         # A filter may leave nothing in the nearest partitions.
-        probes = max(_FEWEST_PROBES, round(self.partitions * (1 if where else _PROBED_SHARE)))
+        probes = len(self) if where else max(_FEWEST_PROBES, round(_PROBED_SHARE * len(self) / _PARTITION_ROWS))
         nearest = {"column": VECTOR, "q": probe, "k": count, "metric": "dot", "nprobes": probes}
         with _faults(self.folder):
             return self._data.to_table([ROW, VECTOR, "_distance"], where, nearest=nearest, prefilter=True)
@@ -159,14 +158,12 @@ class Table:
             return int(self._data.count_rows(where))
 
     @property
-    def partitions(self) -> int:
-        """Of the vector index. 0 if there is none."""
-        if self._partitions is None:
-            self._partitions = self._index_state()[0]
-        return self._partitions
+    def has_vector_index(self) -> bool:
+        with _faults(self.folder):
+            return bool(self._data.has_index)
 
     def warm_up(self) -> None:
-        if self.partitions:
+        if self.has_vector_index:
             with _faults(self.folder):
                 self._data.prewarm_index(VECTOR)
 
@@ -196,14 +193,12 @@ class Table:
             elif unindexed > (0 if is_final else MOST_SCANNED):
                 self._data.optimize.optimize_indices()
             self._data.cleanup_old_versions(timedelta(0), delete_unverified=True)
-        self._partitions = None
 
     def _index_state(self) -> tuple[int, int]:
         """The vector index's partitions, and the rows that it lacks."""
-        with _faults(self.folder):
-            if not self._data.has_index:
-                return 0, 0
-            state = self._data.stats.index_stats(VECTOR)
+        if not self.has_vector_index:
+            return 0, 0
+        state = self._data.stats.index_stats(VECTOR)
         return state["indices"][0]["num_partitions"], state["num_unindexed_rows"]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from .manifest import IndexManifest, is_index, write_manifest
+from .manifest import IndexManifest, Settings, is_index, write_manifest
 from .sources import Places, Source, read_source
 from .store import as_table, create_table, open_table
 
@@ -88,7 +88,9 @@ class Writer:
                 self.table.tidy(is_final=False)
         self._saved_at = time.monotonic()
 
-    def finish(self) -> None:
+    def finish(self, settings: Settings) -> None:
+        """The next run starts from `settings`."""
+        self._manifest = self._manifest.model_copy(update={"settings": settings})
         self.save()
         if self.table is not None and (self._has_begun or self._manifest.vectors is None):
             self.table.tidy(is_final=True)

@@ -1,6 +1,7 @@
 """Files that an earlier release wrote. Never rewrite them: add a folder for each new format."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,10 @@ from rskg.embeddings import open_space, similar
 from rskg.imagery import read_image
 from rskg.kg import load_graph, validate_graph
 from rskg.mapping import make_map
+from rskg.search import Index, build_index, store, thumbnails
 
-FOLDERS = sorted(path for path in (Path(__file__).parent / "stored").iterdir() if path.is_dir())
+STORED = Path(__file__).parent / "stored"
+FOLDERS = sorted(STORED.glob("format-*"))
 
 
 def answers(folder):
@@ -52,3 +55,19 @@ def test_a_stored_pixel_model_maps_what_it_was_taught(folder, monkeypatch, tmp_p
     make_map(picture, tmp_path / "map.tif", **models)
     with rasterio.open(tmp_path / "map.tif") as file:
         assert np.mean(file.read(1) == 10 + 10 * halves) > 0.95
+
+
+@pytest.mark.parametrize("most_scanned", [10, 1_000], ids=["by its vector index", "scanned"])
+@pytest.mark.parametrize("folder", sorted(STORED.glob("index-format-*")), ids=lambda folder: folder.name)
+def test_a_stored_index_gives_the_hits_that_it_gave_and_grows(folder, most_scanned, tmp_path, monkeypatch):
+    monkeypatch.setenv("RSKG_PRECISION", "float32")
+    monkeypatch.setattr(store, "MOST_SCANNED", most_scanned)
+    folder, encoder = shutil.copytree(folder, tmp_path / "copy"), STORED / "format-1/encoder"
+    wanted, index = json.loads((folder / "answers.json").read_text()), Index(folder / "index", encoder=encoder)
+    hits = index.search(like=folder / "images/chip.png", top=3).hits
+    assert len(index) == wanted["vectors"]
+    assert [[hit.id, hit.longitude, hit.latitude] for hit in hits] == wanted["hits"]
+    assert all(thumbnails(index, hits))
+    assert (
+        build_index(STORED / "format-1/image.png", folder / "index", encoder=encoder).vectors == wanted["vectors"] + 1
+    )

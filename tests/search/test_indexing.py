@@ -111,6 +111,11 @@ def test_settings_last_until_others_are_given(places, ponds, build):
     assert build(ponds, tiles="128m", overlap=0).vectors == 12
 
 
+def test_settings_that_fit_no_image_are_not_kept(images, build):
+    assert len(build(images, bands="7,8,9").errors) == 24
+    assert build(images).vectors == 24
+
+
 def test_a_stac_item_is_indexed_and_shown(ponds, build, open_index, tmp_path):
     item = {"type": "Feature", "stac_version": "1.0.0", "id": "ponds-1", "geometry": None, "properties": {}}
     (tmp_path / "item.json").write_text(json.dumps(item | {"assets": {"visual": {"href": ponds.name}}}))
@@ -123,7 +128,7 @@ def test_a_stac_item_is_indexed_and_shown(ponds, build, open_index, tmp_path):
 def test_bands_in_separate_files_are_one_scene(write_raster, build, open_index, tmp_path):
     for band, value in {"B02": 200, "B03": 900, "B04": 300}.items():
         write_raster(f"scene/x_{band}.tif", np.full((1, 64, 64), value, np.uint16))
-    build(tmp_path / "scene", tiles=64, stretch="0,1000")
+    build(tmp_path / "scene", tiles=64, bands="B04,B03,B02", stretch="0,1000")
     (picture,) = thumbnails(open_index(), open_index().search("forest").hits)
     assert picture.getpixel((5, 5)) == pytest.approx((76, 230, 51), abs=1)
 

@@ -137,7 +137,7 @@ def test_a_vector_index_finds_what_scoring_all_does(write_raster, build, open_in
     colours = np.random.default_rng(0).integers(1, 255, (3, 20, 20), np.uint8)
     build(write_raster("a.tif", colours.repeat(4, 1).repeat(4, 2)), tiles=4, overlap=0)
     index = open_index()
-    assert index.snapshot().table.partitions == 1
+    assert index.snapshot().table.has_vector_index
     for query in ({"text": "forest"}, {"like": BLUE}, {"like": BLUE, "top": 300}, {"like": BLUE, "area": "0,0,50,50"}):
         assert index.search(**query).hits == index.search(**query, exact=True).hits
     elsewhere = {"crs": "EPSG:32634"}
