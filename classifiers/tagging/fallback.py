@@ -38,4 +38,4 @@ def fall_back(scores: Floats, word_logits: Floats, likenesses: Floats, threshold
     by_words = word_logits - log_odds(THRESHOLD) + needed
     blend = (1 - share) * (own + how_novel * (_HEAD_BIAS + needed)) + share * by_words
     blend -= how_novel * np.maximum(blend - by_words - _MOST_ABOVE_WORDS, 0)
-    return np.where(share > 0, sigmoid(blend), scores)
+    return np.where(share > 0, sigmoid(blend.astype(np.float32)), scores)

@@ -103,9 +103,16 @@ class Vocabulary:
         likeness = np.interp(self._directions @ directions.T, _ALIKE, (0, 1)).astype(np.float32)
         expected = np.stack([likeness[shown].max(axis=0) for shown in self._shown])
         handicaps = _SCENE_HANDICAP * np.array([thing.iri in self._scene_iris for thing in things], np.float32)
+        is_rival = np.stack([self._rivals(*pair) for pair in zip(things, directions, strict=True)])
+        return Detector(self, directions, expected, is_rival, handicaps)
+
+    def _rivals(self, thing: Candidate, direction: Floats) -> NDArray[np.bool_]:
+        cosines = self.elements @ direction
+        is_rival = cosines < _RIVAL
+        if not thing.iri:  # 'yacht', which the graph lacks, is another word for its nearest element
+            is_rival[cosines.argmax()] = False
         # Dunes must fit better than plain sand does.
-        is_broader = np.array([np.isin(self._element_iris, thing.lineage) for thing in things])
-        return Detector(self, directions, expected, (directions @ self.elements.T < _RIVAL) | is_broader, handicaps)
+        return np.asarray(is_rival | np.isin(self._element_iris, thing.lineage))
 
 
 def _shown_with(graph: KnowledgeGraph, scene: Entity) -> list[Entity]:
