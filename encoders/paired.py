@@ -4,7 +4,6 @@ the main one confuses, so it helps wherever images are compared with each other.
 import logging
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -42,10 +41,11 @@ def for_comparing(pooled: Floats, width: int) -> Floats:
     """The vectors by which to compare images. The first `width` values of `pooled` are the main encoder's."""
     if pooled.shape[1] == width:
         return pooled
-    return _JOINED_SCALE * np.hstack([pooled[:, :width], _DETAIL_WEIGHT * pooled[:, width:]])
+    return np.float32(_JOINED_SCALE) * np.hstack(
+        [pooled[:, :width], _DETAIL_WEIGHT * pooled[:, width:]], dtype=np.float32
+    )
 
 
-@dataclass(frozen=True)
 class PairedEncoder:
     """An `Encoder` whose pooled vector is the main encoder's, followed by the detail encoder's at unit length.
 
@@ -53,16 +53,11 @@ class PairedEncoder:
     less on the way that things face, and on the air.
     """
 
-    main: PretrainedEncoder
-    detail: PretrainedEncoder
-
-    @property
-    def chunk_size(self) -> int:
-        return self.main.chunk_size
-
-    @property
-    def least_side(self) -> int | None:
-        return self.main.least_side
+    def __init__(self, main: PretrainedEncoder, detail: PretrainedEncoder) -> None:
+        self.main = main
+        self.detail = detail
+        self.chunk_size = main.chunk_size
+        self.least_side = main.least_side
 
     @property
     def is_loaded(self) -> bool:
