@@ -41,9 +41,8 @@ def for_comparing(pooled: Floats, width: int) -> Floats:
     """The vectors by which to compare images. The first `width` values of `pooled` are the main encoder's."""
     if pooled.shape[1] == width:
         return pooled
-    return np.float32(_JOINED_SCALE) * np.hstack(
-        [pooled[:, :width], _DETAIL_WEIGHT * pooled[:, width:]], dtype=np.float32
-    )
+    joined = np.hstack([pooled[:, :width], _DETAIL_WEIGHT * pooled[:, width:]])
+    return np.asarray(_JOINED_SCALE * joined, dtype=np.float32)
 
 
 class PairedEncoder:
