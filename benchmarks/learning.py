@@ -131,9 +131,11 @@ def main(names):
         if name != "eurosat":
             pooled = merged({label: [image for draw in examples for image in draw[label]] for label in first})
             print_set(f"{name} in broad classes", *prepared(name, merged(second)), draws(pooled))
+    if not whole:
+        return
     columns = {name: uneven_gains(*pair) for name, pair in whole.items()}
     print_row("Gain of `--collection`: the mean, and the worst draw", *columns)
-    for title in next(iter(columns.values()), ()):
+    for title in next(iter(columns.values())):
         print_row(title, *(column[title] for column in columns.values()))
 
 

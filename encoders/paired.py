@@ -16,7 +16,7 @@ from .files import DETAIL_ENCODER
 from .interface import ImageFeatures, Pixels
 from .pretrained import PretrainedEncoder
 
-# Chosen on the first half of each UCM, AID and EuroSAT class. The detail encoder's distances are the larger.
+# Chosen on the first half of each UCM and EuroSAT class, and on WHDLD. The detail encoder's distances are the larger.
 _DETAIL_WEIGHT = 0.75
 #: It gives the joined vectors about the spread of the main encoder's, so that one kernel suits both.
 _JOINED_SCALE = 0.62

@@ -15,7 +15,7 @@ from ...core.arrays import Floats, softmax, unit
 #: A smaller set has too few images of each class to learn from.
 SMALLEST_COLLECTION = 30
 
-# Chosen on the first half of each UCM, AID and EuroSAT class: whole, merged into broad classes, and in skewed samples.
+# Chosen on the first half of each UCM and EuroSAT class (whole, in broad classes and in skewed samples) and on WHDLD.
 _SOFTENING = 1.7
 _MAIN_DIRECTIONS = 32
 _WHITENING = 20.0
