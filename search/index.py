@@ -242,9 +242,9 @@ def _result(snapshot: Snapshot, found: list[Found], ranking: Ranking) -> SearchR
     notes = [*snapshot.notes, *(ranking.words.notes if ranking.words else ())]
     if not found:
         return SearchResult([], True, [*notes, Note("No indexed image has its middle in the area.", NoteKind.DATA)])
-    fits = ranking.fits(np.stack([one.vector for one in found])).tolist()
+    finest = min(filter(math.isfinite, (one.row["pixel_metres"] for one in found)), default=None)
+    fits = ranking.fits(np.stack([one.vector for one in found]), finest).tolist()
     hits = [_hit(snapshot, one, fit) for one, fit in zip(found, fits, strict=True)]
-    finest = min((hit.pixel_metres for hit in hits if hit.pixel_metres), default=None)
     if finest and ranking.words and ranking.words.category:
         notes += size_notes([ranking.words.category], finest, are_named=True)
     if not any(fits):

@@ -23,6 +23,9 @@ _LEAST_OWN_LOG_ODDS = -2.0
 _LEAST_LOG_ODDS = -2.5
 _LEAST_BEST_LOG_ODDS = -1.5
 _LEAST_SENTENCE_LOG_ODDS = -7.0
+# A window of such pixels holds many things, so none of them stands out as far. Judged by eye on a Sentinel-2 scene.
+_COARSE_METRES = 5
+_COARSE_ALLOWANCE = 1.5
 # Cosines with an example. Above the first, an image fits whatever the words say.
 _SAME_COSINE = 0.95
 _LEAST_COSINE = 0.8
@@ -114,7 +117,7 @@ class Ranking:
             slope = self.words.slope(self.spread.few if best is None else best)
             return unit(slope if self.direction is None else slope + self.direction)
         assert self.direction is not None
-        if best is None:
+        if best is None or len(self.likes) == 1:
             distance = np.linalg.norm(self.likes - self.spread.mean, axis=1).mean()
             return unit(self.spread.mean + distance * self.direction)
         centred = best - self.spread.mean
@@ -122,12 +125,12 @@ class Ranking:
         pull = (self.scores(best) / np.linalg.norm(centred, axis=1).clip(_TINY)).mean()
         return unit(self.direction + pull * self.spread.mean)
 
-    def fits(self, vectors: Floats) -> NDArray[np.bool_]:
+    def fits(self, vectors: Floats, pixel_metres: float | None = None) -> NDArray[np.bool_]:
         """For the hits of one search."""
         cosines = (vectors @ self.likes.T).max(axis=1, initial=-1)
         if not self.words:
             return np.asarray(cosines > _LEAST_COSINE)
-        odds = self.words.log_odds(vectors)
+        odds = self.words.log_odds(vectors) + (_COARSE_ALLOWANCE if (pixel_metres or 0) >= _COARSE_METRES else 0)
         if self.words.category:
             by_words = (odds > _LEAST_LOG_ODDS) & (odds.max() > _LEAST_BEST_LOG_ODDS)
         else:

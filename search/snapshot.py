@@ -22,7 +22,8 @@ from .sources import Places
 from .store import ROW, VECTOR, column, open_table, version_names
 
 _SAMPLE = 2_048
-_FEWEST_CANDIDATES = 120
+_GUESSES = 5
+_FEWEST_CANDIDATES = 100
 _CANDIDATES_A_HIT = 8
 _MOST_CANDIDATES = 100_000
 _DETAILS = ["id", "source_id", "image", "source", "window", "corners", "pixel_metres", "suits"]
@@ -142,14 +143,17 @@ class Snapshot:
         """The hits, and the ranking once it has learnt from them."""
         where, count = wanted.where, max(_FEWEST_CANDIDATES, _CANDIDATES_A_HIT * wanted.top)
         is_scanned = self._is_small or (where is not None and self.table.count(where) <= store.MOST_SCANNED)
-        rows = self._scan(where) if is_scanned else self._candidates(ranking, None, count, wanted)
-        if len(rows.numbers) and (ranking.learns_from_hits or not is_scanned):
-            best = _top(rows, ranking, OWN_HITS).vectors
-            if ranking.learns_from_hits:
-                ranking = ranking.with_own_hits(best)
+        if is_scanned:
+            rows = self._scan(where)
+        else:
+            # A category has several looks, and the few best of a sample would speak for only some of them.
+            few = self.spread.few
+            guess = None if ranking.learns_from_hits else few[np.argsort(-ranking.scores(few))[:_GUESSES]]
+            rows = self._candidates(ranking, guess, count, wanted)
+        if len(rows.numbers) and ranking.learns_from_hits:
+            ranking = ranking.with_own_hits(_top(rows, ranking, OWN_HITS).vectors)
+            if not is_scanned:
                 best = _top(rows, ranking, OWN_HITS).vectors
-            # One example is its own best probe.
-            if not is_scanned and (ranking.words or len(ranking.likes) > 1):
                 rows = _joined(rows, self._candidates(ranking, best, count, wanted))
         while True:
             found, looked_at = self._walk(rows, ranking, wanted)

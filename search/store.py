@@ -147,8 +147,9 @@ class Table:
 
     def nearest(self, probe: Floats, count: int, where: str | None = None) -> pa.Table:
         """The numbers and vectors of about the rows with the largest dot products."""
-        # A filter may leave nothing in the nearest partitions.
-        probes = len(self) if where else max(_FEWEST_PROBES, round(_PROBED_SHARE * len(self) / _PARTITION_ROWS))
+        # A filter may leave nothing in the nearest partitions, so all are searched, also after rows were dropped.
+        partitions = math.ceil(len(self) / _PARTITION_ROWS)
+        probes = max(_FEWEST_PROBES, round(partitions * (2 if where else _PROBED_SHARE)))
         nearest = {"column": VECTOR, "q": probe, "k": count, "metric": "dot", "nprobes": probes}
         with _faults(self.folder):
             return self._data.to_table([ROW, VECTOR, "_distance"], where, nearest=nearest, prefilter=True)
