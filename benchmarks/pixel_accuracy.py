@@ -1,4 +1,5 @@
-"""The accuracy of pixel maps. Add `tune` for the halves that the settings were chosen on.
+"""The accuracy of pixel maps. Add `tune` for the halves that the settings were chosen on, or else `report`.
+`cover` then takes the names of some sets.
 
 pixel_accuracy.py cover      words, points and absent labels on the land-cover sets, beside a random forest
 pixel_accuracy.py large      the same sets with the short cuts of a large job
@@ -104,7 +105,7 @@ def show(*cells):
 def cover(half):
     classifier = ZeroShotClassifier()
     print_row("", "", "mIoU / accuracy / confidence", "Random forest: mIoU / accuracy", "Fewer errors")
-    for name in SETS:
+    for name in sys.argv[3:] or SETS:
         own = jobs(name, half, FOLDER)
         task, count = classifier.prepare(own[0].labels), len(own[0].labels)
         runs = [mapped(job, task) for job in own]
@@ -131,7 +132,9 @@ def cover(half):
 
 def large(half):
     print_row("", "Words", "20 points")
-    with patch.multiple("rskg.mapping.pixels.encoding", _FINE_CELLS_UP_TO=0, _STRIDES_UP_TO=(0, 0)):
+    with patch.multiple(
+        "rskg.mapping.pixels.encoding", _FINE_CELLS_UP_TO=0, _FINEST_CELLS_UP_TO=0, _STRIDES_UP_TO=(0, 0)
+    ):
         for name in SETS:
             own = jobs(name, half, FOLDER)
             drawn = [mapped(job, job.labels, examples=points_file(job, random_points(job, 20, 0))) for job in own]

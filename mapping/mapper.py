@@ -149,13 +149,14 @@ def preview(
         plan = make_plan(rasters, layout, task, for_pixels=is_pixels)
         with protecting(*plan.files, *layout_files(layout), force=force):
             check_output(Path(out), PREVIEW)
-            views = None
             if is_pixels and isinstance(plan.areas, Tiles):
                 survey = survey_rasters(plan.areas)
                 plan.notes.extend(survey.notes)
                 views = lay_views(survey, (), window_sides(survey)[:1])
+                write_preview(Path(out), plan.areas, plan.renderings, views, survey.tone.tolist())
+            else:
+                write_preview(Path(out), plan.areas, plan.renderings)
             plan.log_notes()
-            write_preview(Path(out), plan.areas, plan.renderings, views)
 
 
 def _labels_pixels(layout: Layout, task: Task[Any] | None) -> bool:

@@ -1,6 +1,6 @@
 """A preview of what the model will see."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from ...imagery.fonts import caption_font
 from ...imagery.rasters import Raster
 from ..areas import AreaReader, Areas, Tiles, draw_areas
 from ..grid import TileGrid
-from ..pixels.views import Views
 from .marks import MAP_MARK, PREVIEW
 
 _LONGEST_SIDE = 1_600
@@ -23,16 +22,21 @@ _SAMPLES = 6
 _SAMPLE_SIDE = 224
 
 
-def write_preview(path: Path, areas: Areas, renderings: Mapping[str, str], views: Views | None = None) -> None:
+def write_preview(
+    path: Path,
+    areas: Areas,
+    renderings: Mapping[str, str],
+    views: Areas | None = None,
+    tone: Sequence[int] = range(256),
+) -> None:
     """The first raster in the colours that the model gets, with its tiles, above some areas as it gets them.
 
-    A map of pixels has `views` in place of tiles.
+    A map of pixels has `views` in place of tiles, and a `tone`: the level that each level is shown as.
     """
     grid = areas.grids[0] if isinstance(areas, Tiles) else None
     with areas.open(0) as raster:
         picture, caption = mapped_imagery(raster, grid), renderings[raster.name]
-    if views:
-        picture = picture.point([*views.tone.tolist() * 3, *range(256)])
+    picture = picture.point([*tone, *tone, *tone, *range(256)])
     factor = max(1, _SHORTEST_LONG_SIDE // max(picture.size))
     picture = picture.resize((picture.width * factor, picture.height * factor), Image.Resampling.NEAREST)
     if grid and not views and max(len(grid.rows), len(grid.columns)) <= 200:

@@ -16,7 +16,7 @@ from ..areas import AreaReader, Areas
 from .cells import Cells, detail_encoder
 from .examples import Examples
 from .features import SWIR, Describer, FeatureSpace
-from .learning import PixelModel, learn
+from .learning import BORROWED, OWN, PixelModel, Trust, learn
 from .painting import Painter, Painting
 from .regions import Sight, look_at
 from .sample import Sample, draw_sample
@@ -28,6 +28,8 @@ from .words import soft_labels
 
 # Up to so many pixels, a job also gets cells of 8 pixels, which take four times as long as those of 16.
 _FINE_CELLS_UP_TO = 12_000_000
+# In a satellite's pixels a road is one wide, so a small job of them gets cells of 4 too.
+_FINEST_CELLS_UP_TO = 2_000_000
 # Up to each of so many pixels, the model labels every pixel, and then every second one. Past that, every fourth.
 _STRIDES_UP_TO = (3_000_000, 12_000_000)
 # The sides of the large encoder's windows. From so many metres a pixel, the smallest would hold several places.
@@ -51,17 +53,28 @@ class EncodedRasters:
     sight: Sight
     stride: int
 
-    def learn(self, predictor: ZeroShotPredictor, examples: Examples) -> PixelModel:
+    def learn(self, predictor: ZeroShotPredictor, examples: Examples, borrowed: Examples) -> PixelModel:
+        """`borrowed` are the examples of a saved model."""
         labels = soft_labels(predictor, self.sight, self.sample.described, self.describer.survey.has_units)
-        taught = self.space(examples.described) if len(examples.targets) else self.vectors[:0]
-        model = learn(self.vectors, labels, taught, examples.targets)
-        if not len(taught) or SWIR not in self.sample.described:
+        if len(borrowed.targets):
+            labels = self._answers(self._fit(labels, borrowed, BORROWED), labels)
+        model = self._fit(labels, examples)
+        if not len(examples.targets) or SWIR not in self.sample.described:
             return model
         # The examples show where each class lies among the scene's spectra, and the scene shows how far it reaches.
-        shares = np.zeros_like(labels)
-        shares[:, model.classes] = model.probabilities(self.vectors)
+        shares = self._answers(model, labels)
         shares[:, :-1] = adapted(shares[:, :-1], self.sample.described)
-        return learn(self.vectors, _ADAPTED_SHARE * shares + (1 - _ADAPTED_SHARE) * labels, taught, examples.targets)
+        return self._fit(_ADAPTED_SHARE * shares + (1 - _ADAPTED_SHARE) * labels, examples)
+
+    def _fit(self, labels: Floats, examples: Examples, trust: Trust = OWN) -> PixelModel:
+        taught = self.space(examples.described) if len(examples.targets) else self.vectors[:0]
+        return learn(self.vectors, labels, taught, examples.targets, trust)
+
+    def _answers(self, model: PixelModel, like: Floats) -> Floats:
+        """For the sample, as soft labels."""
+        shares = np.zeros_like(like)
+        shares[:, model.classes] = model.probabilities(self.vectors)
+        return shares
 
     def paint(self, model: PixelModel, scratch: Scratch, progress: bool = False) -> list[Painting]:
         # Each thread has a block of its own, so the matrix products need no threads of theirs.
@@ -70,7 +83,11 @@ class EncodedRasters:
 
 
 def window_sides(survey: Survey) -> tuple[int, ...]:
-    return _COARSE_WINDOW_SIDES if (survey.pixel_metres[0] or 0) >= _COARSE_METRES else _WINDOW_SIDES
+    return _COARSE_WINDOW_SIDES if _is_coarse(survey) else _WINDOW_SIDES
+
+
+def _is_coarse(survey: Survey) -> bool:
+    return (survey.pixel_metres[0] or 0) >= _COARSE_METRES
 
 
 @contextmanager
@@ -85,7 +102,9 @@ def encode_rasters(
     progress: bool = False,
 ) -> Iterator[EncodedRasters | None]:
     """None if no pixel has data. `identity` and `at_once` are as for `KeptFeatures`."""
-    sizes = (16, 8) if exact or survey.pixels <= _FINE_CELLS_UP_TO else (16,)
+    sizes: tuple[int, ...] = (16, 8) if exact or survey.pixels <= _FINE_CELLS_UP_TO else (16,)
+    if survey.pixels <= _FINEST_CELLS_UP_TO and _is_coarse(survey):
+        sizes += (4,)
     stride = 1 if exact else 1 << int(np.searchsorted(_STRIDES_UP_TO, survey.pixels))
     most_windows = _EXACT_WINDOWS if exact else _SAMPLED_WINDOWS
     views, detail = lay_views(survey, sizes, window_sides(survey)), detail_encoder(encoder)

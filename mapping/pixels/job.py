@@ -61,10 +61,11 @@ def map_pixels(job: MapJob, teaching: Teaching) -> MapResult:
         )
         scratch = stack.enter_context(closing(Scratch()))
         if encoded := stack.enter_context(encoding):
-            examples = _examples(job, encoded, predictor, drawn, teaching)
+            own, borrowed = _examples(job, encoded, predictor, drawn, teaching)
+            examples = Examples.of_all([own, borrowed])
             if teaching.save_to and not len(examples.targets):
                 raise InputError("No example applies to these rasters, so there is nothing to save as a model.")
-            paintings = encoded.paint(encoded.learn(predictor, examples), scratch, job.progress)
+            paintings = encoded.paint(encoded.learn(predictor, own, borrowed), scratch, job.progress)
             if drawn:
                 keep_clicks(drawn, paintings)
         elif drawn or teaching.save_to:
@@ -100,13 +101,14 @@ def _is_less(kept: Examples, saved: Examples) -> bool:
 
 def _examples(
     job: MapJob, encoded: EncodedRasters, predictor: ZeroShotPredictor, drawn: Drawn | None, teaching: Teaching
-) -> Examples:
-    parts = [describe_examples(drawn, encoded.describer)] if drawn else []
-    parts += [teaching.model.examples_for(encoded, predictor)] if teaching.model else []
-    job.add_notes(note for _, notes in parts for note in notes)
-    if teaching.model and teaching.replaces_model and _is_less(parts[-1][0], teaching.model.examples):
+) -> tuple[Examples, Examples]:
+    """Those that were drawn on these rasters, and the model's."""
+    own, notes = describe_examples(drawn, encoded.describer) if drawn else (Examples(), [])
+    borrowed, more = teaching.model.examples_for(encoded, predictor) if teaching.model else (Examples(), [])
+    job.add_notes([*notes, *more])
+    if teaching.model and teaching.replaces_model and _is_less(borrowed, teaching.model.examples):
         raise InputError(
             "Some of the model's examples or bands don't apply here, and saving over it would lose them. "
             "Give another folder with --save-model (save_model= in Python)."
         )
-    return Examples.of_all([examples for examples, _ in parts])
+    return own, borrowed

@@ -1,6 +1,7 @@
 """The small model that labels every pixel. It learns the words' soft labels, and is then corrected by examples."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +13,23 @@ _GAMMA = 0.5
 _LANDMARKS = 384
 _RIDGE = 5e-5
 _EXAMPLE_LANDMARKS = 400
-_EXAMPLE_NOISE = 0.05
-# How much of the words' answer stays, far from every example.
-_TRUST_IN_WORDS = 0.6
 _STAND_INS = (5, 20)
 # If the words give this share of one class's examples to another class, they mistake the one for the other.
 _MISTAKEN = 0.6
 # What the corrected scores are multiplied by, to give probabilities that are as often right as they say.
 _SCALE_OF_EXAMPLES = 6.0
 _PRIOR_WEIGHT = 0.85
+
+
+class Trust(NamedTuple):
+    #: How much of the words' answer stays, far from every example.
+    in_words: float
+    #: The variance of an example's error.
+    noise: float
+
+
+#: For examples on the job's own rasters, and for those of a model, whose ground may look different.
+OWN, BORROWED = Trust(0.6, 0.05), Trust(1.0, 0.5)
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ class PixelModel:
         return replace(self, ridge=ridge, bias=(factor * self.bias + shift).astype(np.float32))
 
 
-def learn(sample: Floats, soft_labels: Floats, examples: Floats, targets: Indices) -> PixelModel:
+def learn(sample: Floats, soft_labels: Floats, examples: Floats, targets: Indices, trust: Trust = OWN) -> PixelModel:
     """The features of the sampled pixels with their soft labels, and those of the examples with their classes."""
     random = np.random.default_rng(0)
     classes = np.union1d(soft_labels.argmax(axis=1), targets)
@@ -55,7 +64,10 @@ def learn(sample: Floats, soft_labels: Floats, examples: Floats, targets: Indice
     by_words = PixelModel(ridge, mean, classes)
     if not len(targets):
         return by_words.scaled(_scale_for(by_words.scores(sample[::4]), soft_labels.max(axis=1).mean()))
-    model = _corrected(by_words, sample, examples, np.searchsorted(classes, targets), soft_labels.shape[1] - 1, random)
+    targets, unknown = np.searchsorted(classes, targets), soft_labels.shape[1] - 1
+    stand_ins, their_targets = _stand_ins(by_words, sample, examples, targets, unknown, random)
+    examples, targets = np.concatenate([examples, sample[stand_ins]]), np.concatenate([targets, their_targets])
+    model = _corrected(by_words, examples, targets, trust, random)
     # People draw about as many examples of a rare class as of a common one.
     shares = softmax(_SCALE_OF_EXAMPLES * model.scores(sample)).mean(axis=0)
     return model.scaled(_SCALE_OF_EXAMPLES, _PRIOR_WEIGHT * np.log(shares))
@@ -71,16 +83,14 @@ def _scale_for(scores: Floats, confidence: float) -> float:
 
 
 def _corrected(
-    by_words: PixelModel, sample: Floats, examples: Floats, targets: Indices, unknown: int, random: np.random.Generator
+    by_words: PixelModel, examples: Floats, targets: Indices, trust: Trust, random: np.random.Generator
 ) -> PixelModel:
     """A Gaussian process on what the words get wrong."""
     count = len(by_words.classes)
-    stand_ins, their_targets = _stand_ins(by_words, sample, examples, targets, unknown, random)
-    examples, targets = np.concatenate([examples, sample[stand_ins]]), np.concatenate([targets, their_targets])
-    prior = by_words.scaled(_TRUST_IN_WORDS, (1 - _TRUST_IN_WORDS) / count)
+    prior = by_words.scaled(trust.in_words, (1 - trust.in_words) / count)
     errors = np.eye(count, dtype=np.float32)[targets] - prior.scores(examples)
     landmarks = examples[_balanced(targets, _EXAMPLE_LANDMARKS, random)]
-    correction = KernelRidge.fit(examples, errors, _GAMMA, _EXAMPLE_NOISE, landmarks, laplacian_kernel)
+    correction = KernelRidge.fit(examples, errors, _GAMMA, trust.noise, landmarks, laplacian_kernel)
     both = replace(
         prior.ridge,
         landmarks=np.concatenate([prior.ridge.landmarks, landmarks]),
