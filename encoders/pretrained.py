@@ -168,8 +168,8 @@ class PretrainedEncoder:
     def pool_tokens(self, tokens: Floats) -> Floats:
         """@private For each row, the pooled vector of an image that had only that token. It needs `has_regions`."""
         shape = (_TOKENS_AT_ONCE, tokens.shape[1])
-        example = partial(np.random.default_rng(0).standard_normal, shape, np.float32)
-        runtime = self._runtime(f"{self.record.fingerprint} head", self._pooling_head, example)
+        example = np.random.default_rng(0).standard_normal(shape, np.float32)
+        runtime = self._runtime(f"{self.record.fingerprint} head", self._pooling_head, lambda: example)
         padded = np.pad(tokens.astype(np.float32), ((0, -len(tokens) % _TOKENS_AT_ONCE), (0, 0)))
         return unit(np.concatenate([output[0] for output in runtime(list(padded.reshape(-1, *shape)))])[: len(tokens)])
 

@@ -114,7 +114,7 @@ def _middle(hidden: tuple[Tensor, ...]) -> Tensor:
 def _patches(tokens: Tensor) -> Tensor:
     """As (images, height, width, channels). Class and register tokens come first, and are dropped."""
     side = math.isqrt(int(tokens.shape[1]))
-    return tokens[:, -side * side :].unflatten(1, (side, side))
+    return torch.unflatten(tokens[:, -side * side :], 1, (side, side))
 
 
 def _normalised(features: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ COLOUR, SWIR = "colour", "band swir16"
 # Colour and texture are averaged over squares of these sides, and spectra over those.
 _COLOUR_SIDES, _SPECTRAL_SIDES = (1, 2, 4, 8, 16), (1, 4)
 # Of brightness, redness, blueness and texture.
-_CHANNEL_WEIGHTS = np.float32([1, 0.7, 0.7, 1])
+_CHANNEL_WEIGHTS = np.array([1, 0.7, 0.7, 1], np.float32)
 # Beside the detail encoder's features, which weigh 1.
 _COLOUR_WEIGHT, _SPECTRAL_WEIGHT, _WEIGHT_WITH_SWIR = 0.95, 1.2, 3.0
 # Weak components count for more than their variance says: 0 leaves them, and 1 makes all equal.

@@ -1,6 +1,6 @@
 """Labelling every pixel, block by block."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,7 +79,7 @@ class Painter:
     def _paint_block(self, painting: Painting, block: Window) -> float:
         survey, owner = self.describer.survey, painting.owner
         frame, step = survey.tiles.mosaics[owner].frame, self.stride * survey.shrinks[owner]
-        size = block.width * block.height / survey.shrinks[owner] ** 2
+        size: float = block.width * block.height / survey.shrinks[owner] ** 2
         if not (wanted := survey.tiles.grids[owner].in_area(block)).any():
             return size
         (top, bottom), (left, right) = block.toranges()
@@ -122,14 +122,14 @@ def _upsampled(
     is_valid = around.is_valid(rows, columns)
     corners = [(slice(y, len(rows) - 1 + y), slice(x, len(columns) - 1 + x)) for y in (0, 1) for x in (0, 1)]
     is_mixed = np.any([(best[corner] != best[corners[0]]) | ~is_valid[corner] for corner in corners], axis=0)
-    best, percents = (values[corners[0]].repeat(step, axis=1).repeat(step, axis=0) for values in (best, percents))
+    best, percents = _enlarged(best[corners[0]], step), _enlarged(percents[corners[0]], step)
     down, across = np.nonzero(is_mixed)
     offsets = np.arange(step)
     guide = _guide(around)
     own_rows = (rows[down, None] - around.top + offsets).clip(max=len(guide) - 1)
     own_columns = (columns[across, None] - around.left + offsets).clip(max=guide.shape[1] - 1)
     colours = guide[own_rows[:, :, None], own_columns[:, None]].reshape(len(down), step**2, guide.shape[2])
-    ys, xs = down[:, None] + [0, 0, 1, 1], across[:, None] + [0, 1, 0, 1]
+    ys, xs = np.add.outer(down, [0, 0, 1, 1]), np.add.outer(across, [0, 1, 0, 1])
     theirs = guide[rows[ys] - around.top, columns[xs] - around.left]
     distances = np.zeros((len(down), step**2, 4), np.float32)
     for band in range(guide.shape[2]):
@@ -139,10 +139,15 @@ def _upsampled(
     votes = nearness / (1 + distances / np.float32(guide.shape[2] * _COLOUR_REACH**2))
     votes *= (is_valid[ys, xs] + np.float32(1e-6))[:, None]
     votes /= (votes @ np.ones(4, np.float32))[..., None]
-    for whole, values in zip((best, percents), _best(votes @ shares[ys, xs]), strict=True):
+    voted: Sequence[NDArray[Any]] = _best(votes @ shares[ys, xs])
+    for whole, values in zip((np.asarray(best), np.asarray(percents)), voted, strict=True):
         squares = whole.reshape(len(rows) - 1, step, len(columns) - 1, step)
         squares[down, :, across] = values.reshape(-1, step, step)
     return best, percents
+
+
+def _enlarged(values: NDArray[Any], step: int) -> NDArray[Any]:
+    return values.repeat(step, axis=1).repeat(step, axis=0)
 
 
 def _guide(around: Surroundings) -> NDArray[Any]:

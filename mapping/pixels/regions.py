@@ -79,7 +79,7 @@ def look_at(
             cells = ((sample.places[inside, 1:] - [top, left] + 0.5) * len(grid) / side).astype(int)
             tokens[inside] += grid[cells[:, 0], cells[:, 1]]
     assert pooled is not None
-    of_pixel, means = _regions(vectors, tokens / len(positions))
+    of_pixel, means = _regions(vectors, tokens / np.float32(len(positions)))
     owners, sides = views.places[distinct][:, [0, 3]].T
     metres = (np.array(pixel_metres, dtype=float)[owners] * sides).astype(np.float32)
     smallest, of_smallest = np.unique(positions[0], return_inverse=True)
