@@ -22,6 +22,8 @@ _AT_ONCE = 1_024
 def check_task(index: Index, task: Task[Any]) -> None:
     if not isinstance(task.predictor, ZeroShotPredictor):
         raise InputError("A student reads pixels, and an index has only vectors. Give it the images themselves.")
+    if task.predictor.explainer:
+        raise InputError("Explanations need the pixels, and an index has only vectors. Give the images themselves.")
     check_encoder(index.folder, index.snapshot().manifest, task.predictor.encoder.record)
 
 

@@ -125,7 +125,7 @@ class Index:
                 for own, encoded in zip((likes, unlikes), images, strict=True)
             )
             ranking = Ranking.of(snapshot.spread, words, like_vectors, unlike_vectors)
-            found, ranking = snapshot.best(ranking, Wanted(top, shape, words and words.window_metres, exact))
+            found, ranking = snapshot.best(ranking, Wanted(top, shape, words.window_metres if words else None, exact))
             return _result(snapshot, found, ranking)
 
         return self.reading(answer)

@@ -86,7 +86,7 @@ class Snapshot:
         table = open_table(folder, self.manifest, earlier.table if earlier and is_same else None)
         if not table:
             raise InputError(f"The index {folder} has no vectors yet. Let 'rskg index' finish, or run it again.")
-        self.table = table
+        self.table: store.Table = table
 
     @property
     def notes(self) -> list[Note]:

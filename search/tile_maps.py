@@ -130,13 +130,17 @@ def _at_scale(scene: Scene, source_id: int, source: Source, tile: Length | None)
     return _Stored(scene, source_id, scales[best], grids[best], sum(map(len, grids[:best])), metres and metres[0])
 
 
+def _key(scene: Scene) -> str:
+    return f"{scene.name} {scene.parts[0]}"
+
+
 class _Lookup:
     """A runner that gives each tile the stored window whose cell holds its middle. In a mosaic, the first raster
     with data there answers."""
 
     def __init__(self, snapshot: Snapshot, tiles: Tiles, stored: list[_Stored]) -> None:
         self._snapshot, self._tiles = snapshot, tiles
-        self._stored = {(one.scene.name, one.scene.parts[0]): one for one in stored}
+        self._stored = {_key(one.scene): one for one in stored}
         self._windows = lru_cache(4 * MOST_OPEN)(self._read_block)
         self._move = lru_cache(16 * MOST_OPEN)(
             lambda owner, n: tiles.mosaics[owner].frame.move_to(tiles.mosaics[owner].frames[n])
@@ -157,7 +161,7 @@ class _Lookup:
     def _find(self, owner: int, mosaic: Mosaic, middle: Any) -> tuple[float, Floats] | None:
         is_under = ((mosaic.bounds[:, :2] <= middle) & (middle <= mosaic.bounds[:, 2:])).all(axis=1)
         for position in np.flatnonzero(is_under).tolist():
-            key = mosaic.scenes[position].name, mosaic.scenes[position].parts[0]
+            key = _key(mosaic.scenes[position])
             grid = self._stored[key].grid
             x, y = self._move(owner, position)(*middle)
             across = int(np.searchsorted(grid.columns.edges, x, "right")) - 1
@@ -168,7 +172,7 @@ class _Lookup:
                 return found
         return None
 
-    def _read_block(self, key: Any, block: int) -> dict[int, tuple[float, Floats]]:
+    def _read_block(self, key: str, block: int) -> dict[int, tuple[float, Floats]]:
         """The share with data and the vector of each window in one block."""
         stored = self._stored[key]
         first = stored.source_id + stored.start
