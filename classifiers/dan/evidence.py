@@ -20,8 +20,8 @@ from ..words.prompts import text_vectors, vagueness
 from .head import DanHead, class_vectors
 
 # Where every candidate is known by its facts alone: the share that the text evidence loses, and the weight that the
-# DAN gains. Chosen on the first half of each UCM, AID and EuroSAT class, under meaningless names.
-_FACTS_ONLY_DISCOUNT, _FACTS_ONLY_WEIGHT = 0.65, 9.0
+# DAN gains. Chosen on UCM, AID and EuroSAT under meaningless names. More hurts the classes that the DAN never saw.
+_FACTS_ONLY_DISCOUNT, _FACTS_ONLY_WEIGHT = 0.5, 4.2
 
 
 @dataclass(frozen=True)
