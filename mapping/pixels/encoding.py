@@ -16,7 +16,7 @@ from ..areas import AreaReader, Areas
 from .cells import Cells, detail_encoder
 from .examples import Examples
 from .features import SWIR, Describer, FeatureSpace
-from .learning import BORROWED, OWN, PixelModel, Trust, learn
+from .learning import BORROWED, OWN, PixelModel, Trust, is_familiar, learn
 from .painting import Painter, Painting
 from .regions import Sight, look_at
 from .sample import Sample, draw_sample
@@ -56,7 +56,9 @@ class EncodedRasters:
     def learn(self, predictor: ZeroShotPredictor, examples: Examples, borrowed: Examples) -> PixelModel:
         """`borrowed` are the examples of a saved model."""
         labels = soft_labels(predictor, self.sight, self.sample.described, self.describer.survey.has_units)
-        if len(borrowed.targets):
+        if len(borrowed.targets) and is_familiar(self.space(borrowed.described), self.vectors):
+            examples = Examples.of_all([examples, borrowed])
+        elif len(borrowed.targets):
             labels = self._answers(self._fit(labels, borrowed, BORROWED), labels)
         model = self._fit(labels, examples)
         if not len(examples.targets) or SWIR not in self.sample.described:

@@ -13,6 +13,7 @@ _GAMMA = 0.5
 _LANDMARKS = 384
 _RIDGE = 5e-5
 _EXAMPLE_LANDMARKS = 400
+_FAMILIAR, _COMPARED = 1.5, 200
 _STAND_INS = (5, 20)
 # If the words give this share of one class's examples to another class, they mistake the one for the other.
 _MISTAKEN = 0.6
@@ -71,6 +72,17 @@ def learn(sample: Floats, soft_labels: Floats, examples: Floats, targets: Indice
     # People draw about as many examples of a rare class as of a common one.
     shares = softmax(_SCALE_OF_EXAMPLES * model.scores(sample)).mean(axis=0)
     return model.scaled(_SCALE_OF_EXAMPLES, _PRIOR_WEIGHT * np.log(shares))
+
+
+def is_familiar(examples: Floats, sample: Floats) -> bool:
+    """Whether examples lie about as near to the sample as its own pixels do. Another place's lie twice as far."""
+
+    def distance(points: Floats, others: Floats) -> float:
+        nearest = laplacian_kernel(points[:: 1 + len(points) // _COMPARED], others, 1).max(axis=1)
+        return float(np.median(-np.log(nearest + 1e-30)))
+
+    first, second = np.array_split(np.random.default_rng(0).permutation(sample), 2)
+    return len(second) > 0 and distance(examples, second) <= _FAMILIAR * distance(first, second)
 
 
 def _scale_for(scores: Floats, confidence: float) -> float:

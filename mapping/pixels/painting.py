@@ -139,8 +139,9 @@ def _upsampled(
     votes = nearness / (1 + distances / np.float32(guide.shape[2] * _COLOUR_REACH**2))
     votes *= (is_valid[ys, xs] + np.float32(1e-6))[:, None]
     votes /= (votes @ np.ones(4, np.float32))[..., None]
+    wholes: Sequence[NDArray[Any]] = (best, percents)
     voted: Sequence[NDArray[Any]] = _best(votes @ shares[ys, xs])
-    for whole, values in zip((np.asarray(best), np.asarray(percents)), voted, strict=True):
+    for whole, values in zip(wholes, voted, strict=True):
         squares = whole.reshape(len(rows) - 1, step, len(columns) - 1, step)
         squares[down, :, across] = values.reshape(-1, step, step)
     return best, percents

@@ -139,7 +139,9 @@ def test_a_mosaic_is_mapped_as_the_scene_that_it_was_cut_from(write_raster, grou
 
 def test_rasters_apart_share_their_examples(write_raster, ground, truth, scene, mapped, draw):
     far = write_raster("far.tif", ground.picture(truth[::-1]), crs="EPSG:32634")
-    assert mapped([far, scene], examples=draw(ground.clicks(truth))).agreement(truth[::-1]) > 0.85
+    # The examples rename every colour, so the words alone would get the far raster all wrong.
+    renamed = (truth + 1) % 4
+    assert mapped([far, scene], examples=draw(ground.clicks(renamed, 10))).agreement(renamed[::-1]) > 0.85
 
 
 def test_every_format_is_written(scene, task, tmp_path):
