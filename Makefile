@@ -55,5 +55,7 @@ benchmarks: install
 	    'encoding.py peak' 'encoding.py feeding' 'encoding.py precision' 'classify_speed.py $(STUDENT)' \
 	    'maps.py accuracy' 'maps.py speed $(STUDENT)' 'maps.py memory $(STUDENT)' 'service.py ready' 'service.py speed' 'service.py load' \
 	    'search.py accuracy' 'search.py indexing' 'search.py build $(MILLION)' 'search.py speed $(MILLION)' \
+	    'pixel_accuracy.py cover' 'pixel_accuracy.py large' 'pixel_accuracy.py use' 'pixel_accuracy.py spectra' \
+	    'pixel_accuracy.py transfer' 'pixel_speed.py speed' 'pixel_speed.py memory' 'maps.py confidence' \
 	    map_outputs.py 'sweep.py $(STUDENT)'; \
 	do echo "$$job"; $(BIN)/python benchmarks/$$job; done

@@ -37,7 +37,8 @@ _WINDOW_SIDES = (256, 512, 1_024)
 _COARSE_METRES, _COARSE_WINDOW_SIDES = 4, (128, 256, 512)
 _SAMPLED_WINDOWS = 128
 _EXACT_WINDOWS = 1_024
-_ADAPTED_SHARE = 0.7
+# How much of the soft labels a second opinion replaces: the scene's own spectra, and another scene's examples.
+_ADAPTED_SHARE, _BORROWED_SHARE = 0.7, 0.6
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class EncodedRasters:
         if len(borrowed.targets) and is_familiar(self.space(borrowed.described), self.vectors):
             examples = Examples.of_all([examples, borrowed])
         elif len(borrowed.targets):
-            labels = self._answers(self._fit(labels, borrowed, BORROWED), labels)
+            corrected = self._answers(self._fit(labels, borrowed, BORROWED), labels)
+            labels = _BORROWED_SHARE * corrected + (1 - _BORROWED_SHARE) * labels
         model = self._fit(labels, examples)
         if not len(examples.targets) or SWIR not in self.sample.described:
             return model

@@ -1,7 +1,7 @@
 """What was taught on one scene, saved for the next.
 
 The model holds the labels and the examples' features, and not a fitted classifier. The next scene is then mapped by
-its own words too, so ground that is unlike every example does no worse than with words alone.
+its own words too, so ground that is unlike every example is left to the words.
 """
 
 from collections.abc import Sequence
