@@ -57,7 +57,7 @@ class EncodedRasters:
     def learn(self, predictor: ZeroShotPredictor, examples: Examples, borrowed: Examples) -> PixelModel:
         """`borrowed` are the examples of a saved model."""
         labels = soft_labels(predictor, self.sight, self.sample.described, self.describer.survey.has_units)
-        if len(borrowed.targets) and is_familiar(self.space(borrowed.described), self.vectors):
+        if len(borrowed.targets) and self.is_familiar(borrowed):
             examples = Examples.of_all([examples, borrowed])
         elif len(borrowed.targets):
             corrected = self._answers(self._fit(labels, borrowed, BORROWED), labels)
@@ -69,6 +69,9 @@ class EncodedRasters:
         shares = self._answers(model, labels)
         shares[:, :-1] = adapted(shares[:, :-1], self.sample.described)
         return self._fit(_ADAPTED_SHARE * shares + (1 - _ADAPTED_SHARE) * labels, examples)
+
+    def is_familiar(self, examples: Examples) -> bool:
+        return is_familiar(self.space(examples.described), self.vectors)
 
     def _fit(self, labels: Floats, examples: Examples, trust: Trust = OWN) -> PixelModel:
         taught = self.space(examples.described) if len(examples.targets) else self.vectors[:0]

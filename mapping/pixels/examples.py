@@ -102,7 +102,12 @@ def place_examples(
 
 def _classes(features: LabelledFeatures, key: MapKey, find_label: Callable[[str], int | None]) -> Indices:
     """By name or by code."""
-    by_code = {str(item.code): position for position, item in enumerate(key.with_unknown)}
+    by_code = {str(item.code): position for position, item in enumerate(key.classes)}
+    if not key.is_from_legend and all(map(str.isdecimal, features.labels)) and "0" not in features.labels:
+        raise InputError(
+            f"The codes in {features.name} seem to count from 1, and this map's count from 0. "
+            "Label the examples by name, or give their codes with --legend (legend= in Python)."
+        )
     others = by_code | {UNKNOWN: len(key.classes)}
     found = {label: find_label(label) for label in dict.fromkeys(features.labels)}
     found = {label: others.get(name_key(label)) if position is None else position for label, position in found.items()}

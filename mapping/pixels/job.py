@@ -10,6 +10,7 @@ import numpy as np
 from ...classifiers.remembered import rendering_settings
 from ...classifiers.zero_shot.predictor import ZeroShotPredictor
 from ...core.errors import InputError
+from ...core.notes import Note, NoteKind
 from ..areas import Tiles
 from ..grid import TileGrid
 from ..labelled_features import LabelledFeatures
@@ -106,6 +107,9 @@ def _examples(
     own, notes = describe_examples(drawn, encoded.describer) if drawn else (Examples(), [])
     borrowed, more = teaching.model.examples_for(encoded, predictor) if teaching.model else (Examples(), [])
     job.add_notes([*notes, *more])
+    if len(borrowed.targets) and encoded.is_familiar(borrowed):
+        text = "If the model's examples were drawn on this ground, give 'rskg assess' their file with --examples."
+        job.add_notes([Note(text, NoteKind.DATA)])
     if teaching.model and teaching.replaces_model and _is_less(borrowed, teaching.model.examples):
         raise InputError(
             "Some of the model's examples or bands don't apply here, and saving over it would lose them. "

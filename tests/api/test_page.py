@@ -178,7 +178,7 @@ def test_the_graph_is_explored_by_clicking(page):
     page.locator("svg a", has_text="cranes").click()
     expect(page.locator("#entity h2")).to_have_text("cranes")
     page.go_back()
-    page.fill("#search", "Port")
+    page.fill("#search", "Harbour")
     page.keyboard.press("Enter")
     expect(page.locator("#entity h2")).to_have_text("harbor")
     for title in ("Similar", "Suggested"):

@@ -56,8 +56,11 @@ def test_a_new_category_works_with_every_method(with_words, scenes, method, give
     (result,) = with_words.classify(image, LABELS, [{"name": "moon base", **DESCRIPTIONS[given]}], method)
     ranked = [prediction.score for prediction in result.predictions]
     assert result.method == method and ranked == sorted(ranked, reverse=True) and sum(ranked) == pytest.approx(1)
-    rest = sum(scores(result)[label] for label in scores(before))
-    assert {label: scores(result)[label] / rest for label in scores(before)} == pytest.approx(scores(before), abs=1e-4)
+    # The other labels keep their odds, once the flattening by `none_score` is undone.
+    odds = [
+        np.array([scores(one)[label] for label in scores(before)]) ** (1 + one.none_score) for one in (result, before)
+    ]
+    assert odds[0] / odds[0].sum() == pytest.approx(odds[1] / odds[1].sum(), abs=1e-4)
     assert any("words alone" in note for note in result.notes) == (method != "text" and given != "facts")
 
 

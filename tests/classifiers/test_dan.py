@@ -88,7 +88,7 @@ def test_each_loss_takes_part_in_training(scenes, tiny_encoders, loss):
 def test_neither_images_nor_words_of_unseen_classes_affect_the_weights(scenes, tiny_encoders, tmp_path, append):
     fewer = shutil.copytree(scenes, tmp_path / "fewer", ignore=shutil.ignore_patterns("harbor", "desert"))
     reworded = append(':desert skos:altLabel "erg" .')
-    encoder, unseen = tiny_encoders["siglip"], "Port,desert"
+    encoder, unseen = tiny_encoders["siglip"], "Harbour,desert"
     assert torch.equal(weights(scenes, encoder, unseen=unseen), weights(fewer, encoder, unseen=unseen, graph=reworded))
 
 

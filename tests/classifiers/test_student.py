@@ -30,8 +30,10 @@ def test_a_student_classifies_and_shows_where_it_looks(rskg, tiny_student, scene
 
 def test_labels_narrow_a_students_candidates(tiny_student, scenes):
     classifier = StudentClassifier(tiny_student)
-    harbor, forest = classifier.classify([scenes / "harbor/harbor0.png", scenes / "forest/forest0.png"], "Port,BEACH")
-    assert (harbor.label, harbor.none_of_these, forest.none_of_these) == ("Port", False, True)
+    harbor, forest = classifier.classify(
+        [scenes / "harbor/harbor0.png", scenes / "forest/forest0.png"], "Harbour,BEACH"
+    )
+    assert (harbor.label, harbor.none_of_these, forest.none_of_these) == ("Harbour", False, True)
     with pytest.raises(InputError, match="wasn't trained on 'quarry'"):
         classifier.prepare("beach,quarry")
 

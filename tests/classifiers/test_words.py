@@ -161,8 +161,9 @@ def test_each_georeferenced_image_is_judged_by_its_own_pixels(classifier, write_
     coarse = write_raster("coarse.tif", PIXELS, transform=rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000))
     found, plain = classifier.classify([coarse, PIXELS], method="text")
     (told,) = classifier.classify(coarse, method="text", pixel_metres=10)
+    # Where a small thing is dropped afterwards, the scenes that contain it keep what it gave them.
     assert {p.label: p.score for p in found.predictions} == pytest.approx(
-        {p.label: p.score for p in told.predictions}, rel=1e-3, abs=1e-9
+        {p.label: p.score for p in told.predictions}, rel=1e-3, abs=1e-4
     )
     assert found.notes == told.notes
     assert "tennis court" in {p.label for p in plain.predictions}

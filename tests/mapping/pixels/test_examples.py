@@ -165,6 +165,16 @@ def test_examples_of_another_scale_are_left_out(write_raster, ground, truth, aga
     assert "taught on pixels of 2 m, and these are 30 m" in again(raster).notes
 
 
+@pytest.mark.parametrize("codes", ["1234", "1233"])
+def test_codes_that_count_from_one_are_refused(scene, mapped, draw, codes):
+    with pytest.raises(InputError, match="count from 1"):
+        mapped(scene, examples=draw(in_corners(list(codes))))
+
+
+def test_a_model_on_the_ground_of_its_examples_says_how_to_assess_it(scene, again):
+    assert "give 'rskg assess' their file" in again(scene).notes
+
+
 def test_a_saved_model_needs_its_detail_encoder(scene, again, tiny_encoders, monkeypatch):
     monkeypatch.setenv("RSKG_DETAIL_ENCODER", str(tiny_encoders["siglip"]))
     with pytest.raises(ModelError, match="RSKG_DETAIL_ENCODER"):
