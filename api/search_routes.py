@@ -2,6 +2,7 @@
 
 import base64
 import io
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,11 +17,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from .. import search
 from ..classifiers.results import Notes
 from ..core import InputError, limits
+from ..core.errors import RskgError
 from ..core.files import FilePath
 from ..imagery import ImageBytes
 from ..search.index import is_stored
 from ..search.manifest import read_manifest
 from ..search.results import Hit
+from ..search.sources import file_name
 from .admission import in_lane
 from .dependencies import Served, as_response, check_pixels, new_router
 from .live import LiveModels
@@ -77,7 +80,7 @@ class Indexes(BaseModel):
 
 def open_indexes(folders: Sequence[FilePath], live: LiveModels) -> dict[str, "search.Index"]:
     """Each by its folder's name."""
-    named = {Path(os.path.abspath(folder)).name: Path(folder) for folder in folders}  # noqa: PTH100
+    named = {path.name: path for path in map(Path, map(os.path.abspath, folders))}
     if len(named) < len(folders):
         raise InputError("Indexes are served under their folders' names, which must differ.")
     opened = {name: search.Index(own, encoder=live.encoder(read_manifest(own).encoder)) for name, own in named.items()}
@@ -112,10 +115,21 @@ async def find(
         graph = models.zero_shot.graph
         result = index.search(form.text, like=like, unlike=unlike, area=form.box(), top=form.top, graph=graph)
         pictures = search.thumbnails(index, result.hits, _THUMBNAIL_SIDE) if form.thumbnails else [None] * form.top
-        hits = [PicturedHit(**vars(hit), thumbnail=_as_url(p)) for hit, p in zip(result.hits, pictures, strict=False)]
+        hits = list(map(_for_client, result.hits, pictures))
         return as_response(Hits(hits=hits, nothing_fits=result.nothing_fits, notes=result.notes))
 
-    return await in_lane(request, run)
+    try:
+        return await in_lane(request, run)
+    except RskgError as error:
+        if str(index.folder) not in str(error):
+            raise
+        logging.getLogger(__name__).error("%s", error)
+        raise RskgError(f"The index '{index.folder.name}' can't be read. The service's log has the cause.") from error
+
+
+def _for_client(hit: Hit, picture: Image.Image | None) -> PicturedHit:
+    """Where the service keeps its files is not told."""
+    return PicturedHit(**vars(hit) | {"image": file_name(hit.image)}, thumbnail=_as_url(picture))
 
 
 def _as_url(image: Image.Image | None) -> str | None:

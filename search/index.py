@@ -29,7 +29,7 @@ from ..kg import GraphSource, KnowledgeGraph, load_graph
 from .manifest import DamagedIndexError, check_encoder, read_manifest
 from .ranking import Ranking
 from .results import Hit, SearchResult
-from .sources import read_source
+from .sources import MOVED, file_name, read_source
 from .words import Words, read_words
 
 if TYPE_CHECKING:
@@ -253,7 +253,7 @@ def _result(snapshot: Snapshot, found: list[Found], ranking: Ranking) -> SearchR
         try:
             read_source(one.row["source"], snapshot.folder).scene(one.row["image"], snapshot.places)
         except ImageError as error:
-            notes.append(Note(error.reason, NoteKind.DATA))
+            notes.append(Note(f"{file_name(error.image)} {MOVED}", NoteKind.DATA))
             break
     return SearchResult(hits, not any(fits), notes)
 

@@ -10,12 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..core import limits
 from ..core.errors import ImageError, InputError
 from ..core.files import FilePath
-from ..core.outputs import has_mark
 from ..core.progress import track, work_bar
 from ..encoders.interface import Encoded
 from ..encoders.pretrained import EncoderSource, PretrainedEncoder, as_encoder, encoder_for
@@ -26,16 +25,15 @@ from ..imagery.scenes import Scene, is_url
 from ..imagery.stac import StacSearch, is_stac, stac_scenes
 from ..mapping.areas import gdal_environment
 from ..mapping.grid import Length
-from ..mapping.outputs.marks import has_map_mark
 from ..mapping.positions import parse_crs, with_crs
 from ..mapping.region import AreaSource, read_area
 from ..mapping.remote import forget_downloads
 from ..mapping.running import open_runner
 from .manifest import IndexManifest, Settings, check_encoder, is_index, read_manifest
-from .results import SHEET
-from .sources import Source, digest, stamp_of
-from .windows import Cut, Windows, cut_scene
-from .writing import Stored, Writer, check_destination, locked
+from .planning import Changes, Job, Planner
+from .urls import without_secrets
+from .windows import Windows
+from .writing import Writer, check_destination, locked
 
 _MOST_OVERLAP = 0.9
 
@@ -59,12 +57,6 @@ class IndexResult:
     seconds: float = 0.0
     #: Why each unreadable image was left out.
     errors: list[str] = field(default_factory=list)
-
-
-class _Job(NamedTuple):
-    cut: Cut
-    source_id: int
-    first_number: int
 
 
 def build_index(
@@ -105,9 +97,10 @@ def build_index(
     named: list[Any] = [paths] if is_one else list(paths)  # type: ignore[arg-type]
     check_destination(folder)
     known = read_manifest(folder) if is_index(folder) else None
-    given = _given_settings(tiles, overlap, Rendering.parse(bands, stretch, nodata), crs)
+    chosen = Rendering.parse(bands, stretch, nodata)
+    given = _given_settings(tiles, overlap, chosen, crs)
     settings = (known.settings if known else Settings()).model_copy(update=given)
-    scenes = _find_scenes(named, settings, search, area)
+    scenes = _find_scenes(named, _rendering(settings, chosen), settings.crs, search, area)
     if not scenes and not known:
         raise InputError(f"No images in {', '.join(map(str, named)) or 'an empty list'}.")
     model = as_encoder(encoder_for(known.encoder, encoder) if known else encoder, device, progress=progress)
@@ -116,13 +109,13 @@ def build_index(
         manifest = read_manifest(folder) if is_index(folder) else IndexManifest(encoder=model.record)
         check_encoder(folder, manifest, model.record)
         writer = Writer(folder, manifest.model_copy(update={"settings": settings, "encoder": model.record}))
-        stored = {one.source.key(writer.places): one for one in writer.stored()}
-        jobs, outdated = _plan(scenes, stored, writer, settings, given, result, progress)
-        gone = [one.id for (path, _), one in stored.items() if _is_gone(path, named)]
-        writer.drop(outdated + gone)
-        result.dropped = len(gone)
+        planner = Planner(writer, scenes, settings, given)
+        changes, gone = _plan(planner, scenes, result, progress), planner.gone(named)
+        writer.drop(changes.outdated + gone)
+        writer.replace_sources(changes.renewed)
+        result.unchanged, result.dropped = changes.unchanged, len(gone)
         try:
-            _encode(jobs, writer, model, result, ray, device, progress)
+            _encode(changes.jobs, writer, model, result, ray, device, progress)
         except BaseException:
             with suppress(InputError, OSError):
                 writer.save()
@@ -152,10 +145,18 @@ def _given_settings(
     return {name: value for name, value in given.items() if value is not None}
 
 
+def _rendering(settings: Settings, chosen: Rendering) -> Rendering:
+    """Bands and a stretch that are only remembered were chosen for other images, so they spare 8-bit pictures."""
+    own = replace(chosen, nodata=settings.nodata)
+    if (own.bands, own.stretch) == (settings.bands, settings.stretch):
+        return own
+    return own.filled_from(Rendering(settings.bands, settings.stretch).except_pictures())
+
+
 def _find_scenes(
-    named: list[Any], settings: Settings, search: StacSearch | None, area: AreaSource | None
+    named: list[Any], rendering: Rendering, crs: str | None, search: StacSearch | None, area: AreaSource | None
 ) -> list[Scene]:
-    rendering, shape = Rendering(settings.bands, settings.stretch, settings.nodata), area and read_area(area)
+    shape = area and read_area(area)
     if (area or search) and not any(is_stac(path, search) for path in named):
         raise InputError("An area, dates and the like choose among STAC items. To narrow a search, give it the area.")
     sources: dict[str, Any] = {}
@@ -169,62 +170,17 @@ def _find_scenes(
         else:
             sources |= {str(file.absolute()): file for file in find_images([path]).images}
     scenes = gather_scenes(sources.values(), rendering)
-    return with_one_scaling([replace(with_crs(scene, settings.crs), any_format=True) for scene in scenes])
+    return with_one_scaling([replace(with_crs(scene, crs), any_format=True) for scene in scenes])
 
 
-def _plan(
-    scenes: list[Scene],
-    stored: dict[Any, Stored],
-    writer: Writer,
-    settings: Settings,
-    given: dict[str, Any],
-    result: IndexResult,
-    progress: bool,
-) -> tuple[list[_Job], list[int]]:
-    """What to encode, and the sources that it replaces. Each scene that is found is taken out of `stored`."""
-    jobs, outdated, seen, how = [], [], set(), digest(settings.model_dump())
+def _plan(planner: Planner, scenes: list[Scene], result: IndexResult, progress: bool) -> Changes:
     forget_downloads(scenes)
     for scene in track(scenes, "Checking", "image", show=progress):
         try:
-            source = Source.of(scene, writer.places, stamp_of(scene), how)
-            if (key := source.key(writer.places)) in seen:
-                continue
-            seen.add(key)
-            old = stored.pop(key, None)
-            # A server that can't tell is taken not to have changed. Old settings stand unless others are given.
-            is_same = bool(old and source.stamp in ("", old.source.stamp))
-            if old and is_same and old.next_number is None and (old.source.settings == how or not given):
-                result.unchanged += 1
-            elif not _is_own_output(scene):
-                cut = cut_scene(_absolute(scene), source, settings)
-                if old and is_same and old.source.settings == how:
-                    jobs.append(_Job(cut, old.id, old.next_number or 0))
-                else:
-                    jobs.append(_Job(cut, int(digest((key, source.stamp, how)), 16), 0))
-                    outdated += [old.id] if old else []
+            planner.add(scene)
         except (ImageError, OSError, UnicodeError) as error:
             _fail(result, error if isinstance(error, ImageError) else ImageError(scene.name, f"{error}."))
-    return jobs, outdated
-
-
-def _absolute(scene: Scene) -> Scene:
-    """A worker has another working folder."""
-    return replace(scene, parts=tuple(part.absolute() if isinstance(part, Path) else part for part in scene.parts))
-
-
-def _is_own_output(scene: Scene) -> bool:
-    """A map or a contact sheet that was saved among the images."""
-    return isinstance(path := scene.parts[0], Path) and (has_map_mark(path) or has_mark(path, SHEET))
-
-
-def _is_gone(path: str, named: list[Any]) -> bool:
-    """A disk that isn't plugged in leaves an empty folder. Its images stay, unless that folder was named."""
-    if is_url(path) or Path(path).exists():
-        return False
-    nearest = next((folder for folder in Path(path).parents if folder.exists()), Path())
-    roots = (Path(root).resolve() for root in named if isinstance(root, str | os.PathLike))
-    with os.scandir(nearest) as entries:
-        return any(entries) or any(nearest.resolve().is_relative_to(root) for root in roots)
+    return planner.changes
 
 
 def _fail(result: IndexResult, error: ImageError) -> None:
@@ -233,7 +189,7 @@ def _fail(result: IndexResult, error: ImageError) -> None:
 
 
 def _encode(
-    jobs: list[_Job],
+    jobs: list[Job],
     writer: Writer,
     encoder: PretrainedEncoder,
     result: IndexResult,
@@ -263,10 +219,10 @@ def _encode(
         next(encoded, None)  # lets the runner end
 
 
-def _store(job: _Job, encoded: Iterator[Encoded], writer: Writer, result: IndexResult) -> Iterator[None]:
+def _store(job: Job, encoded: Iterator[Encoded], writer: Writer, result: IndexResult) -> Iterator[None]:
     """Each row waits for the next, so that the last one with data can mark its source as finished.
     Nothing is kept after a window that can't be read, so the next run goes on from there."""
-    name = job.cut.scene.name.partition("?")[0] if is_url(job.cut.scene.name) else job.cut.scene.name
+    name = without_secrets(job.cut.scene.name) if is_url(job.cut.scene.name) else job.cut.scene.name
     shared = {
         "source_id": job.source_id,
         "image": name,

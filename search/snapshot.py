@@ -90,7 +90,7 @@ class Snapshot:
 
     @property
     def notes(self) -> list[Note]:
-        text = f"The index {self.folder} is unfinished, with {len(self.table):,} vectors so far."
+        text = f"The index is unfinished, with {len(self.table):,} vectors so far."
         fix = "If 'rskg index' has stopped, run it again."
         return [Note(f"{text} {fix}", NoteKind.DATA)] if self.manifest.vectors is None else []
 
@@ -146,9 +146,9 @@ class Snapshot:
         if is_scanned:
             rows = self._scan(where)
         else:
-            # A category has several looks, and the few best of a sample would speak for only some of them.
-            few = self.spread.few
-            guess = None if ranking.learns_from_hits else few[np.argsort(-ranking.scores(few))[:_GUESSES]]
+            # A category has several looks, and it takes the larger sample to tell which of them this imagery has.
+            some = self.spread.sample if ranking.learns_from_hits else self.spread.few
+            guess = some[np.argsort(-ranking.scores(some))[:_GUESSES]]
             rows = self._candidates(ranking, guess, count, wanted)
         if len(rows.numbers) and ranking.learns_from_hits:
             ranking = ranking.with_own_hits(_top(rows, ranking, OWN_HITS).vectors)

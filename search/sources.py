@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -15,6 +14,9 @@ from ..imagery.rendering import Rendering
 from ..imagery.scaling import Scaling
 from ..imagery.scenes import Pixels, Product, Scene, is_url
 from .manifest import damaged
+from .urls import without_signature
+
+MOVED = "was moved or deleted. Put it back, or run 'rskg index' on its new place."
 
 
 class Scale(NamedTuple):
@@ -33,6 +35,11 @@ class Part(BaseModel):
     #: Its name in that archive or NetCDF file.
     member: str | None = None
     span: tuple[int, int] = (0, 0)
+
+
+class Colours(NamedTuple):
+    bands: tuple[str, ...]
+    stretch: tuple[float, float] | None
 
 
 class Places:
@@ -65,7 +72,7 @@ class Places:
         if is_url(path := self.locate(part.path)):
             return path
         if not Path(path).exists():
-            raise ImageError(name, f"{path} was moved or deleted. Put it back, or run 'rskg index' on its new place.")
+            raise ImageError(name, f"{path} {MOVED}")
         return Path(path) if part.member is None else Member(Path(path), part.member, part.span)
 
 
@@ -80,6 +87,8 @@ class Source(BaseModel):
     bands: tuple[str, ...] = ()
     stretch: tuple[float, float] | None = None
     nodata: float | None = None
+    #: What applies instead if it is an 8-bit RGB picture, for which the index's settings were not chosen.
+    pictures: Colours | None = None
     band_names: tuple[str, ...] = ()
     identifier: str = ""
     reflectance: tuple[float, float] | None = None
@@ -101,6 +110,7 @@ class Source(BaseModel):
             bands=rendering.bands,
             stretch=rendering.stretch,
             nodata=rendering.nodata,
+            pictures=Colours(own.bands, own.stretch) if (own := rendering.pictures) else None,
             band_names=product.band_names,
             identifier=product.identifier,
             reflectance=product.reflectance,
@@ -108,18 +118,31 @@ class Source(BaseModel):
             crs=product.crs,
         )
 
+    @property
+    def rendering(self) -> Rendering:
+        pictures = self.pictures and Rendering(self.pictures.bands, self.pictures.stretch, self.nodata)
+        return Rendering(self.bands, self.stretch, self.nodata, self.scaling, pictures)
+
+    @property
+    def urls(self) -> list[str]:
+        return [part.path for part in (*self.parts, *(self.clouds[:1] if self.clouds else ())) if is_url(part.path)]
+
     def scene(self, name: str, places: Places) -> Scene:
         """Raises if a file is gone."""
         clouds = self.clouds and (places.opened(self.clouds[0], name), self.clouds[1])
         product = Product(self.band_names, self.identifier, self.reflectance, clouds, crs=self.crs)
         parts = tuple(places.opened(part, name) for part in self.parts)
-        rendering = replace(Rendering(self.bands, self.stretch, self.nodata), fitted=self.scaling)
-        return Scene(name, parts, rendering, product, any_format=True)
+        return Scene(name, parts, self.rendering, product, any_format=True)
 
     def key(self, places: Places) -> tuple[str, str | None]:
-        """The same for the same image, however it was named. A URL's query may be a key that changes."""
+        """The same for the same image, however it was named. A URL's signature expires, and is renewed."""
         first = self.parts[0]
-        return first.path.partition("?")[0] if is_url(first.path) else places.locate(first.path), first.member
+        return without_signature(first.path) if is_url(first.path) else places.locate(first.path), first.member
+
+
+def file_name(image: str) -> str:
+    """Without its folders, or a URL's host and query."""
+    return Path(image.partition("?")[0] if is_url(image) else image).name
 
 
 def read_source(text: str, folder: Path) -> Source:

@@ -179,6 +179,15 @@ class Table:
                 self._data.delete(f"source_id IN ({','.join(map(str, chunk))})")
             self._count = int(self._data.count_rows())
 
+    def replace_sources(self, texts: dict[int, str]) -> None:
+        """Give the rows of each of these `source_id`s another `source`."""
+        for chunk in in_chunks(texts, 100):
+            rows = self.read(["id", "source_id"], f"source_id IN ({','.join(map(str, chunk))})")
+            sources = pa.array([texts[n] for n in column(rows, "source_id").tolist()], FIELDS["source"])
+            with _faults(self.folder):
+                update = self._data.merge_insert("id").when_matched_update_all()
+                update.execute(pa.table({"id": rows["id"], "source": sources}))
+
     def tidy(self, *, is_final: bool) -> None:
         """Join small files, bring the vector index up to date, and delete old versions. Only the one writer may."""
         with _faults(self.folder):

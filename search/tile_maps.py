@@ -1,5 +1,6 @@
 """A map of tiles from an index's vectors, with no encoding."""
 
+import logging
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from ..core.errors import InputError
 from ..core.files import FilePath
 from ..encoders.interface import Encoded, Encoder, Features
 from ..imagery.chips import Chip
+from ..imagery.headers import LARGE_SIDE
 from ..imagery.rasters import Raster
 from ..imagery.scenes import Scene
 from ..kg.categories import Categories
@@ -100,10 +102,12 @@ def map_index(
 
 
 def _rasters(snapshot: Snapshot, tile: Length | None) -> list[_Stored]:
-    found = []
-    for row in snapshot.table.read(["source_id", "image", "source"], "is_last").to_pylist():
+    """Those that are placed on the Earth or, if none is, the large ones. One map can't hold both."""
+    rows = snapshot.table.read(["source_id", "image", "source", "pixel_metres"], "is_last").to_pylist()
+    placed, found = [row for row in rows if math.isfinite(row["pixel_metres"])], []
+    for row in placed or rows:
         source = read_source(row["source"], snapshot.folder)
-        if not source.size:
+        if not source.size or (not placed and max(source.size) < LARGE_SIDE):
             continue
         scene = source.scene(row["image"], snapshot.places)
         if stamp_of(scene) not in ("", source.stamp):
@@ -111,6 +115,8 @@ def _rasters(snapshot: Snapshot, tile: Length | None) -> list[_Stored]:
         found.append(_at_scale(scene, row["source_id"], source, tile))
     if not found:
         raise InputError(f"The index {snapshot.folder} has no rasters to map. 'rskg classify' takes its images.")
+    if others := len(rows) - len(found):
+        logging.getLogger(__name__).info("Note: leaving out %d image(s) that aren't placed on the Earth.", others)
     return found
 
 

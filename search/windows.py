@@ -18,7 +18,7 @@ from ..imagery.chips import Chip, read_whole
 from ..imagery.headers import LARGE_SIDE
 from ..imagery.images import FORMATS
 from ..imagery.rasters import Raster
-from ..imagery.scenes import Scene
+from ..imagery.scenes import Scene, is_url
 from ..mapping.areas import LONGEST_SIDE
 from ..mapping.frames import Frame
 from ..mapping.grid import Axis, TileGrid, default_tile, lay_grid
@@ -96,6 +96,8 @@ def cut_scene(scene: Scene, source: Source, settings: Settings) -> Cut:
         metres = raster.pixel_metres
         is_chip = max(raster.width, raster.height) <= (_LARGEST_CHIP if metres else LARGE_SIDE - 1)
         scales = _scales(raster, settings, is_chip)
+        if not scales and is_url(scene.parts[0]):  # `read_whole` takes no URL, so a remote chip is one window
+            scales = [Scale(*[max(raster.width, raster.height)] * 4)]
         strips = raster.strip_bytes(scales[-1].height) if scales else 0
         scene = replace(scene, settled=replace(raster.settled, strip_bytes=strips))
         found = {"scaling": raster.scaling, "size": (raster.width, raster.height), "scales": scales}

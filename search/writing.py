@@ -68,6 +68,12 @@ class Writer:
             self._begin()
             self.table.delete(source_ids)
 
+    def replace_sources(self, sources: dict[int, Source]) -> None:
+        """Their vectors stay."""
+        if self.table and sources:
+            self._begin()
+            self.table.replace_sources({n: one.model_dump_json(exclude_defaults=True) for n, one in sources.items()})
+
     def add(self, row: dict[str, Any], vector: Floats) -> None:
         for name, value in row.items():
             self._rows[name].append(value)

@@ -56,12 +56,18 @@ def test_an_image_named_in_two_ways_is_indexed_once(images, build, monkeypatch):
     assert build(["beach", "../images/beach/beach0.png"]).vectors == 24
 
 
-def test_the_images_of_an_unplugged_disk_stay(images, build, tmp_path):
-    shutil.copytree(images / "beach", tmp_path / "mount/disk")
-    build(tmp_path / "mount/disk")
+@pytest.mark.parametrize("left", ["", "other disk", "disk", "disk/tiles"])
+def test_the_images_of_an_unplugged_disk_stay(images, build, tmp_path, left):
+    build(shutil.copytree(images / "beach", tmp_path / "mount/disk/tiles"))
     shutil.rmtree(tmp_path / "mount/disk")
+    (tmp_path / "mount" / left).mkdir(parents=True, exist_ok=True)
     assert build(images / "forest").dropped == 0
     assert build(tmp_path / "mount").dropped == 6
+
+
+def test_a_file_deleted_from_among_others_is_dropped_unnamed(chips, images, build):
+    (images / "beach/beach0.png").unlink()
+    assert build(images / "forest").dropped == 1
 
 
 @pytest.mark.parametrize("with_images", [True, False])
@@ -109,6 +115,45 @@ def test_windows_without_data_are_left_out_and_not_tried_again(write_raster, bui
 def test_settings_last_until_others_are_given(places, ponds, build):
     assert build(ponds).unchanged == 1
     assert build(ponds, tiles="128m", overlap=0).vectors == 12
+
+
+@pytest.mark.parametrize("setting", [{"stretch": "0,3000"}, {"bands": "4,3,2"}])
+def test_remembered_settings_spare_pictures(ponds, images, write_raster, build, open_index, encoder, tmp_path, setting):
+    build(write_raster("deep.tif", np.full((4, 32, 32), 900, np.uint16)), **setting)
+    build(images / "beach")
+    build(ponds, tiles=128)
+    build_index(images / "beach", tmp_path / "plain", encoder=encoder)
+    build_index(ponds, tmp_path / "plain", encoder=encoder, tiles=128)
+
+    def seen(index):
+        hits = [hit for hit in index.search("forest", top=50).hits if "deep" not in hit.image]
+        vectors = rows(index, "image", "window", "vector").drop_columns("id").to_pylist()
+        chips = {(row["image"], *row["window"]): row["vector"] for row in vectors if "deep" not in row["image"]}
+        return chips, {hit.image: np.mean(one) for hit, one in zip(hits, thumbnails(index, hits), strict=True)}
+
+    (vectors, tones), (plain_vectors, plain_tones) = seen(open_index()), seen(Index(tmp_path / "plain"))
+    assert vectors.keys() == plain_vectors.keys()
+    np.testing.assert_allclose([vectors[key] for key in plain_vectors], list(plain_vectors.values()), atol=2e-3)
+    assert tones == pytest.approx(plain_tones, abs=3)
+
+
+def test_a_remembered_stretch_still_applies_to_deep_rasters(write_raster, build, open_index):
+    first, second = (write_raster(name, np.full((3, 32, 32), 600, np.uint16)) for name in ("a.tif", "b.tif"))
+    build(first, stretch="0,3000")
+    build(second)
+    pictures = thumbnails(open_index(), open_index().search("forest").hits)
+    assert {picture.getpixel((5, 5)) for picture in pictures} == {(51, 51, 51)}
+    assert build(second, stretch="0,3000").unchanged == 1
+
+
+def test_a_picture_takes_bands_that_are_given_for_it_and_keeps_them(images, build, open_index):
+    build(images / "beach/beach0.png", bands="3,2,1")
+    build(harbor := images / "harbor/harbor0.png")
+    assert build(harbor, bands="3,2,1").added == 1
+    os.utime(harbor, (0, 0))
+    assert build(harbor).added == 1
+    hits = [hit for hit in open_index().search("forest").hits if hit.image == str(harbor)]
+    assert np.mean(thumbnails(open_index(), hits)[0], axis=(0, 1)) == pytest.approx((160, 40, 20), abs=3)
 
 
 def test_settings_that_fit_no_image_are_not_kept(images, build):

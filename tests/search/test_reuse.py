@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import shutil
 from pathlib import Path
 
@@ -68,6 +69,29 @@ def test_the_map_command_takes_an_index(places, rskg, tmp_path, no_encoding):
     assert sum(one["square_metres"] for one in outcome.json["classes"]) == pytest.approx(512 * 384, rel=1e-3)
 
 
+@pytest.mark.parametrize(("name", "side"), [("chip.png", 40), ("chip.tif", 40), ("large.png", 1_000)])
+def test_a_map_leaves_out_images_that_have_no_place(places, build, rskg, tmp_path, name, side):
+    Image.new("RGB", (side, 40), "tan").save(tmp_path / name)
+    assert build(tmp_path / name).added == 1
+    outcome = rskg("map", places.folder, *LABELS, "--out", tmp_path / "map.tif", "--json")
+    assert outcome.json["tiles"] == 7 * 5
+
+
+def test_a_large_picture_is_mapped_without_the_chips(images, build, open_index, rskg, tmp_path):
+    build(images, tiles=100, overlap=0)
+    with pytest.raises(InputError, match="no rasters to map"):
+        map_index(open_index(), tmp_path / "map.tif", "beach,forest")
+    Image.new("RGB", (1_000, 100), "tan").save(tmp_path / "large.png")
+    build(tmp_path / "large.png")
+    assert rskg("map", tmp_path / "index", *LABELS, "--out", tmp_path / "map.tif", "--json").json["tiles"] == 10
+
+
+def test_a_map_reads_a_picture_without_the_remembered_bands(ponds, write_raster, build, rskg, tmp_path):
+    build(write_raster("deep.tif", np.full((4, 64, 64), 900, np.uint16)), bands="4,3,2", tiles=32, overlap=0)
+    build(ponds)
+    assert rskg("map", tmp_path / "index", *LABELS, "--out", tmp_path / "map.tif", "--json").json["tiles"] == 8 * 6
+
+
 def test_a_map_names_the_sizes_that_the_index_has(places, tmp_path):
     with pytest.raises(InputError, match="32, 64 pixels"):
         map_index(places, tmp_path / "map.tif", "beach,forest", layout=Layout(100))
@@ -90,22 +114,39 @@ def test_the_export_has_every_vector_and_footprint(places, images, build, rskg, 
     assert pond.embedding == pytest.approx(pooled(encoder, [Image.new("RGB", (32, 32), (20, 40, 160))])[0], abs=2e-3)
 
 
+def serving(encoder, *folders):
+    live = LiveModels(STORED / "graph.ttl", models=[STORED / "dan"], encoder=encoder.record.name, device="cpu")
+    return TestClient(create_app(live, ServiceSettings(indexes=list(folders))), "http://127.0.0.1")
+
+
 @pytest.fixture(scope="module")
 def client(scenes, encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     build_index(scenes, folder / "all", encoder=encoder)
     build_index(scenes / "beach", folder / "beaches", encoder=encoder)
-    live = LiveModels(STORED / "graph.ttl", models=[STORED / "dan"], encoder=encoder.record.name, device="cpu")
-    app = create_app(live, ServiceSettings(indexes=[folder / "all", folder / "beaches"]))
-    with TestClient(app, "http://127.0.0.1") as client:
+    with serving(encoder, folder / "all", folder / "beaches") as client:
         yield client
+
+
+def test_the_service_keeps_its_folders_to_itself(chips, images, encoder, tmp_path):
+    manifest = chips.folder / "rskg-index.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"vectors": None}))
+    shutil.rmtree(images)
+    with serving(encoder, chips.folder) as client:
+        answer = client.post("/v1/search", data={"text": "beach"})
+        manifest.write_text("{")
+        refusal = client.post("/v1/search", data={"text": "beach"})
+    assert "is unfinished" in answer.text
+    assert ".png was moved or deleted" in answer.text
+    assert "The index 'index' can't be read" in refusal.json()["detail"]
+    assert tmp_path.name not in answer.text + refusal.text
 
 
 def test_the_service_finds_an_upload_and_shows_it(client, scenes):
     files = {"like": (scenes / "harbor/harbor2.png").read_bytes()}
     hit = client.post("/v1/search", files=files, data={"top": 2}).json()["hits"][0]
     picture = Image.open(io.BytesIO(base64.b64decode(hit["thumbnail"].removeprefix("data:image/jpeg;base64,"))))
-    assert hit["image"] == str(scenes / "harbor/harbor2.png")
+    assert hit["image"] == "harbor2.png"
     assert np.asarray(picture).mean(axis=(0, 1)) == pytest.approx((20, 40, 160), abs=5)
 
 

@@ -236,7 +236,7 @@ DAMAGE = {
 def test_a_broken_index_gets_one_message(chips, rskg, fault):
     damage, message = DAMAGE[fault]
     damage(chips.folder)
-    outcome = rskg("search", chips.folder, "--like", "hit:1")
+    outcome = rskg("search", chips.folder, "forest")
     assert (outcome.status, outcome.err.count("\n")) == (2, 1)
     assert message in outcome.err
 
