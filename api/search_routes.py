@@ -5,7 +5,7 @@ import io
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -129,7 +129,7 @@ async def find(
 
 def _for_client(hit: Hit, picture: Image.Image | None) -> PicturedHit:
     """Where the service keeps its files is not told."""
-    return PicturedHit(**vars(hit) | {"image": file_name(hit.image)}, thumbnail=_as_url(picture))
+    return PicturedHit(**vars(replace(hit, image=file_name(hit.image))), thumbnail=_as_url(picture))
 
 
 def _as_url(image: Image.Image | None) -> str | None:
