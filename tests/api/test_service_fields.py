@@ -101,7 +101,9 @@ def test_an_entity(plain_client, rskg):
     assert {name: entity.get(name) for name in shown} == shown
 
 
-@pytest.mark.parametrize(("listed", "own_fields"), [("entities", set()), ("relations", {"takes_attribute", "is_measurement"})])
+@pytest.mark.parametrize(
+    ("listed", "own_fields"), [("entities", set()), ("relations", {"takes_attribute", "is_measurement"})]
+)
 def test_lists(plain_client, rskg, listed, own_fields):
     first = plain_client.get(f"/v1/{listed}").json()[listed][0]
     shown = rskg("kg", "show", first["name"], "--json").json

@@ -134,6 +134,8 @@ def test_two_rasters_of_one_place_give_one_hit(ponds, build, open_index):
 
 def test_a_vector_index_finds_what_scoring_all_does(write_raster, build, open_index, monkeypatch, tmp_path):
     monkeypatch.setattr(store, "MOST_SCANNED", 100)
+    # Lance's codes are random, and too coarse for the tiny encoder's vectors to rank as few candidates as usual.
+    monkeypatch.setattr("rskg.search.snapshot._FEWEST_CANDIDATES", 250)
     colours = np.random.default_rng(0).integers(1, 255, (3, 20, 20), np.uint8)
     build(write_raster("a.tif", colours.repeat(4, 1).repeat(4, 2)), tiles=4, overlap=0)
     index = open_index()
