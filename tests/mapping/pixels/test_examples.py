@@ -70,7 +70,7 @@ def test_a_class_without_examples_keeps_its_ground(scene, truth, mapped, draw):
     assert found.agreement(truth) >= mapped(scene).agreement(truth) - 0.01
 
 
-@pytest.mark.parametrize("label", ["Unknown", "4"])
+@pytest.mark.parametrize("label", ["Unknown", "UNKNOWN"])
 def test_ground_can_be_marked_as_unknown(scene, truth, mapped, draw, label):
     found = mapped(scene, examples=draw(in_corners(["beach", "desert", "forest", label])))
     assert found.agreement(truth + (truth == 3)) > MOSTLY
